@@ -1,0 +1,10 @@
+//! The filesystem authority: the only code that changes a workspace.
+//!
+//! [`Disk`] is the narrow seam: each method is one step that can fail alone, on a pinned folder
+//! and one name in it, following no link. This crate knows nothing of sessions or tools.
+
+mod api;
+mod real;
+
+pub use api::*;
+pub use real::open;
