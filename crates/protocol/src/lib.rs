@@ -5,6 +5,7 @@
 
 pub mod change;
 pub mod claim;
+pub mod command;
 pub mod frame;
 pub mod limits;
 pub mod mail;

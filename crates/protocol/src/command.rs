@@ -1,0 +1,120 @@
+//! Shell commands: the checkpoint before one, and the settling after it.
+//!
+//! The coordinator never runs a command. A client calls `beginCommand` until it says `started`,
+//! runs the command itself, and calls `settleCommand`.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{WorkspacePath, method};
+
+/// Checkpoints the tree and takes a turn at it, for the caller's session or for a person. It
+/// blocks for one short slice; a call with the same id keeps its place, or finds it started.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct BeginCommand {
+    /// Chosen by the caller, and never used again.
+    pub id: String,
+    /// What runs, for people. It decides nothing.
+    pub label: String,
+    /// Keeps every other session's commands out, and never becomes background.
+    #[serde(default)]
+    pub alone: bool,
+    /// The command outlives this connection, as between two hooks. Otherwise a connection that
+    /// closes ends the command, which is then settled.
+    #[serde(default)]
+    pub detached: bool,
+    /// The id of the command that runs this one, which it never waits for.
+    #[serde(default)]
+    pub inside: Option<String>,
+}
+method!("beginCommand": BeginCommand => Begun);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Begun {
+    Started(Started),
+    /// The checkpoint has read `done` of `total` files. Call again.
+    Reading {
+        done: usize,
+        total: usize,
+    },
+    /// These commands have the tree. Call again.
+    Waiting {
+        on: Vec<CommandInfo>,
+    },
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Started {
+    /// Lines for the caller, such as files that are too large to protect.
+    pub notes: Vec<String>,
+    /// The roots of work trees inside this one, which have coordinators of their own.
+    pub nested: Vec<WorkspacePath>,
+    /// A folder to put first on the command's `PATH`. It holds the courtesy `git`.
+    pub courtesy: Option<String>,
+}
+
+/// Ends a command: records what it changed, and puts back what it may not change. A retry gives
+/// the same report, and an id that never started gives an empty one.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SettleCommand {
+    pub id: String,
+}
+method!("settleCommand": SettleCommand => Settled);
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Settled {
+    /// The settling goes on, and the other fields are empty. Call again.
+    pub pending: bool,
+    /// The ids of the changes that record the command's effects.
+    pub changes: Vec<String>,
+    /// Something was put back, or should have been. The caller reports a failure.
+    pub overruled: bool,
+    /// Lines for whoever ran the command: what was put back, whose it was, and what to do.
+    pub report: Vec<String>,
+}
+
+/// Lists the commands that run now, oldest first.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ListCommands {}
+method!("listCommands": ListCommands => Commands);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Commands {
+    pub commands: Vec<CommandInfo>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct CommandInfo {
+    pub id: String,
+    /// The session's name.
+    pub session: String,
+    pub label: String,
+    pub seconds: u64,
+    pub alone: bool,
+    /// It has run for so long that what changes now is no longer taken to be its doing.
+    pub background: bool,
+}
+
+/// Lists the guarded work of every session but the caller's and its subagents'.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ListGuardedWork {}
+method!("listGuardedWork": ListGuardedWork => GuardedWork);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GuardedWork {
+    pub files: Vec<GuardedFile>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GuardedFile {
+    pub path: WorkspacePath,
+    /// The owners' names.
+    pub sessions: Vec<String>,
+}
