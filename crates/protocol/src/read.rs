@@ -16,6 +16,9 @@ pub struct Receipt {
     pub basis: Basis,
     /// Places the receipt in the journal: changes with a higher number came after it.
     pub seq: u64,
+    /// For a view that was never on disk: the version that it grew from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Version>,
     pub signature: String,
 }
 

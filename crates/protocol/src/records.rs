@@ -32,6 +32,15 @@ pub struct ChangeRecord {
     /// What happened, or would have, to each file. Empty if the change was refused before that.
     pub files: Vec<FileRecord>,
     pub refusal: Option<Refusal>,
+    /// Contents that a put-back or a person's choice displaced.
+    pub kept: Vec<Kept>,
+}
+
+/// Bytes that were at a path, and are now in history alone.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Kept {
+    pub path: WorkspacePath,
+    pub version: Version,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
