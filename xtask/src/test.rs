@@ -1,0 +1,181 @@
+//! `cargo xtask test`: every check that a change must pass, as a table of suites.
+
+use std::cell::OnceCell;
+use std::env;
+use std::path::PathBuf;
+use std::time::Instant;
+
+use anyhow::{Result, bail, ensure};
+
+use crate::node::Node;
+use crate::project::{self, cargo, root};
+
+/// The suites that do not come from a folder of `tests/hosts`, in the order in which they run.
+const SUITES: &[(&str, Suite)] = &[
+    // The quick ones come first.
+    ("fmt", fmt),
+    ("clippy", clippy),
+    ("eslint", eslint),
+    ("tsc", tsc),
+    ("rust", rust),
+];
+
+type Suite = fn(&Shared) -> Result<Outcome>;
+
+const RUST_TESTS: [&str; 3] = ["test", "--workspace", "--locked"];
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The suites to run [default: all]
+    suites: Vec<String>,
+    /// Name the suites, and run none
+    #[arg(long)]
+    list: bool,
+    /// In the suites of tests/hosts, run only the tests whose names match
+    #[arg(long, value_name = "REGEX")]
+    only: Option<String>,
+}
+
+/// How a suite ended, if it did not fail.
+pub enum Outcome {
+    Passed,
+    /// This machine lacks something, which the text names.
+    CannotRun(String),
+}
+
+/// What suites share, each part made when it is first needed.
+pub struct Shared {
+    with_rust_tests: bool,
+    onepen: OnceCell<PathBuf>,
+}
+
+impl Shared {
+    /// The debug `onepen` binary. `ONEPEN_TEST_BIN` names another one to test.
+    pub fn onepen(&self) -> Result<PathBuf> {
+        if let Some(built) = self.onepen.get() {
+            return Ok(built.clone());
+        }
+        let built = match env::var_os("ONEPEN_TEST_BIN") {
+            Some(given) => std::path::absolute(given)?,
+            // The Rust tests build the binary too, and other features would build it again.
+            None if self.with_rust_tests => {
+                project::build_onepen(&[&RUST_TESTS[..], &["--no-run"]].concat())?
+            }
+            None => project::build_onepen(&["build", "--package", "onepen"])?,
+        };
+        Ok(self.onepen.get_or_init(|| built).clone())
+    }
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let mut known: Vec<String> = SUITES.iter().map(|(name, _)| name.to_string()).collect();
+    for manifest in project::files(&[":(glob)tests/hosts/*/package-lock.json"])? {
+        known.extend(manifest.split('/').nth(2).map(String::from));
+    }
+    if args.list {
+        println!("{}", known.join("\n"));
+        return Ok(());
+    }
+    if let Some(unknown) = args.suites.iter().find(|name| !known.contains(name)) {
+        bail!("there is no suite `{unknown}`; the suites are {}", known.join(", "));
+    }
+    let chosen = if args.suites.is_empty() { &known } else { &args.suites };
+    let shared = Shared {
+        with_rust_tests: chosen.iter().any(|name| name == "rust"),
+        onepen: OnceCell::new(),
+    };
+    let in_ci = env::var("CI").is_ok_and(|value| value == "true");
+
+    let mut summary = String::new();
+    let (mut passed, mut failed, mut skipped) = (0, 0, 0);
+    for name in chosen {
+        println!("\n== {name}");
+        let start = Instant::now();
+        let outcome = match SUITES.iter().find(|(known, _)| known == name) {
+            Some((_, suite)) => suite(&shared),
+            None => host(&shared, name, args.only.as_deref()),
+        };
+        let (count, verdict) = match outcome {
+            Ok(Outcome::Passed) => (&mut passed, "passed".to_owned()),
+            Ok(Outcome::CannotRun(why)) if in_ci => (&mut failed, format!("FAILED to run: {why}")),
+            Ok(Outcome::CannotRun(why)) => (&mut skipped, format!("NOT RUN: {why}")),
+            Err(error) => (&mut failed, format!("FAILED: {error:#}")),
+        };
+        *count += 1;
+        let line = format!("{name:<14}{:>7.1} s  {verdict}\n", start.elapsed().as_secs_f64());
+        print!("{line}");
+        summary += &line;
+    }
+    println!("\n{summary}suites: {passed} passed, {failed} failed, {skipped} skipped");
+    ensure!(failed == 0, "run one suite again with `cargo xtask test SUITE`");
+    Ok(())
+}
+
+/// Runs `command` as the whole of a suite.
+pub fn passes(command: &mut std::process::Command) -> Result<Outcome> {
+    project::run(command).map(|()| Outcome::Passed)
+}
+
+fn fmt(_: &Shared) -> Result<Outcome> {
+    passes(&mut cargo(&["fmt", "--all", "--check"]))
+}
+
+fn clippy(_: &Shared) -> Result<Outcome> {
+    passes(
+        cargo(&["clippy", "--workspace", "--all-targets", "--locked"])
+            .args(["--", "-D", "warnings"]),
+    )
+}
+
+fn rust(_: &Shared) -> Result<Outcome> {
+    passes(cargo(&RUST_TESTS).arg("--no-fail-fast"))
+}
+
+/// Runs `suite` with the pinned Node.js, once the packages that `folder` locks are installed.
+fn with_packages(
+    folder: &str,
+    suite: impl FnOnce(std::process::Command, PathBuf) -> Result<Outcome>,
+) -> Result<Outcome> {
+    if let Some(why) = Node::obstacle() {
+        return Ok(Outcome::CannotRun(why));
+    }
+    let node = Node::fetch()?;
+    let install = node.install(&root().join(folder))?;
+    let mut command = node.command()?;
+    command.env("ONEPEN_TEST_INSTALL", &install);
+    suite(command, install.join("node_modules"))
+}
+
+fn eslint(_: &Shared) -> Result<Outcome> {
+    with_packages("xtask/js", |mut node, modules| {
+        node.arg(modules.join("eslint/bin/eslint.js"));
+        node.args(["--config", "xtask/js/eslint.config.mjs", "--max-warnings", "0"]);
+        passes(node.args(project::files(&["*.js", "*.mjs"])?))
+    })
+}
+
+/// Checks the types of the JavaScript that ships. Tests need no types.
+fn tsc(_: &Shared) -> Result<Outcome> {
+    let source = project::files(&["*.js", "*.mjs", "*.d.ts", ":!*tests/*", ":!*.test.*"])?;
+    with_packages("xtask/js", |mut node, modules| {
+        node.arg(modules.join("typescript/bin/tsc"));
+        node.args(["--noEmit", "--allowJs", "--checkJs", "--strict", "--skipLibCheck"]);
+        node.args(["--target", "es2024", "--module", "preserve", "--moduleDetection", "force"]);
+        node.args(["--types", "node", "--typeRoots"]).arg(modules.join("@types"));
+        passes(node.args(source))
+    })
+}
+
+/// Runs the `*.test.mjs` files of `tests/hosts/NAME`.
+fn host(shared: &Shared, name: &str, only: Option<&str>) -> Result<Outcome> {
+    let folder = format!("tests/hosts/{name}");
+    let tests = project::files(&[&format!("{folder}/*.test.mjs")])?;
+    ensure!(!tests.is_empty(), "{folder} has no *.test.mjs file");
+    with_packages(&folder, |mut node, _| {
+        node.env("ONEPEN_TEST_BIN", shared.onepen()?);
+        node.env("ONEPEN_TEST_XTASK", env::current_exe()?);
+        node.args(["--test", "--test-reporter=spec"]);
+        node.args(only.map(|pattern| format!("--test-name-pattern={pattern}")));
+        passes(node.args(tests))
+    })
+}
