@@ -1,1 +1,38 @@
-fn main() {}
+//! The `onepen` command. Each subcommand is a module with its `Args` and its `run`.
+//!
+//! Exit status: 0 done, 1 refused or failed, 2 wrong usage. Results go to stdout, the rest to stderr.
+
+mod doctor;
+mod here;
+mod output;
+mod serve;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// One pen for a checkout that several coding agents share
+#[derive(Parser)]
+#[command(name = "onepen", bin_name = "onepen", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+/// Each command's help is the comment on its `Args`.
+#[derive(Subcommand)]
+enum Command {
+    Doctor(doctor::Args),
+    Serve(serve::Args),
+}
+
+fn main() -> ExitCode {
+    let ended = match Cli::parse().command {
+        Command::Doctor(args) => doctor::run(args),
+        Command::Serve(args) => serve::run(args),
+    };
+    ended.unwrap_or_else(|error| {
+        output::report(&error);
+        ExitCode::FAILURE
+    })
+}

@@ -1,0 +1,70 @@
+//! `onepen doctor`: runs a list of checks, and ends on a verdict.
+#![allow(dead_code)]
+
+use std::process::ExitCode;
+
+use onepen_workspace::Workspace;
+
+use crate::{
+    here,
+    output::{BAD, GOOD, STRONG, WARN},
+};
+
+/// Each check reports any number of findings. They run in this order.
+const CHECKS: &[fn(&Workspace) -> Vec<Finding>] = &[];
+
+/// Check that this workspace is protected, and say what to do if not
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub struct Finding {
+    level: Level,
+    topic: String,
+    /// Whole sentences. Unless all is well, the last gives the next step.
+    text: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Level {
+    Fine,
+    Warning,
+    Problem,
+}
+
+impl Finding {
+    pub fn fine(topic: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { level: Level::Fine, topic: topic.into(), text: text.into() }
+    }
+
+    /// onepen works, with a weaker promise than usual.
+    pub fn warning(topic: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { level: Level::Warning, ..Self::fine(topic, text) }
+    }
+
+    /// Something does not work until a person acts.
+    pub fn problem(topic: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { level: Level::Problem, ..Self::fine(topic, text) }
+    }
+}
+
+pub fn run(_: Args) -> anyhow::Result<ExitCode> {
+    let workspace = here::workspace()?;
+    let (mut warnings, mut problems) = (0, 0);
+    for Finding { level, topic, text } in CHECKS.iter().flat_map(|check| check(&workspace)) {
+        let (style, word) = match level {
+            Level::Fine => (GOOD, "ok"),
+            Level::Warning => (WARN, "warn"),
+            Level::Problem => (BAD, "FAIL"),
+        };
+        warnings += usize::from(level == Level::Warning);
+        problems += usize::from(level == Level::Problem);
+        anstream::println!("{style}{word:<4}{style:#}  {topic:<11}  {text}");
+    }
+    let verdict = match (problems, warnings) {
+        (0, 0) => "onepen works here.",
+        (0, _) => "onepen works here, within the limits marked \"warn\".",
+        _ => "onepen needs your help here: see the lines marked \"FAIL\".",
+    };
+    anstream::println!("\n{STRONG}{verdict}{STRONG:#}");
+    Ok(if problems == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}

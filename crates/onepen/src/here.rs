@@ -1,0 +1,41 @@
+//! The workspace in which a command was started.
+#![allow(dead_code)]
+
+use std::path::PathBuf;
+
+use anyhow::Context;
+use onepen_client::{Link, Start};
+use onepen_protocol::{Code, WorkspacePath, printable, session::Role};
+use onepen_workspace::{LastLink, Located, Workspace};
+
+pub fn folder() -> anyhow::Result<PathBuf> {
+    std::env::current_dir().context("The working folder cannot be opened")
+}
+
+pub fn workspace() -> anyhow::Result<Workspace> {
+    Ok(Workspace::discover(&folder()?)?)
+}
+
+/// A person's link, which starts the coordinator if need be.
+pub fn link(workspace: Workspace) -> Link {
+    Link::new(workspace, Role::Person, Start::this_binary())
+}
+
+/// The workspace that holds a path from the command line, and the path in it: `None` for its root.
+pub fn locate(spelled: &str) -> anyhow::Result<(Workspace, Option<WorkspacePath>)> {
+    let workspace = workspace()?;
+    match workspace.locate(&folder()?, spelled, LastLink::Follow)? {
+        Located::Inside { workspace, path } => Ok((workspace, Some(path))),
+        Located::Root(workspace) => Ok((workspace, None)),
+        Located::Outside(_) => Err(Code::PathNotAllowed
+            .refuse(
+                format!(
+                    "{} is outside the workspace {}.",
+                    printable(spelled),
+                    crate::output::path(workspace.root())
+                ),
+                "Run the command in the workspace that holds it.",
+            )
+            .into()),
+    }
+}

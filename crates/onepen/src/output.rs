@@ -1,0 +1,28 @@
+//! How commands look. Print with `anstream`'s macros, which drop styles where no terminal is.
+#![allow(dead_code)]
+
+use std::path::Path;
+
+use anstyle::{AnsiColor, Style};
+use onepen_protocol::{Refusal, printable};
+
+pub const STRONG: Style = Style::new().bold();
+pub const FAINT: Style = Style::new().dimmed();
+pub const NAME: Style = AnsiColor::Cyan.on_default();
+pub const GOOD: Style = AnsiColor::Green.on_default();
+pub const WARN: Style = AnsiColor::Yellow.on_default();
+pub const BAD: Style = AnsiColor::Red.on_default().bold();
+
+/// Prints why a command failed. A [`Refusal`] gets its next step on a line of its own.
+pub fn report(error: &anyhow::Error) {
+    match error.downcast_ref::<Refusal>() {
+        Some(Refusal { code, message, hint }) => {
+            anstream::eprintln!("{BAD}{code}:{BAD:#} {message}\n{hint}");
+        }
+        None => anstream::eprintln!("{BAD}error:{BAD:#} {error:#}"),
+    }
+}
+
+pub fn path(path: &Path) -> String {
+    printable(&path.to_string_lossy())
+}
