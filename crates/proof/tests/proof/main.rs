@@ -1,0 +1,3 @@
+#[path = "../../../disk/tests/disk/contract.rs"]
+mod contract;
+mod sim_disk;
