@@ -57,6 +57,8 @@ impl From<io::Error> for Error {
             Os::ResourceBusy | Os::ExecutableFileBusy => Kind::Busy,
             Os::Unsupported | Os::CrossesDevices => Kind::Unsupported,
             Os::StorageFull | Os::QuotaExceeded | Os::ReadOnlyFilesystem => Kind::NoRoom,
+            // A sharing or a lock violation.
+            _ if cfg!(windows) && matches!(error.raw_os_error(), Some(32 | 33)) => Kind::Busy,
             _ => Kind::Io,
         };
         Self::new(kind, error)

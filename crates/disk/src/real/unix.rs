@@ -17,7 +17,7 @@ use rustix::{
     io::Errno,
 };
 
-use super::{found, single_name, snapshot};
+use super::{found, respell, single_name, snapshot};
 use crate::{
     Dir, Disk, Entry, Error, Identity, Kind, Like, Result, Snapshot, Stat, Type, Unflushed, Volume,
 };
@@ -78,30 +78,6 @@ impl RealDisk {
             return Err(Error::new(Kind::WrongType, "it is not a regular file"));
         }
         Ok(fs::openat(fd(entry.dir), entry.name, READ, Mode::empty())?.into())
-    }
-
-    /// Whether both names are spellings of one entry, rather than two links to one file.
-    fn is_respelling(&self, from: Entry, to: Entry) -> Result<bool> {
-        Ok((self.volume.folds_case || self.volume.folds_unicode)
-            && from.dir.identity == to.dir.identity
-            && self.stats.at(from)?.stat.identity == self.stats.at(to)?.stat.identity
-            && !self.list(to.dir)?.iter().any(|name| name == to.name))
-    }
-
-    fn respell(&self, from: Entry, to: Entry) -> Result<()> {
-        self.rename_over(from, to)?;
-        if self.list(to.dir)?.iter().any(|name| name == to.name) {
-            return Ok(());
-        }
-        // Linux does nothing when both names lead to one file, so the file takes a detour. A crash
-        // on the way leaves it in staging, where recovery reports it and never removes it.
-        let name = format!("respelled-{}", self.stats.at(from)?.stat.identity.id[0]);
-        let detour = self.staging.entry(&name);
-        rename_exclusive(from, detour)?;
-        rename_exclusive(detour, to).map_err(|error| match rename_exclusive(detour, from) {
-            Ok(()) => error,
-            Err(_) => Error::new(Kind::Io, error),
-        })
     }
 }
 
@@ -208,9 +184,7 @@ impl Disk for RealDisk {
 
     fn rename_new(&self, from: Entry, to: Entry) -> Result<()> {
         match rename_exclusive(from, to) {
-            Err(error) if error.kind == Kind::Exists && self.is_respelling(from, to)? => {
-                self.respell(from, to)
-            }
+            Err(error) if error.kind == Kind::Exists => respell(self, from, to, rename_exclusive),
             result => result,
         }
     }

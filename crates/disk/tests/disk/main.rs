@@ -4,6 +4,8 @@ mod contract;
 mod outside;
 #[cfg(unix)]
 mod unix;
+#[cfg(windows)]
+mod windows;
 
 use std::{fs, path::PathBuf, sync::Arc};
 

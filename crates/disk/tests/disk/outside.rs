@@ -11,7 +11,7 @@ use onepen_disk::Kind;
 
 use crate::{
     Scratch,
-    contract::{create, failure},
+    contract::{assert_holds, create, failure},
 };
 
 #[test]
@@ -25,8 +25,9 @@ fn opening_removes_stale_probes_and_nothing_else() {
     assert_eq!(disk.volume(), scratch.disk.volume());
 }
 
+/// Wine renames by the path that a handle had when it was opened.
 #[test]
-fn a_pinned_folder_is_still_reached_after_its_path_is_swapped() {
+fn beyond_wine_a_pinned_folder_is_still_reached_after_its_path_is_swapped() {
     let Scratch { disk, root, .. } = &Scratch::new();
     fs::create_dir(root.join("src")).unwrap();
     let pinned = disk.open_dir(disk.root().entry("src")).unwrap();
@@ -38,6 +39,38 @@ fn a_pinned_folder_is_still_reached_after_its_path_is_swapped() {
     assert_eq!(fs::read(root.join("moved/a")).unwrap(), b"a");
     assert!(!root.join("src/a").exists());
     assert_ne!(disk.open_dir(disk.root().entry("src")).unwrap().identity, pinned.identity);
+}
+
+#[test]
+fn a_second_link_to_the_same_file_is_a_taken_name() {
+    let Scratch { disk, root: path, .. } = &Scratch::new();
+    fs::write(path.join("a"), "a").unwrap();
+    fs::hard_link(path.join("a"), path.join("b")).unwrap();
+    let root = disk.root();
+    for name in ["b", if disk.volume().folds_case { "B" } else { "b" }] {
+        assert_eq!(failure(disk.rename_new(root.entry("a"), root.entry(name))), Some(Kind::Exists));
+    }
+    assert_eq!(disk.list(&root).unwrap(), ["a", "b"]);
+}
+
+#[test]
+fn a_path_of_a_thousand_characters_works() {
+    let Scratch { disk, .. } = &Scratch::new();
+    let (name, mut folder) = ("n".repeat(200), disk.root());
+    for _ in 0..4 {
+        disk.make_dir(folder.entry(&name), 0o022).unwrap();
+        folder = disk.open_dir(folder.entry(&name)).unwrap();
+    }
+    let identity = create(&**disk, folder.entry(&name), b"deep");
+    assert_holds(&**disk, folder.entry(&name), identity, b"deep");
+}
+
+#[test]
+fn a_large_folder_is_listed_whole() {
+    let Scratch { disk, root, .. } = &Scratch::new();
+    let names: Vec<String> = (0..400).map(|number| format!("{number:0100}")).collect();
+    names.iter().for_each(|name| fs::write(root.join(name), "").unwrap());
+    assert_eq!(disk.list(&disk.root()).unwrap(), names);
 }
 
 #[test]

@@ -64,15 +64,6 @@ fn a_fifo_is_reported_without_blocking() {
 }
 
 #[test]
-fn a_second_link_to_the_same_file_is_a_taken_name() {
-    let Scratch { disk, root: path, .. } = &Scratch::new();
-    fs::write(path.join("a"), "a").unwrap();
-    fs::hard_link(path.join("a"), path.join("b")).unwrap();
-    let root = disk.root();
-    assert_eq!(failure(disk.rename_new(root.entry("a"), root.entry("b"))), Some(Kind::Exists));
-}
-
-#[test]
 fn a_replacement_keeps_mode_owner_and_attributes() {
     let Scratch { disk, root: path, .. } = &Scratch::new();
     let (old, new) = (path.join("old"), path.join("new"));
