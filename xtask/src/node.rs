@@ -89,7 +89,7 @@ fn package() -> Option<&'static str> {
 }
 
 /// Returns the cache's folder `name`, after `fill` has once run to its end in it.
-fn fill_once(name: &str, fill: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+pub fn fill_once(name: &str, fill: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
     let cache = cache()?;
     let folder = cache.join(name);
     let lock = File::create(cache.join(format!("{name}.lock")))?;

@@ -18,6 +18,10 @@ const SUITES: &[(&str, Suite)] = &[
     ("eslint", eslint),
     ("tsc", tsc),
     ("rust", rust),
+    #[cfg(target_os = "linux")]
+    ("cross-clippy", crate::cross::clippy),
+    #[cfg(target_os = "linux")]
+    ("wine", crate::cross::wine),
 ];
 
 type Suite = fn(&Shared) -> Result<Outcome>;

@@ -1,0 +1,127 @@
+//! Windows and macOS from a Linux machine: Clippy for both, and the Windows build under Wine.
+
+use std::env::consts;
+use std::fs;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use anyhow::Result;
+
+use crate::node::fill_once;
+use crate::project::{self, cargo, command, root};
+use crate::test::{Outcome, Shared, passes};
+
+/// The targets that are released. Nothing here can link them.
+const CHECKED: [&str; 2] = ["x86_64-pc-windows-msvc", "aarch64-apple-darwin"];
+const WINE_TARGET: &str = "x86_64-pc-windows-gnu";
+const MINGW: &str = "x86_64-w64-mingw32-gcc";
+
+/// Tests with one of these in their name need what Wine lacks. docs/platforms.md lists it.
+const BEYOND_WINE: &[&str] = &["beyond_wine"];
+
+#[derive(clap::Subcommand)]
+pub enum Args {
+    /// Run Clippy for Windows and macOS, as in `cargo xtask cross clippy -p onepen-disk`
+    Clippy {
+        #[arg(allow_hyphen_values = true)]
+        cargo_args: Vec<String>,
+    },
+    /// Run Cargo on the Windows build under Wine, as in `cargo xtask cross wine test -p onepen-disk`
+    Wine {
+        #[arg(allow_hyphen_values = true, required = true)]
+        cargo_args: Vec<String>,
+    },
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    match args {
+        Args::Clippy { cargo_args } => project::run(&mut clippy_command(cargo_args)?),
+        Args::Wine { cargo_args } => project::run(wine_cargo()?.args(cargo_args)),
+    }
+}
+
+pub fn clippy(_: &Shared) -> Result<Outcome> {
+    if let Some(why) = missing(&["rustup"]) {
+        return Ok(Outcome::CannotRun(why));
+    }
+    passes(&mut clippy_command(&["--workspace", "--locked"].map(String::from))?)
+}
+
+pub fn wine(_: &Shared) -> Result<Outcome> {
+    if consts::ARCH != "x86_64" {
+        return Ok(Outcome::CannotRun("Wine needs an x86-64 machine".to_owned()));
+    }
+    if let Some(why) = missing(&["rustup", "wine", MINGW]) {
+        return Ok(Outcome::CannotRun(why));
+    }
+    let mut cargo = wine_cargo()?;
+    cargo.args(["test", "--locked", "--no-fail-fast", "--package", "onepen-disk", "--tests", "--"]);
+    passes(cargo.args(BEYOND_WINE.iter().flat_map(|name| ["--skip", name])))
+}
+
+fn missing(programs: &[&str]) -> Option<String> {
+    let absent = programs.iter().find(|name| command(name).arg("--version").output().is_err())?;
+    Some(format!("{absent} is not on PATH; docs/platforms.md names the packages"))
+}
+
+fn clippy_command(cargo_args: &[String]) -> Result<Command> {
+    add_targets(&CHECKED)?;
+    let mut cargo = cargo(&["clippy", "--all-targets", "--keep-going"]);
+    for target in CHECKED {
+        cargo.args(["--target", target]);
+        for tool in ["CC", "AR"] {
+            cargo.env(format!("{tool}_{target}"), root().join("xtask/cross/no-compiler.sh"));
+        }
+    }
+    cargo.args(cargo_args).args(["--", "-D", "warnings"]);
+    Ok(cargo)
+}
+
+/// Cargo, set to build for Windows and to run what it builds under Wine.
+fn wine_cargo() -> Result<Command> {
+    add_targets(&[WINE_TARGET])?;
+    let prefix = fill_once("wine-prefix-1", make_prefix)?;
+    let mut cargo = in_prefix(cargo(&[]), &prefix);
+    cargo.env("CARGO_BUILD_TARGET", WINE_TARGET);
+    cargo.env("CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER", "wine");
+    Ok(cargo)
+}
+
+fn add_targets(targets: &[&str]) -> Result<()> {
+    let installed = project::output(command("rustup").args(["target", "list", "--installed"]))?;
+    for target in targets.iter().filter(|target| !installed.contains(*target)) {
+        project::run(command("rustup").args(["target", "add", target]))?;
+    }
+    Ok(())
+}
+
+fn in_prefix(mut command: Command, prefix: &Path) -> Command {
+    command.env("WINEPREFIX", prefix).env("WINEDEBUG", "-all");
+    // No offer to download .NET or a browser, no menu entries in the home folder, no crash dialog.
+    command.env("WINEDLLOVERRIDES", "mscoree,mshtml,winemenubuilder.exe,winedbg.exe=d");
+    // Wine encodes file names as the locale says.
+    command.env("LC_ALL", "C.UTF-8");
+    command
+}
+
+/// Makes a Windows 10 installation that shares no folder with the user's home.
+fn make_prefix(prefix: &Path) -> Result<()> {
+    for words in [&["wine", "winecfg", "-v", "win10"][..], &["wineserver", "--wait"]] {
+        let mut step = in_prefix(command(words[0]), prefix);
+        project::run(step.args(&words[1..]).stdin(Stdio::null()))?;
+    }
+    for user in fs::read_dir(prefix.join("drive_c/users"))? {
+        for entry in fs::read_dir(user?.path())? {
+            let path = entry?.path();
+            if path.is_symlink() {
+                fs::remove_file(&path)?;
+                fs::create_dir(&path)?;
+            }
+        }
+    }
+    project::run(
+        command(MINGW)
+            .args(["-shared", "xtask/cross/bcryptprimitives.c", "-lbcrypt", "-o"])
+            .arg(prefix.join("drive_c/windows/system32/bcryptprimitives.dll")),
+    )
+}
