@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// Each check reports any number of findings. They run in this order.
-const CHECKS: &[fn(&Workspace) -> Vec<Finding>] = &[];
+const CHECKS: &[fn(&Workspace) -> Vec<Finding>] = &[crate::hosts::doctor::check];
 
 /// Check that this workspace is protected, and say what to do if not
 #[derive(clap::Args)]

@@ -4,6 +4,7 @@
 
 mod doctor;
 mod here;
+mod hosts;
 mod output;
 mod serve;
 
@@ -22,12 +23,18 @@ struct Cli {
 /// Each command's help is the comment on its `Args`.
 #[derive(Subcommand)]
 enum Command {
+    Run(hosts::run::Args),
+    Setup(hosts::setup::Args),
+    Off(hosts::off::Args),
     Doctor(doctor::Args),
     Serve(serve::Args),
 }
 
 fn main() -> ExitCode {
     let ended = match Cli::parse().command {
+        Command::Run(args) => hosts::run::run(args),
+        Command::Setup(args) => hosts::setup::run(args),
+        Command::Off(args) => hosts::off::run(args),
         Command::Doctor(args) => doctor::run(args),
         Command::Serve(args) => serve::run(args),
     };

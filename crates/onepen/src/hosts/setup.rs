@@ -1,0 +1,195 @@
+//! `onepen setup`: protects hosts in this project through their own settings.
+
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use onepen_protocol::printable;
+use similar::{ChangeTag, TextDiff};
+
+use super::ledger::{Ledger, Rewrite};
+use super::{Addition, Context, HOSTS, Host, files, host_parser, program, settings};
+use crate::here;
+use crate::output::{self, BAD, GOOD, STRONG};
+
+/// Protect agent hosts in this project from now on
+///
+/// It shows each change to the hosts' settings, keeps what is there, and can be repeated.
+#[derive(clap::Args)]
+pub struct Args {
+    /// The host [default: every one that is installed]
+    #[arg(value_parser = host_parser())]
+    host: Option<&'static dyn Host>,
+    /// Restore the settings as they were
+    #[arg(long)]
+    remove: bool,
+    /// Show the changes, and make none
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let cx = Context::new(here::workspace()?)?;
+    let mut hosts = args.host.map_or_else(|| HOSTS.to_vec(), |host| vec![host]);
+    if args.remove {
+        remove(&cx, &hosts, args.dry_run)?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    cx.workspace.settings()?;
+    if args.host.is_none() {
+        hosts.retain(|&host| program(host).is_some());
+        let names = HOSTS.iter().map(|host| host.name()).collect::<Vec<_>>().join(", ");
+        ensure!(
+            !hosts.is_empty(),
+            "no agent host is on PATH. Install one of {names}, or name one: `onepen setup HOST`."
+        );
+    }
+    let mut servers = Vec::new();
+    let mut ended = ExitCode::SUCCESS;
+    for host in hosts {
+        let is_new = !cx.is_set_up(host)?;
+        match add(&cx, host, args.dry_run) {
+            Ok(()) if is_new => servers.extend(host.other_servers(&cx)),
+            Ok(()) => {}
+            // One host's broken settings should not leave the others unprotected.
+            Err(error) => {
+                output::report(&error.context(format!("{} is not set up", host.title())));
+                ended = ExitCode::FAILURE;
+            }
+        }
+    }
+    offer_to_allow(&cx, servers, args.dry_run)?;
+    if !args.dry_run && ended == ExitCode::SUCCESS {
+        anstream::eprintln!("Restart the agents that are running. `onepen doctor` checks it all.");
+    }
+    Ok(ended)
+}
+
+/// Enters the host's set-up in `ledger`, and says which files lack some of it.
+pub(super) fn plan(cx: &Context, host: &dyn Host, ledger: &mut Ledger) -> Result<Vec<Rewrite>> {
+    let exclude = cx.git(&["rev-parse", "--git-path", "info/exclude"]);
+    let mut additions: Vec<(PathBuf, Addition)> = Vec::new();
+    for edit in host.edits(cx)? {
+        let path = cx.root().join(&edit.path);
+        // What onepen makes names this machine's paths, so git should not see it.
+        if let Some(exclude) = &exclude
+            && edit.path.is_relative()
+            && ledger.makes(&path)
+        {
+            let line = format!("/{}\n", edit.path.display());
+            additions.push((cx.root().join(exclude), Addition::Lines(line)));
+        }
+        additions.push((path, edit.addition));
+    }
+    ledger.replace(&cx.owner(host), &additions)
+}
+
+fn add(cx: &Context, host: &dyn Host, dry_run: bool) -> Result<()> {
+    let _lock = Ledger::lock()?;
+    let mut ledger = Ledger::load()?;
+    let rewrites = plan(cx, host, &mut ledger)?;
+    rewrites.iter().for_each(|rewrite| show(cx, rewrite));
+    if !dry_run {
+        // The ledger goes first, so that it knows every file that a crash may leave changed.
+        ledger.save()?;
+        rewrites.iter().try_for_each(Rewrite::apply)?;
+    }
+    let state = match (rewrites.is_empty(), dry_run) {
+        (true, _) => "is set up already",
+        (false, true) => "would be set up; nothing was changed",
+        (false, false) => "is set up",
+    };
+    anstream::println!("{} {state}.", host.title());
+    for path in rewrites.iter().filter_map(|rewrite| rewrite.path.strip_prefix(cx.root()).ok()) {
+        if cx.is_tracked(&path.to_string_lossy()) {
+            let path = output::path(path);
+            anstream::eprintln!(
+                "Git tracks {path}. Keep this change out of commits: it names paths of this machine."
+            );
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn remove(cx: &Context, hosts: &[&dyn Host], dry_run: bool) -> Result<()> {
+    let _lock = Ledger::lock()?;
+    let mut ledger = Ledger::load()?;
+    let mut any = false;
+    for &host in hosts {
+        let owner = cx.owner(host);
+        if !ledger.has(&owner) {
+            continue;
+        }
+        any = true;
+        let rewrites = ledger.replace(&owner, &[])?;
+        rewrites.iter().for_each(|rewrite| show(cx, rewrite));
+        if dry_run {
+            anstream::println!("{} would be restored; nothing was changed.", host.title());
+            continue;
+        }
+        rewrites.iter().try_for_each(Rewrite::apply)?;
+        ledger.save()?;
+        rewrites.iter().for_each(Rewrite::tidy);
+        anstream::println!("{} is no longer set up.", host.title());
+    }
+    if !any {
+        anstream::println!("There is no set-up to remove.");
+    }
+    Ok(())
+}
+
+fn show(cx: &Context, Rewrite { path, from, to, .. }: &Rewrite) {
+    let name = output::path(path.strip_prefix(cx.root()).unwrap_or(path));
+    let (Some(to), from) = (to, from.as_deref()) else {
+        return anstream::println!("{STRONG}remove {name}{STRONG:#}");
+    };
+    let verb = if from.is_some() { "change" } else { "create" };
+    anstream::println!("{STRONG}{verb} {name}{STRONG:#}");
+    if is_script(path) {
+        return;
+    }
+    for change in TextDiff::from_lines(from.unwrap_or_default(), to.as_str()).iter_all_changes() {
+        let (style, sign) = match change.tag() {
+            ChangeTag::Insert => (GOOD, '+'),
+            ChangeTag::Delete => (BAD, '-'),
+            ChangeTag::Equal => continue,
+        };
+        let line = printable(&change.value().trim_end().replace('\t', "  "));
+        anstream::println!("  {style}{sign} {line}{style:#}");
+    }
+}
+
+/// A plugin's source is no setting, and would bury those that are.
+fn is_script(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "js" || extension == "mjs")
+}
+
+/// Other MCP servers could write past onepen, so their tools are denied until a person allows them.
+fn offer_to_allow(cx: &Context, mut globs: Vec<String>, dry_run: bool) -> Result<()> {
+    let current = cx.workspace.settings()?;
+    globs.retain(|glob| !current.allows_tool(glob));
+    globs.sort();
+    globs.dedup();
+    if globs.is_empty() {
+        return Ok(());
+    }
+    let listed = printable(&globs.join(", "));
+    anstream::eprintln!(
+        "These tools of other MCP servers could write past onepen, and are denied: {listed}"
+    );
+    let allowed = [current.allow_tools(), &globs].concat();
+    if !dry_run && io::stdin().is_terminal() {
+        anstream::eprint!("Allow them, and check what they change as for a shell command? [y/N] ");
+        let mut answer = String::new();
+        io::stdin().read_line(&mut answer)?;
+        if answer.trim().to_lowercase().starts_with('y') {
+            let path = cx.root().join(".onepen.toml");
+            let addition = Addition::Toml(serde_json::json!({"allow_tools": allowed}));
+            return files::write(&path, &addition.add_to(files::read(&path)?.as_deref())?, 0o666);
+        }
+    }
+    let line = printable(&settings::inline_toml(&allowed.into())?.to_string());
+    anstream::eprintln!("To allow them, put this in .onepen.toml: allow_tools = {line}");
+    Ok(())
+}
