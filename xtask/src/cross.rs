@@ -2,6 +2,8 @@
 
 use std::env::consts;
 use std::fs;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -15,6 +17,7 @@ use crate::test::{Outcome, Shared, passes};
 const CHECKED: [&str; 2] = ["x86_64-pc-windows-msvc", "aarch64-apple-darwin"];
 const WINE_TARGET: &str = "x86_64-pc-windows-gnu";
 const MINGW: &str = "x86_64-w64-mingw32-gcc";
+const ACTIONLINT_VERSION: &str = "1.7.12";
 
 /// Tests with one of these in their name need what Wine lacks. docs/platforms.md lists it.
 const BEYOND_WINE: &[&str] = &["beyond_wine"];
@@ -59,6 +62,19 @@ pub fn wine(_: &Shared) -> Result<Outcome> {
     passes(cargo.args(BEYOND_WINE.iter().flat_map(|name| ["--skip", name])))
 }
 
+/// Checks the workflow that runs the suites on real Windows and macOS.
+pub fn actionlint(_: &Shared) -> Result<Outcome> {
+    if let Some(why) = missing(&["micromamba"]) {
+        return Ok(Outcome::CannotRun(why));
+    }
+    let folder = fill_once(&format!("actionlint-{ACTIONLINT_VERSION}"), |folder| {
+        let mut create = command("micromamba");
+        create.args(["create", "--quiet", "--yes", "--channel", "conda-forge", "--prefix"]);
+        project::run(create.arg(folder.join("env")).arg(format!("actionlint={ACTIONLINT_VERSION}")))
+    })?;
+    passes(command(folder.join("env/bin/actionlint")).args(project::files(&[".github/workflows"])?))
+}
+
 fn missing(programs: &[&str]) -> Option<String> {
     let absent = programs.iter().find(|name| command(name).arg("--version").output().is_err())?;
     Some(format!("{absent} is not on PATH; docs/platforms.md names the packages"))
@@ -81,6 +97,7 @@ fn clippy_command(cargo_args: &[String]) -> Result<Command> {
 fn wine_cargo() -> Result<Command> {
     add_targets(&[WINE_TARGET])?;
     let prefix = fill_once("wine-prefix-1", make_prefix)?;
+    complete(&prefix)?;
     let mut cargo = in_prefix(cargo(&[]), &prefix);
     cargo.env("CARGO_BUILD_TARGET", WINE_TARGET);
     cargo.env("CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER", "wine");
@@ -119,9 +136,28 @@ fn make_prefix(prefix: &Path) -> Result<()> {
             }
         }
     }
-    project::run(
-        command(MINGW)
-            .args(["-shared", "xtask/cross/bcryptprimitives.c", "-lbcrypt", "-o"])
-            .arg(prefix.join("drive_c/windows/system32/bcryptprimitives.dll")),
-    )
+    Ok(())
+}
+
+/// Adds what Wine lacks to its system folder, where programs find it whatever their `PATH` is.
+fn complete(prefix: &Path) -> Result<()> {
+    let rustc = ["rustc", "--edition=2024", "--target", WINE_TARGET, "-Cstrip=symbols"];
+    let parts = [
+        ("bcryptprimitives.dll", "bcryptprimitives.c", &[MINGW, "-shared", "-lbcrypt"][..]),
+        ("git.exe", "git.rs", &rustc),
+    ];
+    for (name, source, compiler) in parts {
+        let source = root().join("xtask/cross").join(source);
+        let mut key = DefaultHasher::new();
+        fs::read(&source)?.hash(&mut key);
+        let built = fill_once(&format!("wine-{name}-{:016x}", key.finish()), |folder| {
+            let mut compile = command(compiler[0]);
+            project::run(compile.arg(&source).args(&compiler[1..]).arg("-o").arg(folder.join(name)))
+        })?;
+        // Another checkout's tests may be running in this prefix, so the name is never missing.
+        let link = prefix.join(format!("{name}.{}", std::process::id()));
+        symlink(built.join(name), &link)?;
+        fs::rename(link, prefix.join("drive_c/windows/system32").join(name))?;
+    }
+    Ok(())
 }

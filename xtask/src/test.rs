@@ -14,6 +14,8 @@ use crate::project::{self, cargo, root};
 const SUITES: &[(&str, Suite)] = &[
     // The quick ones come first.
     ("fmt", fmt),
+    #[cfg(target_os = "linux")]
+    ("actionlint", crate::cross::actionlint),
     ("clippy", clippy),
     ("eslint", eslint),
     ("tsc", tsc),
