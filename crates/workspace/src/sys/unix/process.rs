@@ -1,0 +1,63 @@
+//! This process's limits, and children that leave it.
+
+use std::{
+    fs, io,
+    os::{fd::RawFd, unix::process::CommandExt},
+    process::{Child, Command},
+    sync::LazyLock,
+};
+
+use rustix::{
+    fs::Mode,
+    process::{Resource, Rlimit, getrlimit, setrlimit, setsid},
+};
+
+/// Starts a child in a session of its own, with none of the descriptors that this process was
+/// itself given: a host waits until every copy of its pipes is closed.
+pub fn spawn_detached(command: &mut Command) -> io::Result<Child> {
+    let open: Vec<RawFd> = (fs::read_dir("/dev/fd").into_iter().flatten())
+        .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
+        .filter(|&fd| fd > libc::STDERR_FILENO)
+        .collect();
+    // SAFETY: between fork and exec this makes only system calls, and allocates nothing. Setting
+    // a flag is harmless on a descriptor that has been closed or reused since it was listed.
+    unsafe {
+        command.pre_exec(move || {
+            for &fd in &open {
+                libc::fcntl(fd, libc::F_SETFD, libc::FD_CLOEXEC);
+            }
+            setsid()?;
+            Ok(())
+        });
+    }
+    command.spawn()
+}
+
+/// This process's umask.
+pub fn umask() -> u32 {
+    static UMASK: LazyLock<u32> = LazyLock::new(|| reported_umask().unwrap_or_else(swapped_umask));
+    *UMASK
+}
+
+/// Linux tells the mask without its being changed under other threads.
+fn reported_umask() -> Option<u32> {
+    let status = fs::read_to_string("/proc/self/status").ok()?;
+    u32::from_str_radix(status.lines().find_map(|line| line.strip_prefix("Umask:"))?.trim(), 8).ok()
+}
+
+#[allow(clippy::useless_conversion, reason = "a mode has 16 bits on macOS")]
+fn swapped_umask() -> u32 {
+    let mask = rustix::process::umask(Mode::RWXG | Mode::RWXO);
+    rustix::process::umask(mask);
+    mask.bits().into()
+}
+
+/// Lifts this process's soft limit on open files as far as it may.
+pub fn raise_open_file_limit() {
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let wanted = maximum.unwrap_or(super::kernel::OPEN_FILES_MAX);
+    if current.is_some_and(|current| current < wanted) {
+        // With the old limit, only the largest changes are refused.
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum });
+    }
+}
