@@ -1,0 +1,65 @@
+//! One call of a tool, as a host hands it over.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Instant,
+};
+
+use onepen_protocol::{Code, Refusal};
+use serde_json::Value;
+
+pub struct ToolCall {
+    /// The host's id for the call, which [`Session::revoke`](crate::Session::revoke) takes.
+    pub id: String,
+    pub tool: String,
+    pub arguments: Value,
+    /// When the call arrived. Only replies sent before then count for it.
+    pub made: Instant,
+    pub cancel: Cancel,
+    /// Asks for [`ChangedFile::texts`](crate::ChangedFile::texts).
+    pub with_texts: bool,
+    /// Hears from `wait` about once a second.
+    pub progress: Option<Box<dyn Fn(Progress) + Send>>,
+}
+
+impl ToolCall {
+    /// A call made now.
+    pub fn new(id: impl Into<String>, tool: impl Into<String>, arguments: Value) -> Self {
+        Self {
+            id: id.into(),
+            tool: tool.into(),
+            arguments,
+            made: Instant::now(),
+            cancel: Cancel::default(),
+            with_texts: false,
+            progress: None,
+        }
+    }
+}
+
+pub struct Progress {
+    pub seconds: u64,
+    pub of_seconds: u64,
+    pub message: String,
+}
+
+/// Cancels a call from another thread. A change that was dispatched still runs to its outcome.
+#[derive(Clone, Debug, Default)]
+pub struct Cancel(Arc<AtomicBool>);
+
+impl Cancel {
+    pub fn cancel(&self) {
+        self.0.store(true, Ordering::SeqCst);
+    }
+
+    pub(crate) fn check(&self) -> Result<(), Refusal> {
+        if self.0.load(Ordering::SeqCst) {
+            return Err(Code::OperationAborted
+                .refuse("The call was cancelled.", "Make it again if it is still wanted."));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,319 @@
+//! The tools that change files, and `mutation_status`.
+
+use std::time::Instant;
+
+use onepen_protocol::{
+    Code, Refusal, WorkspacePath,
+    change::{Action, ApplyFileChange, ChangeResult, Effect, FileResult, MutationStatus, Outcome},
+    limits::{CHANGE_BYTES, CHANGE_FILES},
+    printable,
+};
+use onepen_text::{FilePatch, parse_patch};
+use onepen_workspace::LastLink;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Answer, Arguments, Context, Route};
+use crate::{
+    ChangedFile, Details,
+    desk::Desk,
+    new_id,
+    receipts::Seen,
+    words::{Room, count, list},
+};
+
+/// A reply names this many of a patch's files, and counts the rest.
+const FILES_NAMED: usize = 50;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Write {
+    file_path: String,
+    content: String,
+}
+
+impl Arguments for Write {
+    fn files(self) -> Result<Vec<String>, Refusal> {
+        Ok(vec![self.file_path])
+    }
+
+    fn run(self, context: &Context) -> Result<Answer, Refusal> {
+        check_size(self.content.len())?;
+        let mut route = Route::new(context);
+        let path = route.path(&self.file_path, LastLink::Follow)?;
+        apply(context, &route, vec![Action::Write { path, content: self.content }])
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Edit {
+    file_path: String,
+    /// Literal text, without line numbers
+    old_string: String,
+    new_string: String,
+    /// Replace every match
+    #[serde(default)]
+    replace_all: bool,
+}
+
+impl Arguments for Edit {
+    fn files(self) -> Result<Vec<String>, Refusal> {
+        Ok(vec![self.file_path])
+    }
+
+    fn run(self, context: &Context) -> Result<Answer, Refusal> {
+        let Self { file_path, old_string: old, new_string: new, replace_all: all } = self;
+        check_size(old.len() + new.len())?;
+        let mut route = Route::new(context);
+        let path = route.path(&file_path, LastLink::Follow)?;
+        apply(context, &route, vec![Action::Edit { path, old, new, all }])
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ApplyPatch {
+    /// A unified diff, or a `*** Begin Patch` envelope
+    patch: String,
+}
+
+impl ApplyPatch {
+    fn parse(&self) -> Result<Vec<FilePatch>, Refusal> {
+        check_size(self.patch.len())?;
+        let files = parse_patch(&self.patch)?;
+        Refusal::check_limit("The patch", files.len(), "files", CHANGE_FILES, "Split it.")?;
+        Ok(files)
+    }
+}
+
+impl Arguments for ApplyPatch {
+    fn files(self) -> Result<Vec<String>, Refusal> {
+        let paths = |file| match file {
+            FilePatch::Add { path, .. } | FilePatch::Delete { path, .. } => [Some(path), None],
+            FilePatch::Update { path, move_to, .. } => [Some(path), move_to],
+        };
+        Ok(self.parse()?.into_iter().flat_map(paths).flatten().collect())
+    }
+
+    fn run(self, context: &Context) -> Result<Answer, Refusal> {
+        let mut route = Route::new(context);
+        let mut actions = Vec::new();
+        for file in self.parse()? {
+            actions.push(match file {
+                FilePatch::Add { path, content } => {
+                    Action::Create { path: route.path(&path, LastLink::Follow)?, content }
+                }
+                FilePatch::Delete { path, expect } => {
+                    Action::Delete { path: route.file_to_remove(&path)?, expect }
+                }
+                FilePatch::Update { path, move_to, hunks } => {
+                    let named = route.path(&path, LastLink::Keep)?;
+                    let move_to = move_to.map(|to| route.path(&to, LastLink::Keep)).transpose()?;
+                    let move_to = move_to.filter(|to| *to != named);
+                    let path = match move_to {
+                        Some(_) => route.file_to_remove(&path)?,
+                        None => route.path(&path, LastLink::Follow)?,
+                    };
+                    match move_to {
+                        Some(to) if hunks.is_empty() => Action::Rename { from: path, to },
+                        move_to => Action::Patch { path, hunks, move_to },
+                    }
+                }
+            });
+        }
+        apply(context, &route, actions)
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Rename {
+    from: String,
+    to: String,
+}
+
+impl Arguments for Rename {
+    fn files(self) -> Result<Vec<String>, Refusal> {
+        Ok(vec![self.from, self.to])
+    }
+
+    fn run(self, context: &Context) -> Result<Answer, Refusal> {
+        let mut route = Route::new(context);
+        let from = route.file_to_remove(&self.from)?;
+        let to = route.path(&self.to, LastLink::Keep)?;
+        apply(context, &route, vec![Action::Rename { from, to }])
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Delete {
+    file_path: String,
+}
+
+impl Arguments for Delete {
+    fn files(self) -> Result<Vec<String>, Refusal> {
+        Ok(vec![self.file_path])
+    }
+
+    fn run(self, context: &Context) -> Result<Answer, Refusal> {
+        let mut route = Route::new(context);
+        let path = route.file_to_remove(&self.file_path)?;
+        apply(context, &route, vec![Action::Delete { path, expect: None }])
+    }
+}
+
+impl Route<'_> {
+    /// A file that is to lose its name, spelled as its receipts spell it. A link is not followed,
+    /// since that would remove a file that the call did not name.
+    fn file_to_remove(&mut self, spelled: &str) -> Result<WorkspacePath, Refusal> {
+        let named = self.path(spelled, LastLink::Keep)?;
+        let desk = self.desk()?;
+        if desk.absolute(&named).is_symlink() {
+            return Err(Code::PathNotAllowed.refuse(
+                format!("{} is a symbolic link.", desk.show(&named)),
+                "Only files can be moved or deleted here: name the file that it points to.",
+            ));
+        }
+        self.path(spelled, LastLink::Follow)
+    }
+}
+
+fn check_size(bytes: usize) -> Result<(), Refusal> {
+    Refusal::check_limit("The change", bytes, "bytes", CHANGE_BYTES, "Split it.")
+}
+
+/// Makes one change with the session's receipts and claims, and keeps what it earns.
+fn apply(context: &Context, route: &Route, actions: Vec<Action>) -> Result<Answer, Refusal> {
+    let Context { call, source, .. } = context;
+    let desk = route.desk()?;
+    let mut paths: Vec<_> = actions.iter().flat_map(Action::paths).cloned().collect();
+    paths.sort();
+    paths.dedup();
+
+    let _turn = desk.turns.take(&paths, call.made, &call.cancel)?;
+    desk.link.check_answered_since(call.made)?;
+    let (receipts, presented) = desk.receipts.lock().present(&paths, call.made);
+    let request = ApplyFileChange {
+        id: new_id(),
+        actions,
+        receipts,
+        claims: desk.claims.lock().covering(&paths),
+        umask: Some(onepen_workspace::umask()),
+        with_texts: call.with_texts,
+    };
+    let result = desk.link.change(&request.id, &request, &call.cancel);
+    desk.check_incarnation();
+    let ChangeResult { id, refusal, mut files, shown, lost_claims, .. } =
+        result.map_err(|refusal| desk.placed(refusal))?;
+    desk.claims.lock().told(&lost_claims);
+
+    let mut receipts = desk.receipts.lock();
+    for (action, file) in request.actions.iter().zip(&mut files) {
+        receipts.replace(&presented, action.paths(), std::mem::take(&mut file.receipts), source);
+    }
+    // What comes with a receipt is given whole, so only the summary may be cut.
+    let mut room = Room::REPLY;
+    let mut evidence = String::new();
+    for shown in shown.into_iter().filter(|shown| room.spend(&shown.text)) {
+        evidence = evidence + "\n" + &shown.text;
+        if let Some(receipt) = shown.receipt {
+            receipts.add(&shown.path, Seen::Part(receipt), source, Instant::now());
+        }
+    }
+    drop(receipts);
+
+    let code = refusal.as_ref().map(|refusal| refusal.code);
+    let (summary, details) = match refusal {
+        Some(refusal) => (nothing_written(desk.placed(refusal)).to_string(), Details::None),
+        None => (summary(&desk, &id, &files), details(&desk, files)),
+    };
+    Ok(Answer { text: room.clip(summary) + &evidence, code, details })
+}
+
+/// Makes a refusal say that the files are as they were, unless that is what nobody knows.
+pub(super) fn nothing_written(mut refusal: Refusal) -> Refusal {
+    const NOTHING: &str = "Nothing was written.";
+    if refusal.code != Code::OutcomeUnknown && !refusal.to_string().contains(NOTHING) {
+        refusal.message = format!("{} {NOTHING}", refusal.message);
+    }
+    refusal
+}
+
+fn summary(desk: &Desk, id: &str, files: &[FileResult]) -> String {
+    if let [file] = files {
+        return format!("{} (change {id}).", effect(desk, file));
+    }
+    let mut lines = vec![format!("Applied to {} (change {id}):", count(files.len(), "file"))];
+    lines.extend(files.iter().take(FILES_NAMED).map(|file| effect(desk, file)));
+    if files.len() > FILES_NAMED {
+        lines.push(format!("and {} more", files.len() - FILES_NAMED));
+    }
+    lines.join("\n")
+}
+
+fn effect(desk: &Desk, file: &FileResult) -> String {
+    let path = desk.show(&file.path);
+    let place = match (file.places, file.line) {
+        (2.., Some(line)) => format!(" in {} places, from line {line}", file.places),
+        (_, Some(line)) => format!(" at line {line}"),
+        (_, None) => String::new(),
+    };
+    match (file.effect, &file.from) {
+        (Effect::Created, _) => format!("Created {path}"),
+        (Effect::Deleted, _) => format!("Deleted {path}"),
+        (Effect::Unchanged, _) => format!("{path} already has this content, so it is unchanged"),
+        (Effect::Updated | Effect::Renamed, None) => format!("Updated {path}{place}"),
+        (Effect::Updated | Effect::Renamed, Some(from)) => {
+            let updated = if place.is_empty() { "" } else { " and updated it" };
+            format!("Moved {} to {path}{updated}{place}", desk.show(from))
+        }
+    }
+}
+
+fn details(desk: &Desk, files: Vec<FileResult>) -> Details {
+    let changed = |FileResult { path, effect, texts, .. }| ChangedFile {
+        path: desk.absolute(&path),
+        effect,
+        texts,
+    };
+    Details::Changed(files.into_iter().map(changed).collect())
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Status {
+    /// The change's id
+    id: String,
+}
+
+impl Arguments for Status {
+    fn run(self, context: &Context) -> Result<Answer, Refusal> {
+        // The id belongs to whichever workspace has paths on record for it.
+        let request = MutationStatus { id: self.id };
+        let mut desk = context.session.home()?;
+        let mut record = desk.ask(&request, &context.call.cancel)?;
+        for nested in context.session.desks().into_iter().skip(1) {
+            if record.paths.is_empty() {
+                record = nested.ask(&request, &context.call.cancel)?;
+                desk = nested;
+            }
+        }
+        let id = printable(&record.id);
+        let mut lines = vec![match record.outcome {
+            Outcome::Applied => format!("Change {id} was applied."),
+            Outcome::Rejected => {
+                format!("Change {id} was rejected: it changed nothing, and never will.")
+            }
+            Outcome::Unknown => {
+                format!("The outcome of change {id} is unknown, so its paths are frozen.")
+            }
+        }];
+        if !record.paths.is_empty() {
+            lines.push(format!("Paths: {}", list(record.paths.iter().map(|path| desk.show(path)))));
+        }
+        lines.extend(record.refusal.map(|refusal| format!("Reason: {refusal}")));
+        Ok(Answer::text(lines.join("\n")))
+    }
+}

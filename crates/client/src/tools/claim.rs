@@ -1,0 +1,245 @@
+//! `claim_files`, `release_files` and `wait`.
+
+use std::{
+    sync::Arc,
+    thread,
+    time::{Duration, Instant},
+};
+
+use onepen_protocol::{
+    Code, Refusal, WorkspacePath,
+    claim::{CancelWait, ClaimFiles, Claimed, ReleaseFiles, WaitFor, Waited},
+    limits::{CLAIM_PATHS, WAIT_SLICE},
+    session::Heartbeat,
+};
+use onepen_workspace::LastLink;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Answer, Arguments, Context, Route};
+use crate::{
+    Progress,
+    claims::Stretch,
+    desk::{Desk, stopped_running},
+    new_id,
+    words::list,
+};
+
+/// Ends before the minute after which several hosts give up on a tool call.
+const WAIT_SECONDS_DEFAULT: usize = 50;
+/// No claim outlasts this without its holder being at work.
+const WAIT_SECONDS_MAX: usize = 3_600;
+
+/// A request for claims, tied to the stretch of running in which it was made.
+struct Bid {
+    desk: Arc<Desk>,
+    request: ClaimFiles,
+    stretch: Stretch,
+}
+
+impl Bid {
+    fn new(context: &Context, spelled: &[String]) -> Result<Self, Refusal> {
+        check_count(spelled)?;
+        let mut route = Route::new(context);
+        let paths = spelled.iter().map(|path| route.path(path, LastLink::Follow));
+        let paths = paths.collect::<Result<_, _>>()?;
+        let desk = route.desk()?;
+        let stretch = desk.claims.lock().stretch();
+        let execution = desk.ask(&Heartbeat {}, &context.call.cancel)?;
+        let request = ClaimFiles {
+            request_id: new_id(),
+            paths,
+            reason: None,
+            ttl_seconds: None,
+            execution_epoch: Some(execution.execution_epoch),
+        };
+        let bid = Self { desk, request, stretch };
+        bid.check_wanted(context)?;
+        Ok(bid)
+    }
+
+    fn check_wanted(&self, context: &Context) -> Result<(), Refusal> {
+        context.call.cancel.check()?;
+        if self.desk.claims.lock().stretch() == self.stretch {
+            Ok(())
+        } else {
+            Err(stopped_running())
+        }
+    }
+
+    /// Takes a grant up, or gives it back if the model will never hear of it.
+    fn won(&self, context: &Context, claimed: &Claimed) -> Result<Answer, Refusal> {
+        let desk = &self.desk;
+        let paths = || claimed.claims.iter().map(|fence| &fence.path);
+        if !claimed.active {
+            return Err(Code::LeaseExpired
+                .refuse("The claim ended before its reply arrived.", "Claim again."));
+        }
+        if let Err(refusal) =
+            context.call.cancel.check().and_then(|()| desk.accept(self.stretch, claimed))
+        {
+            let new: Vec<_> =
+                paths().filter(|path| !desk.claims.lock().holds(path)).cloned().collect();
+            if !new.is_empty() {
+                // If this fails, the claims still expire.
+                let _ = desk.link.tell(&ReleaseFiles { paths: Some(new) });
+            }
+            return Err(refusal);
+        }
+        context.session.resume_renewal();
+        let renews = desk.link.last_welcome().is_some_and(|welcome| welcome.auto_renew);
+        Ok(Answer::text(format!(
+            "Claimed {} for {} s{}. Call `release_files` when you are done.",
+            list(paths().map(|path| desk.show(path))),
+            claimed.ttl_seconds,
+            if renews { ", renewed while you work" } else { "" },
+        )))
+    }
+}
+
+fn check_count(paths: &[String]) -> Result<(), Refusal> {
+    Refusal::check_limit(
+        "The call",
+        paths.len(),
+        "paths",
+        CLAIM_PATHS,
+        "Name their folder instead.",
+    )
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Claim {
+    paths: Vec<String>,
+    /// Shown to other agents
+    reason: Option<String>,
+    ttl_seconds: Option<u64>,
+}
+
+impl Arguments for Claim {
+    fn run(self, context: &Context) -> Result<Answer, Refusal> {
+        let mut bid = Bid::new(context, &self.paths)?;
+        bid.request.reason = self.reason;
+        bid.request.ttl_seconds = self.ttl_seconds;
+        let claimed = bid.desk.ask(&bid.request, &context.call.cancel)?;
+        bid.won(context, &claimed)
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Release {
+    /// Default: all
+    #[serde(default)]
+    paths: Vec<String>,
+}
+
+impl Arguments for Release {
+    fn run(self, context: &Context) -> Result<Answer, Refusal> {
+        check_count(&self.paths)?;
+        let session = context.session;
+        session.home()?;
+        let named = self.paths.iter().map(|path| session.locate(path, LastLink::Follow));
+        let named = named.collect::<Result<Vec<_>, _>>()?;
+        let mut released = Vec::new();
+        for desk in session.desks() {
+            let here = named.iter().filter(|(owner, _)| Arc::ptr_eq(owner, &desk));
+            let here: Vec<WorkspacePath> = here.map(|(_, path)| path.clone()).collect();
+            if here.is_empty() && !named.is_empty() {
+                continue;
+            }
+            let request = ReleaseFiles { paths: Some(here).filter(|here| !here.is_empty()) };
+            desk.claims.lock().released(request.paths.as_deref());
+            let reply = desk.ask(&request, &context.call.cancel)?;
+            released.extend(reply.paths.iter().map(|path| desk.show(path)));
+        }
+        Ok(Answer::text(match (released.is_empty(), named.is_empty()) {
+            (false, _) => format!("Released {}.", list(released)),
+            (true, true) => "You held no claims.".into(),
+            (true, false) => "You held no claim on or below those paths.".into(),
+        }))
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Wait {
+    /// Default: wait for a message alone
+    #[serde(default)]
+    paths: Vec<String>,
+    /// Default: 50
+    timeout_seconds: Option<usize>,
+}
+
+impl Arguments for Wait {
+    fn run(self, context: &Context) -> Result<Answer, Refusal> {
+        let seconds = self.timeout_seconds.unwrap_or(WAIT_SECONDS_DEFAULT);
+        Refusal::check_limit(
+            "The wait",
+            seconds,
+            "seconds",
+            WAIT_SECONDS_MAX,
+            "Wait several times.",
+        )?;
+        let bid = Bid::new(context, &self.paths)?;
+        context.session.renew_for_call();
+        let ended = queue(context, &bid, Duration::from_secs(seconds as u64));
+        if let Ok(Waited::Claimed(claimed)) = &ended {
+            return bid.won(context, claimed);
+        }
+        if !matches!(&ended, Err(refusal) if refusal.code == Code::CoordinatorUnavailable) {
+            // If this fails, the place in the queue ends with the coordinator or the connection.
+            let _ = bid.desk.link.tell(&CancelWait { request_id: bid.request.request_id.clone() });
+        }
+        Ok(Answer::text(match (ended?, self.paths.is_empty()) {
+            (Waited::Pending { busy }, false) => format!(
+                "Time is up after {seconds} s, and nothing was claimed. {}Wait again, or do other work first.",
+                busy.map(|busy| bid.desk.place(&busy.message) + " ").unwrap_or_default()
+            ),
+            (Waited::Pending { .. }, true) => format!("Time is up after {seconds} s, and no message came."),
+            (_, false) => "A message came first, and nothing was claimed. Wait again if you still need the paths.".into(),
+            (_, true) => "A message came.".into(),
+        }))
+    }
+}
+
+/// Stands in the coordinator's queue, one slice at a time. `Pending` means that time is up.
+fn queue(context: &Context, bid: &Bid, timeout: Duration) -> Result<Waited, Refusal> {
+    let (desk, call) = (&bid.desk, context.call);
+    let mut request = WaitFor { claim: bid.request.clone() };
+    let (start, epoch) = (Instant::now(), desk.epoch());
+    let mut reported = 0;
+    loop {
+        let busy = match desk.ask(&request, &call.cancel) {
+            // A new coordinator counts execution epochs afresh, which does not end the wait.
+            Err(refusal)
+                if refusal.code == Code::OperationAborted
+                    && desk.epoch() != epoch
+                    && request.claim.execution_epoch.take().is_some() =>
+            {
+                None
+            }
+            Err(refusal) => return Err(refusal),
+            Ok(Waited::Pending { busy }) => busy,
+            // A message that another reply already carries is no news.
+            Ok(Waited::Message) if desk.mailbox.lock().unshown(desk)?.messages.is_empty() => {
+                thread::sleep(WAIT_SLICE / 10);
+                None
+            }
+            Ok(over) => return Ok(over),
+        };
+        bid.check_wanted(context)?;
+        if busy.is_some() {
+            context.session.met_busy_file();
+        }
+        let waited = start.elapsed();
+        if waited >= timeout {
+            return Ok(Waited::Pending { busy });
+        }
+        if let Some(progress) = call.progress.as_ref().filter(|_| waited.as_secs() > reported) {
+            reported = waited.as_secs();
+            let message = busy.map_or_else(|| "Waiting for a message.".into(), |busy| busy.message);
+            progress(Progress { seconds: reported, of_seconds: timeout.as_secs(), message });
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! `read`.
+
+use std::{fmt::Write, slice, time::Instant};
+
+use onepen_protocol::{
+    Code, Refusal,
+    read::{ByteRange, Content, FileRead, ReadFile, Window},
+};
+use onepen_workspace::LastLink;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Answer, Arguments, Context};
+use crate::{
+    Details,
+    receipts::Seen,
+    words::{Room, count, terms},
+};
+
+/// What a read leaves of a reply for the lines that say how to go on and who holds a claim.
+const FOOTER: Room = Room { bytes: 1_000, lines: 3 };
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Read {
+    /// Absolute, or relative to the working folder
+    file_path: String,
+    /// First line, from 1
+    offset: Option<usize>,
+    /// Number of lines
+    limit: Option<usize>,
+    /// In place of lines, to continue a very long one
+    byte_range: Option<Bytes>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Bytes {
+    start: usize,
+    end: usize,
+}
+
+impl Arguments for Read {
+    fn files(self) -> Result<Vec<String>, Refusal> {
+        Ok(vec![self.file_path])
+    }
+
+    fn run(self, context: &Context) -> Result<Answer, Refusal> {
+        let Context { session, call, source } = context;
+        let (desk, path) = session.locate(&self.file_path, LastLink::Follow)?;
+        let byte_range = self.byte_range.map(|Bytes { start, end }| ByteRange { start, end });
+        let most_lines = Room::REPLY.lines - FOOTER.lines;
+        let limit = self.limit.or(byte_range.is_none().then_some(most_lines));
+        let request = ReadFile {
+            path: path.clone(),
+            offset: self.offset,
+            limit: limit.map(|limit| limit.min(most_lines)),
+            byte_range,
+            max_bytes: Some(Room::REPLY.bytes - FOOTER.bytes),
+        };
+
+        let _turn = desk.turns.take(slice::from_ref(&path), call.made, &call.cancel)?;
+        desk.link.check_answered_since(call.made)?;
+        let keep = |seen| desk.receipts.lock().add(&path, seen, source, Instant::now());
+        let read = desk.ask(&request, &call.cancel).inspect_err(|refusal| {
+            if refusal.code == Code::NotFound {
+                keep(Seen::Absent);
+            }
+        })?;
+        let FileRead { size, content, receipt, complete, claim, .. } = read;
+        keep(if complete { Seen::Whole(receipt) } else { Seen::Part(receipt) });
+
+        let window = match content {
+            Content::Text(window) => window,
+            Content::Opaque(why) => {
+                return Err(Code::UnsupportedEncoding.refuse(
+                    format!("{} ({}) is not text: {why}.", desk.show(&path), count(size, "byte")),
+                    "You can rename or delete it. If it is text, the user can name its encoding \
+                     under [encodings] in .onepen.toml.",
+                ));
+            }
+        };
+        let mut lines = numbered(&window);
+        if !complete || window.text.is_empty() {
+            lines.push(how_to_go_on(&window, size, byte_range.is_some()));
+        }
+        if let Some(claim) = claim {
+            let me = desk.link.last_welcome().and_then(|welcome| welcome.session);
+            if me.is_none_or(|me| me.name != claim.session) {
+                let (holder, terms) = (&claim.session, terms(&claim));
+                lines.push(format!(
+                    "({holder} has claimed this file {terms}. To change it, `wait` for it.)"
+                ));
+            }
+        }
+        let details = Details::Read { path: desk.absolute(&path), window };
+        Ok(Answer { text: lines.join("\n"), code: None, details })
+    }
+}
+
+fn numbered(window: &Window) -> Vec<String> {
+    let lines = window.text.lines().zip(window.first_line..);
+    lines.map(|(line, number)| format!("{number}\t{line}")).collect()
+}
+
+/// Says what the window leaves out, and the arguments that get the next part.
+fn how_to_go_on(window: &Window, size: usize, by_bytes: bool) -> String {
+    let Window { first_line, total_lines, bytes, .. } = *window;
+    if total_lines == 0 {
+        return "(The file is empty.)".into();
+    }
+    let last_line = first_line + window.text.lines().count().saturating_sub(1);
+    let mut note = if by_bytes || window.text.is_empty() {
+        format!("(Bytes {} to {} of {size}.", bytes.start, bytes.end)
+    } else {
+        format!("(Lines {first_line} to {last_line} of {total_lines}.")
+    };
+    // Writing to a string cannot fail.
+    let _ = match window.rest_of_line {
+        Some(ByteRange { start, end }) => write!(
+            note,
+            " Line {last_line} is cut; for its rest, read with byte_range {{\"start\": {start}, \"end\": {end}}}."
+        ),
+        None if last_line < total_lines => {
+            write!(note, " For more, read with offset {}.", last_line + 1)
+        }
+        None => Ok(()),
+    };
+    note + ")"
+}
