@@ -1,0 +1,19 @@
+//! Puts this binary where a command finds it under the name `git`.
+
+use std::{
+    env::{consts::EXE_SUFFIX, current_exe},
+    fs, io,
+    path::{Path, PathBuf},
+};
+
+/// Makes the folder that holds the courtesy `git`, in onepen's state, and returns it.
+pub fn install_courtesy(state_dir: &Path) -> io::Result<PathBuf> {
+    let folder = state_dir.join("courtesy");
+    let fresh = folder.join("fresh");
+    fs::create_dir_all(&folder)?;
+    // A coordinator that was killed may have left it.
+    let _ = fs::remove_file(&fresh);
+    crate::platform::alias(&current_exe()?, &fresh)?;
+    fs::rename(fresh, folder.join(format!("git{EXE_SUFFIX}")))?;
+    Ok(folder)
+}

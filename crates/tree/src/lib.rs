@@ -1,0 +1,195 @@
+//! Which files of a work tree may have changed, and what git has committed.
+//!
+//! This crate only looks. It reads no file's contents but git's own and ignore rules: it names
+//! suspects, and the coordinator reads those through `disk`.
+#![allow(
+    clippy::disallowed_methods,
+    clippy::disallowed_types,
+    reason = "nothing here writes a workspace"
+)]
+
+mod courtesy;
+mod git;
+mod platform;
+mod rules;
+mod scan;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    path::{Path, PathBuf},
+    time::{SystemTime, UNIX_EPOCH},
+};
+
+pub use courtesy::install_courtesy;
+pub use git::{Committed, Git, Objects};
+use onepen_protocol::{WallMs, WorkspacePath};
+use platform::Watcher;
+use rules::Rules;
+
+/// Outlasts the tick of the clock that stamps files: a second write within it could go unseen.
+const FINE_TICK_MS: WallMs = 50;
+/// As [`FINE_TICK_MS`], for volumes that keep whole seconds.
+const COARSE_TICK_MS: WallMs = 2_000;
+
+/// A digest of a file's metadata. While it stays the same, so do the file's bytes and mode.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stamp(pub i64);
+
+impl Stamp {
+    /// Vouches for nothing.
+    pub const UNSURE: Self = Self(0);
+
+    fn of(metadata: &fs::Metadata) -> Self {
+        let mix = |hash: i64, part: i64| {
+            (hash.rotate_left(23) ^ part).wrapping_mul(0x2545_f491_4f6c_dd1d)
+        };
+        Self(platform::facts(metadata).into_iter().fold(1, mix) | 1)
+    }
+
+    fn at(path: &Path) -> Option<Self> {
+        fs::symlink_metadata(path).ok().as_ref().map(Self::of)
+    }
+}
+
+/// What is at a path. It is taken before the file is read, so that a later write shows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Probe {
+    /// `None` if there is no file or link.
+    stamp: Option<Stamp>,
+    /// The file is so fresh that another write could leave its stamp as it is.
+    racy: bool,
+    /// When the file last changed or, if there is none, the nearest folder above it.
+    pub changed: WallMs,
+}
+
+impl Probe {
+    pub fn take(root: &Path, path: &WorkspacePath) -> Self {
+        let full = root.join(path.as_str());
+        let nearest = full
+            .ancestors()
+            .enumerate()
+            .find_map(|(up, at)| Some((up, fs::symlink_metadata(at).ok()?)));
+        let Some((up, metadata)) = nearest else {
+            return Self { stamp: None, racy: false, changed: 0 };
+        };
+        let nanos = platform::changed_nanos(&metadata);
+        let changed = nanos / 1_000_000;
+        let tick = if nanos % 1_000_000_000 == 0 { COARSE_TICK_MS } else { FINE_TICK_MS };
+        let stamp = (up == 0 && !metadata.is_dir()).then(|| Stamp::of(&metadata));
+        Self { stamp, racy: now() - changed < tick, changed }
+    }
+
+    /// The stamp to remember the file by.
+    pub fn stamp(&self) -> Stamp {
+        self.stamp.filter(|_| !self.racy).unwrap_or(Stamp::UNSURE)
+    }
+
+    pub fn same_as(&self, other: &Self) -> bool {
+        self.stamp == other.stamp
+    }
+}
+
+/// The time on the clock that stamps files.
+pub fn now() -> WallMs {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as WallMs)
+}
+
+/// The files that git does not ignore, and those that are pinned.
+pub struct Tree {
+    root: PathBuf,
+    /// Every file that the caller has accepted.
+    files: BTreeMap<Box<str>, Stamp>,
+    /// Files that may differ from what the caller accepted.
+    suspects: BTreeSet<String>,
+    /// Files that are looked at even if git ignores them.
+    pinned: BTreeSet<String>,
+    /// Accepted files that are still there, but have become ignored or another tree's.
+    departed: Vec<String>,
+    nested: BTreeSet<String>,
+    rules: Rules,
+    /// Without one, every look is a full scan.
+    watcher: Option<Watcher>,
+    scanned: bool,
+}
+
+impl Tree {
+    /// `git_dir` is the folder that holds `info/exclude`. `watch` asks the OS to report changes,
+    /// where it can do so without delay.
+    pub fn new(root: &Path, git_dir: Option<&Path>, watch: bool) -> Self {
+        Self {
+            root: root.to_owned(),
+            files: BTreeMap::new(),
+            suspects: BTreeSet::new(),
+            pinned: BTreeSet::new(),
+            departed: Vec::new(),
+            nested: BTreeSet::new(),
+            rules: Rules::new(root, git_dir),
+            watcher: watch.then(Watcher::new).flatten(),
+            scanned: false,
+        }
+    }
+
+    /// Notes every change that was made before this call.
+    pub fn look(&mut self) {
+        let news = self.watcher.as_mut().and_then(Watcher::drain);
+        match (news, self.rules.refresh() || !self.scanned) {
+            (Some(news), false) => self.follow(news),
+            _ => self.scan(""),
+        }
+        self.scanned = true;
+        for path in &self.pinned {
+            let found =
+                fs::symlink_metadata(self.root.join(path)).ok().filter(|found| !found.is_dir());
+            if found.as_ref().map(Stamp::of) != self.files.get(path.as_str()).copied() {
+                self.suspects.insert(path.clone());
+            }
+        }
+    }
+
+    /// Whether a look costs next to nothing.
+    pub fn is_watched(&self) -> bool {
+        self.watcher.is_some()
+    }
+
+    /// The paths that may have changed, in order. Each stays until it is accepted.
+    pub fn suspects(&self) -> impl Iterator<Item = WorkspacePath> {
+        self.suspects.iter().filter_map(|path| WorkspacePath::parse(path).ok())
+    }
+
+    /// Takes the files that are no longer looked at, though they are still there.
+    pub fn take_departed(&mut self) -> Vec<WorkspacePath> {
+        self.departed.drain(..).filter_map(|path| WorkspacePath::parse(&path).ok()).collect()
+    }
+
+    /// The work trees inside this one.
+    pub fn nested(&self) -> Vec<WorkspacePath> {
+        self.nested.iter().filter_map(|path| WorkspacePath::parse(path).ok()).collect()
+    }
+
+    /// Says that the caller knows the file with this stamp, or knows that there is none.
+    pub fn accept(&mut self, path: &str, stamp: Option<Stamp>) {
+        self.suspects.remove(path);
+        match stamp {
+            Some(stamp) => self.files.insert(path.into(), stamp),
+            None => self.files.remove(path),
+        };
+    }
+
+    /// Makes a path a suspect, whatever its stamp.
+    pub fn suspect(&mut self, path: &str) {
+        self.suspects.insert(path.to_owned());
+    }
+
+    pub fn pin(&mut self, path: &str) {
+        self.pinned.insert(path.to_owned());
+    }
+}
+
+fn parent(path: &str) -> &str {
+    path.rsplit_once('/').map_or("", |(parent, _)| parent)
+}
+
+fn join(folder: &str, name: &str) -> String {
+    if folder.is_empty() { name.to_owned() } else { format!("{folder}/{name}") }
+}

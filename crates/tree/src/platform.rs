@@ -1,0 +1,81 @@
+//! What differs between systems: a file's metadata, links, and whether changes are reported.
+
+#[cfg(target_os = "linux")]
+mod inotify;
+
+use std::{fs, io, path::Path};
+
+#[cfg(target_os = "linux")]
+pub(crate) use inotify::Watcher;
+
+/// Other systems report changes late, so a command's last write could be missed.
+#[cfg(not(target_os = "linux"))]
+pub(crate) enum Watcher {}
+
+#[cfg(not(target_os = "linux"))]
+impl Watcher {
+    pub(crate) fn new() -> Option<Self> {
+        None
+    }
+
+    pub(crate) fn watch(&mut self, _: &Path, _: &str) -> bool {
+        match *self {}
+    }
+
+    pub(crate) fn drain(&mut self) -> Option<crate::scan::News> {
+        match *self {}
+    }
+}
+
+#[cfg(unix)]
+pub(crate) fn facts(file: &fs::Metadata) -> [i64; 6] {
+    use std::os::unix::fs::MetadataExt;
+    [
+        file.ino() as i64,
+        file.len() as i64,
+        file.mode().into(),
+        file.mtime(),
+        file.mtime_nsec(),
+        changed_nanos(file),
+    ]
+}
+
+#[cfg(windows)]
+pub(crate) fn facts(file: &fs::Metadata) -> [i64; 4] {
+    use std::os::windows::fs::MetadataExt;
+    [file.creation_time(), file.last_write_time(), file.len(), file.file_attributes().into()]
+        .map(|fact| fact as i64)
+}
+
+#[cfg(unix)]
+pub(crate) fn changed_nanos(file: &fs::Metadata) -> i64 {
+    use std::os::unix::fs::MetadataExt;
+    file.ctime().saturating_mul(1_000_000_000).saturating_add(file.ctime_nsec())
+}
+
+#[cfg(windows)]
+pub(crate) fn changed_nanos(file: &fs::Metadata) -> i64 {
+    let latest = file.modified().into_iter().chain(file.created()).max();
+    latest
+        .and_then(|at| at.duration_since(std::time::UNIX_EPOCH).ok())
+        .map_or(0, |since| since.as_nanos() as i64)
+}
+
+/// Gives a program a second name.
+#[cfg(unix)]
+pub(crate) fn alias(program: &Path, name: &Path) -> io::Result<()> {
+    std::os::unix::fs::symlink(program, name)
+}
+
+/// Gives a program a second name. Windows keeps symbolic links for administrators.
+#[cfg(windows)]
+pub(crate) fn alias(program: &Path, name: &Path) -> io::Result<()> {
+    fs::copy(program, name).map(drop)
+}
+
+/// Keeps a child of the coordinator, which has no console, from opening one.
+pub(crate) fn without_window(command: &mut std::process::Command) -> &mut std::process::Command {
+    #[cfg(windows)]
+    std::os::windows::process::CommandExt::creation_flags(command, 0x0800_0000);
+    command
+}

@@ -1,0 +1,170 @@
+//! Finds suspects: by walking a folder, or by following what the watcher reports.
+
+use std::{collections::BTreeSet, fs, io, ops::Bound};
+
+use crate::{Stamp, Tree, join, parent};
+
+/// A name in a watched folder that was made, written, moved or removed.
+pub(crate) type News = BTreeSet<String>;
+
+impl Tree {
+    pub(crate) fn follow(&mut self, news: News) {
+        let mut folders = BTreeSet::new();
+        let mut files = Vec::new();
+        for path in &news {
+            let name = path.rsplit('/').next().unwrap_or(path);
+            if name == ".gitignore" || (name == ".git" && path != ".git") {
+                folders.insert(parent(path));
+            }
+            if is_private(name) {
+                continue;
+            }
+            let found = fs::symlink_metadata(self.root.join(path)).ok();
+            if self.rules.has_entered(path)
+                || self.nested.contains(path)
+                || found.as_ref().is_some_and(fs::Metadata::is_dir)
+            {
+                folders.insert(path);
+            }
+            files.push((path, found.is_some_and(|found| found.is_file() || found.is_symlink())));
+        }
+        for folder in &folders {
+            let mut above =
+                std::iter::successors(Some(*folder), |at| (!at.is_empty()).then(|| parent(at)))
+                    .skip(1);
+            if !above.any(|above| folders.contains(above)) {
+                self.scan(folder);
+            }
+        }
+        for (path, is_file) in files {
+            if self.files.contains_key(path.as_str()) || (is_file && self.rules.admits(path, false))
+            {
+                self.suspects.insert(path.clone());
+            }
+        }
+    }
+
+    /// Compares all that is, or was, below a folder with what was accepted.
+    pub(crate) fn scan(&mut self, folder: &str) {
+        let is_below = |path: &str| {
+            folder.is_empty()
+                || path
+                    .strip_prefix(folder)
+                    .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        };
+        self.rules.leave(folder);
+        self.nested.retain(|path| !is_below(path));
+        // A suspect that was never accepted is found again, unless it is ignored by now.
+        let unaccepted: Vec<_> = (self.suspects.range(folder.to_owned()..))
+            .take_while(|path| path.starts_with(folder))
+            .filter(|path| {
+                is_below(path)
+                    && !self.files.contains_key(path.as_str())
+                    && !self.pinned.contains(*path)
+            })
+            .cloned()
+            .collect();
+        unaccepted.iter().for_each(|path| _ = self.suspects.remove(path));
+
+        // The keys' addresses, which take far less room than a copy of every path.
+        let mut seen = Vec::new();
+        let mut unreadable = Vec::new();
+        let is_folder =
+            || fs::symlink_metadata(self.root.join(folder)).is_ok_and(|found| found.is_dir());
+        let mut queue = Vec::new();
+        if folder.is_empty() || (self.rules.admits(folder, true) && is_folder()) {
+            queue.push(folder.to_owned());
+        }
+        while let Some(next) = queue.pop() {
+            match self.list(&next, &mut queue, &mut seen) {
+                Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                    unreadable.push(join(&next, ""))
+                }
+                _ => {}
+            }
+        }
+        seen.sort_unstable();
+
+        let prefix = join(folder, "");
+        let missed: Vec<String> = (self
+            .files
+            .range::<str, _>((Bound::Included(prefix.as_str()), Bound::Unbounded)))
+        .map(|(path, _)| path)
+        .take_while(|path| path.starts_with(&prefix))
+        .filter(|path| {
+            seen.binary_search(&path.as_ptr().addr()).is_err() && !self.pinned.contains(&***path)
+        })
+        .filter(|path| !unreadable.iter().any(|folder| path.starts_with(folder)))
+        .map(|path| path.to_string())
+        .collect();
+        for path in missed {
+            let is_file =
+                fs::symlink_metadata(self.root.join(&path)).is_ok_and(|found| !found.is_dir());
+            if is_file && self.is_excluded(&path) {
+                self.accept(&path, None);
+                self.departed.push(path);
+            } else {
+                self.suspects.insert(path);
+            }
+        }
+    }
+
+    /// Whether the walk passed a file by on purpose, and not because a folder above it is gone
+    /// or has become a link.
+    fn is_excluded(&self, path: &str) -> bool {
+        let mut first_skipped = path;
+        while !first_skipped.is_empty() && !self.rules.has_entered(parent(first_skipped)) {
+            first_skipped = parent(first_skipped);
+        }
+        let is_folder =
+            fs::symlink_metadata(self.root.join(first_skipped)).is_ok_and(|found| found.is_dir());
+        (is_folder || first_skipped == path)
+            && (self.nested.contains(first_skipped) || !self.rules.admits(first_skipped, is_folder))
+    }
+
+    fn list(
+        &mut self,
+        folder: &str,
+        queue: &mut Vec<String>,
+        seen: &mut Vec<usize>,
+    ) -> io::Result<()> {
+        let full = self.root.join(folder);
+        // The watch comes first, so that no change falls between the listing and it.
+        if self.watcher.as_mut().is_some_and(|watcher| !watcher.watch(&full, folder)) {
+            self.watcher = None;
+        }
+        let entries =
+            fs::read_dir(&full)?.map(|entry| entry.map(|entry| (entry.file_name(), entry)));
+        let entries = entries.collect::<io::Result<Vec<_>>>()?;
+        let has = |wanted: &str| entries.iter().any(|(name, _)| name == wanted);
+        if !folder.is_empty() && has(".git") {
+            self.nested.insert(folder.to_owned());
+            return Ok(());
+        }
+        self.rules.enter(folder, has(".gitignore"));
+        let rules = self.rules.within(folder);
+        for (name, entry) in &entries {
+            let (Some(name), Ok(kind)) = (name.to_str(), entry.file_type()) else { continue };
+            let path = join(folder, name);
+            if is_private(name) || rules.ignores(&path, kind.is_dir()) {
+                continue;
+            }
+            if kind.is_dir() {
+                queue.push(path);
+            } else if kind.is_file() || kind.is_symlink() {
+                let known = self.files.get_key_value(path.as_str());
+                seen.extend(known.map(|(key, _)| key.as_ptr().addr()));
+                if known.is_none_or(|(_, stamp)| {
+                    !entry.metadata().is_ok_and(|now| Stamp::of(&now) == *stamp)
+                }) {
+                    self.suspects.insert(path);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn is_private(name: &str) -> bool {
+    name.eq_ignore_ascii_case(".git") || name.eq_ignore_ascii_case(".onepen")
+}

@@ -1,0 +1,131 @@
+#![allow(clippy::disallowed_methods, clippy::disallowed_types)]
+
+use std::{fs, path::Path, process::Command};
+
+use onepen_protocol::WorkspacePath;
+use onepen_tree::{Committed, Git, Probe, Tree};
+
+fn write(root: &Path, path: &str, text: &str) {
+    fs::create_dir_all(root.join(path).parent().unwrap()).unwrap();
+    fs::write(root.join(path), text).unwrap();
+}
+
+/// Looks, and accepts the suspects once their stamps can be trusted.
+fn changes(tree: &mut Tree, root: &Path) -> Vec<String> {
+    tree.look();
+    let suspects: Vec<_> = tree.suspects().collect();
+    for path in &suspects {
+        let is_file = root.join(path.as_str()).is_file();
+        while is_file && Probe::take(root, path).stamp() == onepen_tree::Stamp::UNSURE {
+            std::thread::sleep(std::time::Duration::from_millis(10));
+        }
+        tree.accept(path.as_str(), is_file.then(|| Probe::take(root, path).stamp()));
+    }
+    suspects.into_iter().map(String::from).collect()
+}
+
+fn with_and_without_a_watcher(test: impl Fn(&mut Tree, &Path)) {
+    for watch in [true, false] {
+        let root = tempfile::tempdir().unwrap();
+        test(&mut Tree::new(root.path(), Some(&root.path().join(".git")), watch), root.path());
+    }
+}
+
+#[test]
+fn written_moved_and_removed_files_are_suspects_and_no_others() {
+    with_and_without_a_watcher(|tree, root| {
+        for path in ["a", "b", "src/deep/c", "src.txt", ".git/HEAD"] {
+            write(root, path, "1");
+        }
+        assert_eq!(changes(tree, root), ["a", "b", "src.txt", "src/deep/c"]);
+        assert_eq!(changes(tree, root), [""; 0]);
+        write(root, "a", "2");
+        fs::rename(root.join("src"), root.join("lib")).unwrap();
+        assert_eq!(changes(tree, root), ["a", "lib/deep/c", "src/deep/c"]);
+        write(root, "lib/deep/c", "2");
+        assert_eq!(changes(tree, root), ["lib/deep/c"]);
+        fs::remove_dir_all(root.join("lib")).unwrap();
+        fs::remove_file(root.join("b")).unwrap();
+        write(root, "lib", "now a file");
+        write(root, "b/d", "now in a folder");
+        assert_eq!(changes(tree, root), ["b", "b/d", "lib", "lib/deep/c"]);
+    });
+}
+
+#[test]
+fn ignored_files_and_nested_trees_are_left_out_unless_pinned() {
+    with_and_without_a_watcher(|tree, root| {
+        write(root, ".gitignore", "/target\n*.log\n");
+        write(root, "sub/.gitignore", "!keep.log\n");
+        write(root, ".git/info/exclude", "secret\n");
+        for path in [
+            "target/a",
+            "target/pinned",
+            "a.log",
+            "sub/keep.log",
+            "sub/target",
+            "secret",
+            "vendor/.git",
+            "vendor/a",
+        ] {
+            write(root, path, "1");
+        }
+        tree.pin("target/pinned");
+        assert_eq!(
+            changes(tree, root),
+            [".gitignore", "sub/.gitignore", "sub/keep.log", "sub/target", "target/pinned"]
+        );
+        assert_eq!(tree.nested(), [WorkspacePath::parse("vendor").unwrap()]);
+        write(root, ".gitignore", "/target\n/sub\n");
+        write(root, "target/a", "2");
+        assert_eq!(changes(tree, root), [".gitignore", "a.log"]);
+        assert_eq!(tree.take_departed().len(), 3);
+    });
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_change_after_the_watchers_queue_overflowed_is_found() {
+    let root = tempfile::tempdir().unwrap();
+    let (root, mut tree) = (root.path(), Tree::new(root.path(), None, true));
+    ["a", "b", "last"].iter().for_each(|path| write(root, path, "1"));
+    changes(&mut tree, root);
+    let queue = fs::read_to_string("/proc/sys/fs/inotify/max_queued_events").unwrap();
+    let mut files = ["a", "b"].map(|path| fs::File::create(root.join(path)).unwrap());
+    for turn in 0..=queue.trim().parse().unwrap() {
+        std::io::Write::write_all(&mut files[turn % 2], b"x").unwrap();
+    }
+    write(root, "last", "2");
+    assert_eq!(changes(&mut tree, root), ["a", "b", "last"]);
+}
+
+#[test]
+fn committed_contents_follow_head() {
+    let root = tempfile::tempdir().unwrap();
+    let root = root.path();
+    let run = |line: &str| {
+        let mut git = Command::new("git");
+        git.args([
+            "-c",
+            "user.name=t",
+            "-c",
+            "user.email=t@example.com",
+            "-c",
+            "commit.gpgsign=false",
+        ]);
+        assert!(git.args(line.split(' ')).current_dir(root).output().unwrap().status.success());
+    };
+    run("init");
+    let mut git = Git::new(root, &root.join(".git"));
+    assert_eq!(git.head(), None);
+    for text in ["one", "two"] {
+        write(root, "dir/é file", text);
+        write(root, "big", "more than ten bytes");
+        run("add .");
+        run("commit -m text");
+        let (head, mut objects) = (git.head().unwrap(), git.objects(10));
+        let found = ["big", "dir/é file", "none"]
+            .map(|path| objects.get(&head, &WorkspacePath::parse(path).unwrap()));
+        assert_eq!(found, [Committed::Unknown, Committed::Bytes(text.into()), Committed::Absent]);
+    }
+}
