@@ -3,6 +3,7 @@
 //! Exit status: 0 done, 1 refused or failed, 2 wrong usage. Results go to stdout, the rest to stderr.
 
 mod doctor;
+mod exec;
 mod here;
 mod hosts;
 mod output;
@@ -26,15 +27,20 @@ enum Command {
     Run(hosts::run::Args),
     Setup(hosts::setup::Args),
     Off(hosts::off::Args),
+    Exec(exec::Args),
     Doctor(doctor::Args),
     Serve(serve::Args),
 }
 
 fn main() -> ExitCode {
+    if let Some(status) = exec::courtesy::intercept() {
+        return status;
+    }
     let ended = match Cli::parse().command {
         Command::Run(args) => hosts::run::run(args),
         Command::Setup(args) => hosts::setup::run(args),
         Command::Off(args) => hosts::off::run(args),
+        Command::Exec(args) => exec::run(args),
         Command::Doctor(args) => doctor::run(args),
         Command::Serve(args) => serve::run(args),
     };

@@ -3,9 +3,16 @@
 //! The coordinator never runs a command. A client calls `beginCommand` until it says `started`,
 //! runs the command itself, and calls `settleCommand`.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{WorkspacePath, method};
+
+/// For this long, what changes in the tree is taken to be a running command's doing.
+pub const FOREGROUND: Duration = Duration::from_secs(30);
+/// The last name of [`Started::courtesy`], by which the courtesy `git` finds itself on `PATH`.
+pub const COURTESY_FOLDER: &str = "onepen-courtesy";
 
 /// Checkpoints the tree and takes a turn at it, for the caller's session or for a person. It
 /// blocks for one short slice; a call with the same id keeps its place, or finds it started.
@@ -75,6 +82,8 @@ pub struct Settled {
     pub overruled: bool,
     /// Lines for whoever ran the command: what was put back, whose it was, and what to do.
     pub report: Vec<String>,
+    /// As [`Started::nested`].
+    pub nested: Vec<WorkspacePath>,
 }
 
 /// Lists the commands that run now, oldest first.
@@ -108,8 +117,11 @@ pub struct ListGuardedWork {}
 method!("listGuardedWork": ListGuardedWork => GuardedWork);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct GuardedWork {
     pub files: Vec<GuardedFile>,
+    /// A merge, a rebase or a cherry-pick waits to be finished.
+    pub git_is_stopped: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

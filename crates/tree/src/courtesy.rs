@@ -8,7 +8,7 @@ use std::{
 
 /// Makes the folder that holds the courtesy `git`, in onepen's state, and returns it.
 pub fn install_courtesy(state_dir: &Path) -> io::Result<PathBuf> {
-    let folder = state_dir.join("courtesy");
+    let folder = state_dir.join(onepen_protocol::command::COURTESY_FOLDER);
     let fresh = folder.join("fresh");
     fs::create_dir_all(&folder)?;
     // A coordinator that was killed may have left it.

@@ -1,0 +1,132 @@
+//! `onepen exec`: checkpoints the tree, runs a command in it, and settles what the command did.
+
+mod child;
+pub mod courtesy;
+mod turn;
+
+use std::{
+    env,
+    ffi::OsString,
+    io::ErrorKind,
+    path::{Path, PathBuf},
+    process::{Command, ExitCode},
+};
+
+use onepen_client::{Start, new_id};
+use onepen_protocol::{
+    command::BeginCommand,
+    printable,
+    session::{Role, Who},
+};
+use onepen_workspace::Workspace;
+pub use turn::{checkpoint, settle};
+
+use crate::{
+    here,
+    output::{self, WARN},
+};
+
+/// Holds the id of the command that a process runs under.
+pub const COMMAND_VARIABLE: &str = "ONEPEN_COMMAND";
+const SESSION_VARIABLE: &str = "ONEPEN_SESSION";
+
+/// Run a command, and put back any other session's work that it drops
+///
+/// The command runs in the real tree, with this terminal, and its exit status is passed on. What it
+/// changes is recorded as one change. If something had to be put back, the status is not 0.
+#[derive(clap::Args)]
+pub struct Args {
+    /// The session that runs the command [default: a person]
+    #[arg(long, value_name = "NAME", env = SESSION_VARIABLE)]
+    session: Option<String>,
+    /// For hosts: the session's id, which wins over its name
+    #[arg(long, value_name = "ID", hide_short_help = true)]
+    session_id: Option<String>,
+    /// For hosts: the host's name, if the session is new
+    #[arg(long, hide_short_help = true)]
+    host: Option<String>,
+    /// For hosts: the id of the session whose subagent this is
+    #[arg(long, value_name = "ID", hide_short_help = true)]
+    parent: Option<String>,
+    /// The workspace to guard [default: the one around the working folder]
+    #[arg(long, value_name = "DIR")]
+    workspace: Option<PathBuf>,
+    /// Fail if no coordinator runs, and start none, as inside a sandbox
+    #[arg(long)]
+    no_start: bool,
+    /// Wait up to 10 s for other sessions' commands to end, and keep new ones out
+    #[arg(long)]
+    alone: bool,
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
+    command: Vec<OsString>,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let workspace = match &args.workspace {
+        Some(folder) => Workspace::discover(&here::folder()?.join(folder))?,
+        None => here::workspace()?,
+    };
+    let name = args.session.filter(|name| !name.is_empty());
+    let role = role(Who { id: args.session_id, name, host: args.host, parent: args.parent });
+    let start = if args.no_start { Start::Never } else { Start::this_binary() };
+    let words: Vec<_> = args.command.iter().map(|word| word.to_string_lossy()).collect();
+    let begin = BeginCommand {
+        id: new_id(),
+        label: words.join(" "),
+        alone: args.alone,
+        detached: false,
+        inside: env::var(COMMAND_VARIABLE).ok(),
+    };
+
+    let turn = checkpoint(&workspace, &role, &start, &begin)?;
+    turn.notes.iter().for_each(|note| tell(note));
+    let mut path = env::var_os("PATH");
+    if let Some((courtesy, path)) = turn.courtesy.as_ref().zip(path.as_mut()) {
+        // A folder whose name holds the separator cannot be on the path, and is only a courtesy.
+        let folders = [PathBuf::from(courtesy)].into_iter().chain(env::split_paths(path));
+        *path = env::join_paths(folders).unwrap_or_else(|_| path.clone());
+    }
+    // Windows itself would find no `npm.cmd` under the name `npm`.
+    let found = cfg!(windows).then(|| which::which_in(&args.command[0], path.as_ref(), ".").ok());
+    let mut command = Command::new(found.flatten().map_or(args.command[0].clone(), OsString::from));
+    command.envs(path.map(|path| ("PATH", path)));
+    command.args(&args.command[1..]).env(COMMAND_VARIABLE, &begin.id);
+    if let Some(session) = &turn.session {
+        command.env(SESSION_VARIABLE, session);
+    }
+    turn.keep_in_touch();
+    let ended = child::run(&mut command);
+
+    let overruled = match settle(&workspace, &role, &start, &begin.id) {
+        Ok(settled) => {
+            settled.report.iter().for_each(|line| tell(line));
+            settled.overruled
+        }
+        Err(refusal) => {
+            tell(
+                "the command has run, but is not settled yet. The next coordinator will settle it.",
+            );
+            output::report(&refusal.into());
+            true
+        }
+    };
+    match ended {
+        Ok(status) if status.success() && overruled => Ok(ExitCode::FAILURE),
+        Ok(status) => child::end_like(status),
+        Err(error) => {
+            tell(&format!("cannot run {}: {error}", output::path(Path::new(&args.command[0]))));
+            Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 }))
+        }
+    }
+}
+
+fn role(who: Who) -> Role {
+    if who.id.is_none() && who.name.is_none() { Role::Person } else { Role::For { who } }
+}
+
+/// Says something beside the command's own output. Its reader may be gone by now.
+fn tell(line: &str) {
+    use std::io::Write;
+    let _ = writeln!(anstream::stderr(), "{WARN}onepen:{WARN:#} {}", printable(line));
+}

@@ -1,0 +1,175 @@
+//! Reads a git command line, just far enough to tell a stash, a switch and a commit.
+
+use std::ffi::OsString;
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Intent {
+    Stash {
+        staged: bool,
+        untracked: bool,
+        paths: Vec<String>,
+    },
+    /// `git checkout NAME` is no switch if git tracks a path of that name.
+    Switch {
+        unless_path: Option<String>,
+    },
+    Commit {
+        all: bool,
+        paths: Vec<String>,
+    },
+}
+
+pub struct Invocation {
+    /// Git's own options, which come before the subcommand.
+    pub options: Vec<String>,
+    pub intent: Intent,
+}
+
+/// A subcommand's arguments.
+#[derive(Default)]
+struct Arguments {
+    /// Long ones without their dashes and values; short ones letter by letter.
+    flags: Vec<String>,
+    words: Vec<String>,
+    /// What follows `--`.
+    paths: Vec<String>,
+}
+
+impl Arguments {
+    /// The flags named in `valued` take a value.
+    fn parse(mut arguments: impl Iterator<Item = String>, valued: &[&str]) -> Self {
+        let mut parsed = Self::default();
+        while let Some(argument) = arguments.next() {
+            let value_follows = if argument == "--" {
+                parsed.paths.extend(arguments.by_ref());
+                false
+            } else if let Some(long) = argument.strip_prefix("--") {
+                parsed.flags.extend(long.split('=').next().map(str::to_owned));
+                valued.contains(&long)
+            } else if let Some(letters) =
+                argument.strip_prefix('-').filter(|letters| !letters.is_empty())
+            {
+                let letters: Vec<_> = letters.chars().map(String::from).collect();
+                let takes_value =
+                    letters.iter().position(|letter| valued.contains(&letter.as_str()));
+                parsed
+                    .flags
+                    .extend_from_slice(&letters[..takes_value.map_or(letters.len(), |at| at + 1)]);
+                takes_value == Some(letters.len() - 1)
+            } else {
+                parsed.words.push(argument);
+                false
+            };
+            if value_follows {
+                arguments.next();
+            }
+        }
+        parsed
+    }
+
+    fn has(&self, flags: &[&str]) -> bool {
+        self.flags.iter().any(|flag| flags.contains(&flag.as_str()))
+    }
+}
+
+impl Invocation {
+    pub fn parse(arguments: &[OsString]) -> Option<Self> {
+        let mut arguments =
+            arguments.iter().map(|argument| argument.to_string_lossy().into_owned()).peekable();
+        let mut options = Vec::new();
+        while let Some(option) = arguments.next_if(|argument| argument.starts_with('-')) {
+            let valued =
+                ["-C", "-c", "--git-dir", "--work-tree", "--namespace"].contains(&option.as_str());
+            options.push(option);
+            options.extend(arguments.next_if(|_| valued));
+        }
+        let subcommand = arguments.next()?;
+        let valued: &[&str] = match subcommand.as_str() {
+            "commit" => &[
+                "m",
+                "F",
+                "C",
+                "c",
+                "t",
+                "message",
+                "file",
+                "author",
+                "date",
+                "reuse-message",
+                "reedit-message",
+                "fixup",
+                "squash",
+                "template",
+                "cleanup",
+                "trailer",
+            ],
+            "stash" => &["m", "message"],
+            _ => &[],
+        };
+        let given = Arguments::parse(arguments, valued);
+        if given.has(&["h", "help", "dry-run", "p", "patch", "interactive", "pathspec-from-file"]) {
+            return None;
+        }
+        let words: Vec<_> = given.words.iter().map(String::as_str).collect();
+        let intent = match (subcommand.as_str(), &words[..]) {
+            ("stash", [] | ["push" | "save", ..]) => Intent::Stash {
+                staged: given.has(&["S", "staged"]),
+                untracked: given.has(&["u", "include-untracked", "a", "all"]),
+                paths: match words.first() {
+                    Some(&"save") => Vec::new(),
+                    _ => given.words.iter().skip(1).chain(&given.paths).cloned().collect(),
+                },
+            },
+            ("switch", _) => Intent::Switch { unless_path: None },
+            ("checkout", _) if given.has(&["b", "B", "orphan", "detach"]) => {
+                Intent::Switch { unless_path: None }
+            }
+            ("checkout", [target]) if given.paths.is_empty() && *target != "HEAD" => {
+                Intent::Switch { unless_path: Some((*target).to_owned()) }
+            }
+            ("commit", _) => Intent::Commit {
+                all: given.has(&["a", "all"]),
+                paths: [given.words, given.paths].concat(),
+            },
+            _ => return None,
+        };
+        Some(Self { options, intent })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_command_line_is_read_as_git_reads_it() {
+        let paths = |paths: &[&str]| paths.iter().map(|path| path.to_string()).collect();
+        for (line, intent) in [
+            (
+                "-C sub -c a=b commit -am text",
+                Some(Intent::Commit { all: true, paths: paths(&[]) }),
+            ),
+            (
+                "commit -mall --author x a -- -b",
+                Some(Intent::Commit { all: false, paths: paths(&["a", "-b"]) }),
+            ),
+            ("commit --dry-run -a", None),
+            (
+                "stash -u -m list",
+                Some(Intent::Stash { staged: false, untracked: true, paths: paths(&[]) }),
+            ),
+            (
+                "stash push a",
+                Some(Intent::Stash { staged: false, untracked: false, paths: paths(&["a"]) }),
+            ),
+            ("stash pop", None),
+            ("checkout -b topic", Some(Intent::Switch { unless_path: None })),
+            ("checkout -", Some(Intent::Switch { unless_path: Some("-".into()) })),
+            ("checkout main -- a", None),
+            ("status", None),
+        ] {
+            let arguments: Vec<_> = line.split(' ').map(OsString::from).collect();
+            assert_eq!(Invocation::parse(&arguments).map(|parsed| parsed.intent), intent, "{line}");
+        }
+    }
+}
