@@ -1,31 +1,33 @@
 //! The one process that writes a workspace.
-#![allow(unused_variables, clippy::todo)]
+//!
+//! [`serve`] puts a [`Coordinator`] behind the workspace's endpoint. The coordinator reaches files
+//! only through a `Disk` and time only through a [`Clock`], so tests can fail or replay any step.
 
-use std::time::Duration;
+mod apply;
+mod claiming;
+mod claims;
+mod clock;
+mod coordinator;
+mod decide;
+mod greeting;
+mod journal;
+mod locks;
+mod mail;
+mod names;
+mod reading;
+mod records;
+mod recovery;
+mod room;
+mod rpc;
+mod server;
+mod signer;
+mod staging;
+mod target;
+mod views;
+mod writer;
 
-use onepen_protocol::{Refusal, records::Freeze};
-use onepen_workspace::{Holder, Workspace};
-
-/// How [`serve`] ended.
-#[derive(Debug)]
-pub enum Served {
-    /// It served, and left for this reason, which is a clause.
-    Left(&'static str),
-    /// Another coordinator has the workspace.
-    Held(Holder),
-}
-
-/// Serves `workspace` until it is stopped, or has had no connection for `idle`.
-/// `listening` is called once, when clients can connect.
-pub fn serve(
-    workspace: &Workspace,
-    idle: Option<Duration>,
-    listening: impl FnOnce(),
-) -> Result<Served, Refusal> {
-    todo!()
-}
-
-/// The freezes on record, read from the journal without a coordinator.
-pub fn freezes_on_record(workspace: &Workspace) -> Result<Vec<Freeze>, Refusal> {
-    todo!()
-}
+pub use clock::{Clock, SystemClock};
+pub use coordinator::{Coordinator, Parts, Surroundings};
+pub use records::{check_journal, freezes_on_record};
+pub use rpc::Connection;
+pub use server::{Served, serve, serve_with};

@@ -5,6 +5,10 @@
 
 mod api;
 mod real;
+mod step;
+mod tree;
 
 pub use api::*;
 pub use real::open;
+pub use step::*;
+pub use tree::*;

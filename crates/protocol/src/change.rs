@@ -140,6 +140,13 @@ pub struct ChangeResult {
     pub lost_claims: Vec<Fence>,
 }
 
+impl ChangeResult {
+    /// A result that says nothing but how the change ended.
+    pub fn bare(id: String, outcome: Outcome, refusal: Option<Refusal>) -> Self {
+        Self { id, outcome, refusal, files: Vec::new(), shown: Vec::new(), lost_claims: Vec::new() }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Effect {

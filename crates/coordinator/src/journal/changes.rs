@@ -1,0 +1,271 @@
+//! The life of a change in the journal: its intent, its outcome, and its one event.
+
+use onepen_disk::Step;
+use onepen_protocol::{
+    Refusal, Version, WallMs, WorkspacePath,
+    change::{ChangeResult, Effect, Outcome},
+};
+use rusqlite::params;
+
+use super::{
+    Db, Error, Result,
+    contents::{self, Blob},
+    execute, from_word, row, rows, word,
+};
+
+/// The mode under which a symbolic link is recorded, as in git.
+pub(crate) const LINK_MODE: u32 = 0o120_000;
+
+/// Who makes a change, and under which id.
+#[derive(Clone, Debug)]
+pub(crate) struct Head {
+    /// Taken while the change's paths are locked, so that it orders each path's changes.
+    pub seq: u64,
+    /// A session's id, `PERSON` or `OUTSIDE`.
+    pub session: String,
+    pub id: String,
+    pub kind: String,
+    pub fingerprint: Option<Version>,
+    pub at: WallMs,
+}
+
+/// What a change does to one file.
+#[derive(Clone, Debug)]
+pub(crate) struct FileRow {
+    pub path: WorkspacePath,
+    pub source: Option<WorkspacePath>,
+    pub effect: Option<Effect>,
+    pub old: Option<Version>,
+    pub new: Option<Version>,
+    pub old_mode: Option<u32>,
+    pub new_mode: Option<u32>,
+}
+
+impl FileRow {
+    /// A path that a change named before it was refused.
+    pub(crate) fn named(path: WorkspacePath) -> Self {
+        Self {
+            path,
+            source: None,
+            effect: None,
+            old: None,
+            new: None,
+            old_mode: None,
+            new_mode: None,
+        }
+    }
+}
+
+/// A change as recovery needs it.
+pub(crate) struct Intent {
+    pub head: Head,
+    pub outcome: Outcome,
+    /// `None` if the stored steps no longer match their seal.
+    pub steps: Option<Vec<Step>>,
+    /// How many steps are known to have been published.
+    pub witnessed: usize,
+    pub doubt: Option<String>,
+}
+
+/// Records a change whose outcome is not known yet, which freezes its paths across a crash.
+/// `result` is what a retry is answered if it lands.
+pub(crate) fn open(
+    db: &Db,
+    head: &Head,
+    files: &[FileRow],
+    steps: &[Step],
+    result: &ChangeResult,
+) -> Result<()> {
+    insert(db, head, files, Outcome::Unknown, None)?;
+    insert_intent(db, head, steps, result)
+}
+
+/// Records a change that is over already: refused, without effect, or made by another program.
+pub(crate) fn record(
+    db: &Db,
+    head: &Head,
+    files: &[FileRow],
+    result: Option<&ChangeResult>,
+) -> Result<()> {
+    let refusal = result.and_then(|result| result.refusal.as_ref());
+    insert(db, head, files, outcome_of(refusal), refusal)?;
+    if let Some(result) = result {
+        insert_intent(db, head, &[], result)?;
+    }
+    let acted = files.iter().any(|file| file.effect != Some(Effect::Unchanged));
+    insert_event(db, head.seq, refusal, acted)
+}
+
+/// Ends an open change as applied, or as rejected for a reason. One that has ended stays as it is.
+pub(crate) fn close(db: &Db, seq: u64, refusal: Option<&Refusal>) -> Result<()> {
+    let sql = "UPDATE changes SET outcome = ?, refusal = ? WHERE seq = ? AND outcome = 'unknown'";
+    execute(
+        db,
+        sql,
+        (word(outcome_of(refusal))?, refusal.map(serde_json::to_string).transpose()?, seq),
+    )?;
+    if db.changes() == 1 { insert_event(db, seq, refusal, true) } else { Ok(()) }
+}
+
+/// Records that the first `steps` steps were published.
+pub(crate) fn witness(db: &Db, seq: u64, steps: usize) -> Result<()> {
+    execute(db, "UPDATE intents SET witnessed = ? WHERE seq = ?", (steps, seq))
+}
+
+pub(crate) fn note_doubt(db: &Db, seq: u64, doubt: &str) -> Result<()> {
+    execute(db, "UPDATE intents SET doubt = ? WHERE seq = ?", (doubt, seq))
+}
+
+/// Saves bytes that this change displaced from `path`.
+pub(crate) fn keep(db: &Db, seq: u64, path: &WorkspacePath, blob: &Blob) -> Result<()> {
+    contents::store(db, blob)?;
+    execute(
+        db,
+        "INSERT OR IGNORE INTO kept VALUES (?, ?, ?)",
+        (seq, path.as_str(), blob.version().0),
+    )
+}
+
+/// The seq and fingerprint of a session's change.
+pub(crate) fn find(db: &Db, session: &str, id: &str) -> Result<Option<(u64, Option<Version>)>> {
+    row(
+        db,
+        "SELECT seq, fingerprint FROM changes WHERE id = ? AND session = ?",
+        (id, session),
+        |row| Ok((row.get(0)?, row.get::<_, Option<_>>(1)?.map(Version))),
+    )
+}
+
+/// What a retry of a change is answered. An open change has no refusal yet.
+pub(crate) fn result(db: &Db, seq: u64) -> Result<ChangeResult> {
+    let sql = "SELECT id, outcome, refusal, result FROM changes LEFT JOIN intents USING (seq) WHERE seq = ?";
+    let result = row(db, sql, [seq], |row| {
+        let outcome = from_word(row.get(1)?)?;
+        let stored: Option<ChangeResult> = json(row.get(3)?)?;
+        let plain = ChangeResult::bare(row.get(0)?, outcome, json(row.get(2)?)?);
+        Ok(stored.filter(|stored| stored.outcome == outcome).unwrap_or(plain))
+    })?;
+    result.ok_or_else(|| Error::damaged("a change's record is gone"))
+}
+
+pub(crate) fn open_changes(db: &Db) -> Result<Vec<u64>> {
+    rows(db, "SELECT seq FROM changes WHERE outcome = 'unknown' ORDER BY seq", [], |row| {
+        Ok(row.get(0)?)
+    })
+}
+
+pub(crate) fn intent(db: &Db, seq: u64) -> Result<Option<Intent>> {
+    let sql = "SELECT session, id, kind, fingerprint, at, outcome, steps, seal, witnessed, doubt
+               FROM changes LEFT JOIN intents USING (seq) WHERE seq = ?";
+    row(db, sql, [seq], |row| {
+        let fingerprint = row.get::<_, Option<_>>(3)?.map(Version);
+        let head = Head {
+            seq,
+            session: row.get(0)?,
+            id: row.get(1)?,
+            kind: row.get(2)?,
+            fingerprint,
+            at: row.get(4)?,
+        };
+        let sealed: Option<Vec<u8>> = row.get(7)?;
+        let steps = row
+            .get::<_, Option<String>>(6)?
+            .filter(|steps| sealed.as_deref() == Some(&seal(&head, steps).0));
+        Ok(Intent {
+            outcome: from_word(row.get(5)?)?,
+            steps: steps.and_then(|steps| serde_json::from_str(&steps).ok()),
+            witnessed: row.get::<_, Option<_>>(8)?.unwrap_or(0),
+            doubt: row.get(9)?,
+            head,
+        })
+    })
+}
+
+pub(crate) fn files(db: &Db, seq: u64) -> Result<Vec<FileRow>> {
+    let sql = "SELECT path, source, effect, old, new, old_mode, new_mode FROM files WHERE seq = ? ORDER BY position";
+    rows(db, sql, [seq], |row| {
+        Ok(FileRow {
+            path: from_word(row.get(0)?)?,
+            source: from_word(row.get(1)?)?,
+            effect: from_word(row.get(2)?)?,
+            old: row.get::<_, Option<_>>(3)?.map(Version),
+            new: row.get::<_, Option<_>>(4)?.map(Version),
+            old_mode: row.get(5)?,
+            new_mode: row.get(6)?,
+        })
+    })
+}
+
+pub(crate) fn json<T: serde::de::DeserializeOwned>(text: Option<String>) -> Result<Option<T>> {
+    Ok(text.as_deref().map(serde_json::from_str).transpose()?)
+}
+
+fn outcome_of(refusal: Option<&Refusal>) -> Outcome {
+    if refusal.is_some() { Outcome::Rejected } else { Outcome::Applied }
+}
+
+fn insert(
+    db: &Db,
+    head: &Head,
+    files: &[FileRow],
+    outcome: Outcome,
+    refusal: Option<&Refusal>,
+) -> Result<()> {
+    let raw = |version: Option<Version>| version.map(|version| version.0);
+    let refusal = refusal.map(serde_json::to_string).transpose()?;
+    execute(
+        db,
+        "INSERT INTO changes (seq, session, id, kind, fingerprint, outcome, at, refusal) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        params![
+            head.seq,
+            head.session,
+            head.id,
+            head.kind,
+            raw(head.fingerprint),
+            word(outcome)?,
+            head.at,
+            refusal
+        ],
+    )?;
+    for (position, file) in files.iter().enumerate() {
+        let (path, source) = (file.path.as_str(), file.source.as_ref().map(WorkspacePath::as_str));
+        execute(
+            db,
+            "INSERT INTO files (seq, position, path, source, effect, old, new, old_mode, new_mode) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            params![
+                head.seq,
+                position,
+                path,
+                source,
+                word(file.effect)?,
+                raw(file.old),
+                raw(file.new),
+                file.old_mode,
+                file.new_mode
+            ],
+        )?;
+    }
+    Ok(())
+}
+
+fn insert_intent(db: &Db, head: &Head, steps: &[Step], result: &ChangeResult) -> Result<()> {
+    let steps = serde_json::to_string(steps)?;
+    let sql = "INSERT INTO intents (seq, steps, seal, result) VALUES (?, ?, ?, ?)";
+    execute(db, sql, (head.seq, &steps, seal(head, &steps).0, serde_json::to_string(result)?))
+}
+
+fn insert_event(db: &Db, seq: u64, refusal: Option<&Refusal>, acted: bool) -> Result<()> {
+    let kind = match (refusal, acted) {
+        (Some(_), _) => "change.rejected",
+        (None, true) => "file.changed",
+        (None, false) => "file.noop",
+    };
+    execute(db, "INSERT INTO events (seq, kind) VALUES (?, ?)", (seq, kind))
+}
+
+fn seal(head: &Head, steps: &str) -> Version {
+    Version::of(
+        &[&head.fingerprint.map_or([0; 32], |fingerprint| fingerprint.0), steps.as_bytes()]
+            .concat(),
+    )
+}

@@ -1,0 +1,89 @@
+-- Format 1. A `seq` is the coordinator's epoch in the high 32 bits and a counter in the low ones.
+
+CREATE TABLE meta (
+    id TEXT NOT NULL,      -- Names this journal, and starts the names of its staged files.
+    secret BLOB NOT NULL,  -- Signs receipts and incarnations.
+    epoch INTEGER NOT NULL
+) STRICT;
+
+CREATE TABLE sessions (
+    id TEXT PRIMARY KEY,
+    name TEXT NOT NULL,
+    host TEXT NOT NULL,
+    parent TEXT,
+    task TEXT,
+    incarnation INTEGER NOT NULL,  -- The seq at which the newest one began.
+    last_seen INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+CREATE INDEX sessions_by_name ON sessions (name, incarnation);
+CREATE INDEX sessions_by_parent ON sessions (parent) WHERE parent IS NOT NULL;
+
+CREATE TABLE changes (
+    seq INTEGER PRIMARY KEY,
+    session TEXT NOT NULL,  -- A session's id, or 'person' or 'outside'.
+    id TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    fingerprint BLOB,       -- Null for an id that was asked about before it was used.
+    outcome TEXT NOT NULL CHECK (outcome IN ('applied', 'rejected', 'unknown')),
+    at INTEGER NOT NULL,
+    refusal TEXT
+) STRICT;
+CREATE UNIQUE INDEX changes_by_id ON changes (id, session);
+CREATE INDEX changes_by_session ON changes (session);
+CREATE INDEX open_changes ON changes (seq) WHERE outcome = 'unknown';
+
+CREATE TABLE files (
+    seq INTEGER NOT NULL,
+    position INTEGER NOT NULL,
+    path TEXT NOT NULL,
+    source TEXT,  -- Where a moved file came from.
+    effect TEXT,  -- Null if the change was refused before its effect was known.
+    old BLOB,     -- Versions; null for an absent file.
+    new BLOB,
+    old_mode INTEGER,  -- Permission bits, or 0o120000 for a link; null if not known.
+    new_mode INTEGER,
+    PRIMARY KEY (seq, position)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX files_by_path ON files (path, seq);
+CREATE INDEX files_by_source ON files (source, seq) WHERE source IS NOT NULL;
+
+CREATE TABLE intents (
+    seq INTEGER PRIMARY KEY,
+    steps TEXT NOT NULL,  -- The evidence that recovery compares with the disk.
+    seal BLOB NOT NULL,   -- The SHA-256 of the change's fingerprint and `steps`.
+    witnessed INTEGER NOT NULL DEFAULT 0,  -- How many steps are known to have been published.
+    doubt TEXT,           -- Why the change is frozen.
+    result TEXT           -- What a retry is answered.
+) STRICT;
+
+CREATE TABLE events (
+    id INTEGER PRIMARY KEY,
+    seq INTEGER NOT NULL,
+    kind TEXT NOT NULL
+) STRICT;
+
+-- Bytes that a put-back or a person's choice displaced.
+CREATE TABLE kept (
+    seq INTEGER NOT NULL,
+    path TEXT NOT NULL,
+    version BLOB NOT NULL,
+    PRIMARY KEY (seq, path, version)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE contents (
+    version BLOB NOT NULL UNIQUE,
+    size INTEGER NOT NULL,
+    zstd BLOB NOT NULL
+) STRICT;
+
+CREATE TABLE messages (
+    id INTEGER PRIMARY KEY,
+    sender TEXT NOT NULL,
+    request TEXT NOT NULL,
+    recipient TEXT NOT NULL,
+    text TEXT NOT NULL,
+    at INTEGER NOT NULL,
+    shown INTEGER NOT NULL DEFAULT 0
+) STRICT;
+CREATE INDEX messages_by_request ON messages (sender, request);
+CREATE INDEX unread_messages ON messages (recipient) WHERE NOT shown;

@@ -1,0 +1,383 @@
+//! Ends the changes that a crash, a fault or an outside program has cut short.
+//!
+//! Recovery reads evidence under the change's own locks. It never performs the change's actions
+//! again, and it keeps the evidence until the outcome is on record, so it can itself be cut short.
+
+use std::collections::BTreeMap;
+
+use onepen_disk::{Blocked, Doubt, Finding, Step, flush_folders};
+use onepen_protocol::{Code, Refusal, WorkspacePath, change::Outcome, printable, records::Freeze};
+
+use crate::{
+    Coordinator,
+    journal::{
+        self, Survives,
+        changes::{self, FileRow, Head},
+        sessions,
+    },
+    locks::Hold,
+};
+
+/// A change whose intent is on record, and whose outcome is not.
+#[derive(Clone)]
+pub(crate) struct Open {
+    pub head: Head,
+    pub files: Vec<FileRow>,
+    pub steps: Vec<Step>,
+}
+
+/// What is known of an open change beside the evidence on disk. A crash leaves only `witnessed`.
+#[derive(Clone, Default)]
+pub(crate) struct Knowledge {
+    /// The first this many steps were published.
+    pub witnessed: usize,
+    /// No step past the first this many has made its atomic call, or else it has been put back.
+    pub tried: Option<usize>,
+    /// This step displaced an outside program's file, which is still to be put back.
+    pub raced: Option<usize>,
+    /// No atomic call has changed anything, so the change is rejected whatever else fails.
+    pub untouched: bool,
+    /// Why the change was given up.
+    pub refusal: Option<Refusal>,
+}
+
+impl Knowledge {
+    pub(crate) fn nothing_published(refusal: Refusal) -> Self {
+        Self { tried: Some(0), untouched: true, refusal: Some(refusal), ..Self::default() }
+    }
+}
+
+/// The open changes that no call is working on, by seq.
+pub(crate) type Freezes = BTreeMap<u64, Frozen>;
+
+#[derive(Clone)]
+pub(crate) struct Frozen {
+    pub open: Open,
+    /// By key.
+    pub paths: BTreeMap<String, WorkspacePath>,
+    /// The session's name.
+    pub session: String,
+    pub reason: String,
+    /// A failed call stopped recovery, so trying again may end the freeze.
+    pub by_fault: bool,
+    known: Knowledge,
+}
+
+impl Frozen {
+    pub(crate) fn holds(&self, key: &str) -> bool {
+        self.paths.contains_key(key)
+    }
+
+    pub(crate) fn records(&self) -> impl Iterator<Item = Freeze> {
+        self.paths.values().map(|path| Freeze {
+            path: path.clone(),
+            change: self.open.head.id.clone(),
+            session: self.session.clone(),
+            reason: self.reason.clone(),
+        })
+    }
+
+    fn way_out(&self, path: &WorkspacePath) -> String {
+        let retried = if self.by_fault { "onepen keeps trying; if it lasts, ask" } else { "Ask" };
+        format!("{retried} the user to run `onepen resolve {path}`. Other files work as usual.")
+    }
+
+    /// What the change's own caller is told.
+    pub(crate) fn unknown(&self) -> Refusal {
+        let (id, first) = (&self.open.head.id, &self.open.files[0].path);
+        Code::OutcomeUnknown.refuse(
+            format!("Change {id} may or may not have landed: {}.", self.reason),
+            format!(
+                "Do not repeat it: `mutation_status` with that id tells how it ends. {}",
+                self.way_out(first)
+            ),
+        )
+    }
+}
+
+#[derive(Debug, PartialEq, Eq)]
+enum Verdict {
+    /// Every step is published: record that.
+    Commit,
+    /// These steps are published and the others are not: take them back, and close the intent.
+    Abort(Vec<usize>),
+    /// The evidence of this step fits nothing: keep every byte, and ask a person.
+    Freeze(usize, Doubt),
+}
+
+fn verdict(findings: &[Finding]) -> Verdict {
+    let mut published = Vec::new();
+    for (index, finding) in findings.iter().enumerate() {
+        match finding {
+            Finding::Unpublished => {}
+            Finding::Published => published.push(index),
+            Finding::InDoubt(doubt) => return Verdict::Freeze(index, *doubt),
+        }
+    }
+    if published.len() == findings.len() { Verdict::Commit } else { Verdict::Abort(published) }
+}
+
+/// Why recovery could not end a change. Both hold a clause.
+enum Stuck {
+    Fault(String),
+    Doubt(String),
+}
+
+impl From<onepen_disk::Error> for Stuck {
+    fn from(error: onepen_disk::Error) -> Self {
+        Self::Fault(error.cause)
+    }
+}
+
+impl From<journal::Error> for Stuck {
+    fn from(error: journal::Error) -> Self {
+        Self::Fault(error.to_string())
+    }
+}
+
+impl From<Blocked> for Stuck {
+    fn from(blocked: Blocked) -> Self {
+        match blocked {
+            Blocked::Disk(error) => error.into(),
+            Blocked::NotAFolder(_) | Blocked::WorkTree(_) | Blocked::Swapped => {
+                Self::Doubt(Doubt::SwappedFolder.to_string())
+            }
+        }
+    }
+}
+
+impl Coordinator {
+    /// At start-up: freezes every open change, ends those that the evidence decides, and sweeps.
+    pub(crate) fn recover_all(&self) -> journal::Result<()> {
+        for seq in self.journal.read(changes::open_changes)? {
+            let (intent, files) = self
+                .journal
+                .read(|db| Ok((changes::intent(db, seq)?, changes::files(db, seq)?)))?;
+            let intent = intent
+                .filter(|_| !files.is_empty())
+                .ok_or_else(|| journal::Error::damaged("an open change's record is gone"))?;
+            let open = Open { head: intent.head, files, steps: intent.steps.unwrap_or_default() };
+            let known = Knowledge { witnessed: intent.witnessed, ..Knowledge::default() };
+            self.freeze(&open, known, Stuck::Fault("not yet examined".into()));
+        }
+        self.thaw(|_| true);
+        self.sweep();
+        Ok(())
+    }
+
+    /// Tries to end the freezes that `chosen` picks. The caller holds no path's lock.
+    pub(crate) fn thaw(&self, chosen: impl Fn(&Frozen) -> bool) {
+        let picked: Vec<(u64, Vec<String>)> = {
+            let freezes = self.freezes.lock();
+            freezes
+                .iter()
+                .filter(|(_, frozen)| chosen(frozen))
+                .map(|(&seq, frozen)| (seq, frozen.paths.keys().cloned().collect()))
+                .collect()
+        };
+        for (seq, keys) in picked {
+            let hold = self.locks.take(keys);
+            let frozen = self.freezes.lock().get(&seq).cloned();
+            if let Some(Frozen { open, known, .. }) = frozen {
+                // The outcome is in the journal, where the change's caller will ask for it.
+                let _ = self.give_up(&hold, open, known);
+            }
+        }
+    }
+
+    /// The caller holds the path's lock.
+    pub(crate) fn check_not_frozen(&self, key: &str) -> Result<(), Refusal> {
+        let freezes = self.freezes.lock();
+        let Some(frozen) = freezes.values().find(|frozen| frozen.holds(key)) else { return Ok(()) };
+        let (path, id) = (&frozen.paths[key], &frozen.open.head.id);
+        Err(Code::ResourceRecovering.refuse(
+            format!(
+                "{path} is frozen, since {}'s change {id} was cut short: {}.",
+                frozen.session, frozen.reason
+            ),
+            frozen.way_out(path),
+        ))
+    }
+
+    /// Publishes no more of a change, and ends it as the evidence says: `Ok` if it has landed after
+    /// all, `OUTCOME_UNKNOWN` if it is frozen, and otherwise the reason for its rejection.
+    pub(crate) fn give_up(
+        &self,
+        hold: &Hold,
+        open: Open,
+        mut known: Knowledge,
+    ) -> Result<(), Refusal> {
+        let untouched = known.untouched;
+        let rejection = known.refusal.clone().unwrap_or_else(|| {
+            Code::OperationAborted.refuse(
+                "The coordinator stopped before this change had landed.",
+                "Make the change again.",
+            )
+        });
+        match self.recover(hold, &open, &mut known, &rejection) {
+            Ok(Outcome::Applied) => Ok(()),
+            Ok(_) => Err(rejection),
+            Err(stuck) => {
+                self.tell_waiters(hold, &open.steps, false);
+                let unknown = self.freeze(&open, known, stuck);
+                Err(if untouched { rejection } else { unknown })
+            }
+        }
+    }
+
+    pub(crate) fn freeze_by_fault(
+        &self,
+        hold: &Hold,
+        open: &Open,
+        known: Knowledge,
+        fault: &str,
+    ) -> Refusal {
+        self.tell_waiters(hold, &open.steps, true);
+        self.freeze(open, known, Stuck::Fault(fault.into()))
+    }
+
+    fn recover(
+        &self,
+        hold: &Hold,
+        open: &Open,
+        known: &mut Knowledge,
+        rejection: &Refusal,
+    ) -> Result<Outcome, Stuck> {
+        let (disk, steps) = (&*self.disk, &open.steps);
+        if steps.is_empty() {
+            return Err(Stuck::Doubt("its intent in the journal has been altered".into()));
+        }
+        if let Some(index) = known.raced {
+            self.put_back(open, index)?;
+            (known.raced, known.tried) = (None, Some(index));
+        }
+        let mut findings = vec![Finding::Unpublished; steps.len()];
+        for (index, step) in steps.iter().enumerate().take(known.tried.unwrap_or(steps.len())) {
+            findings[index] = step.examine(disk, index < known.witnessed)?;
+        }
+        let published = match verdict(&findings) {
+            Verdict::Freeze(index, doubt) => {
+                return Err(Stuck::Doubt(format!("at {}, {doubt}", steps[index].site().path)));
+            }
+            Verdict::Commit => {
+                self.flush_all(steps)?;
+                self.commit(hold, open)?;
+                return Ok(Outcome::Applied);
+            }
+            Verdict::Abort(published) => published,
+        };
+        for &index in &published {
+            if !steps[index].stands(disk)? {
+                return Err(Stuck::Doubt(format!(
+                    "only a part of it landed, and {} has changed since",
+                    steps[index].site().path
+                )));
+            }
+        }
+        published.iter().rev().try_for_each(|&index| self.put_back(open, index))?;
+        steps.iter().rev().try_for_each(|step| step.remove_made_folders(disk))?;
+        // A put-back, this one or an earlier one, must not come undone after "rejected" is said.
+        if !known.untouched {
+            self.flush_all(steps)?;
+        }
+        let (seq, rejection) = (open.head.seq, rejection.clone());
+        self.journal
+            .write(Survives::PowerCut, move |db| changes::close(db, seq, Some(&rejection)))?;
+        self.freezes.lock().remove(&seq);
+        self.tell_waiters(hold, steps, false);
+        // Not left for later: until then the old file may have a second name in staging.
+        self.clear(seq, steps);
+        Ok(Outcome::Rejected)
+    }
+
+    fn put_back(&self, open: &Open, index: usize) -> Result<(), Stuck> {
+        open.steps[index].put_back(&*self.disk)?;
+        self.keep_displaced(open.head.seq, &open.steps[index]);
+        Ok(())
+    }
+
+    fn flush_all(&self, steps: &[Step]) -> onepen_disk::Result<()> {
+        let mut folders = BTreeMap::new();
+        for step in steps {
+            folders.extend(
+                step.folders(&*self.disk)?
+                    .into_iter()
+                    .map(|dir| ((dir.volume, dir.identity.id), dir)),
+            );
+        }
+        flush_folders(&*self.disk, &folders.into_values().collect::<Vec<_>>())
+    }
+
+    /// Records that a change has landed, whose steps are all published and flushed.
+    pub(crate) fn commit(&self, hold: &Hold, open: &Open) -> journal::Result<()> {
+        let seq = open.head.seq;
+        self.journal.write(Survives::PowerCut, move |db| changes::close(db, seq, None))?;
+        self.freezes.lock().remove(&seq);
+        self.tell_waiters(hold, &open.steps, true);
+        self.staging.lock().finished.push((seq, open.steps.clone()));
+        self.landed(&open.head, &open.files);
+        Ok(())
+    }
+
+    /// Every applied change passes here once, with its paths still locked.
+    pub(crate) fn landed(&self, head: &Head, files: &[FileRow]) {
+        self.spread(head, files);
+    }
+
+    /// Tells the calls that wait for these paths which files onepen itself has put there.
+    fn tell_waiters(&self, hold: &Hold, steps: &[Step], published: bool) {
+        for step in steps {
+            let (old, new) =
+                (step.old().map(|mark| mark.identity), step.staged().map(|mark| mark.identity));
+            for (site, (before, after)) in step.sites().zip([(old, new), (None, old)]) {
+                let (from, to) = if published { (before, after) } else { (after, before) };
+                hold.moved(&self.key(&site.path), from, to);
+            }
+        }
+    }
+
+    fn freeze(&self, open: &Open, known: Knowledge, stuck: Stuck) -> Refusal {
+        let seq = open.head.seq;
+        let (reason, by_fault) = match stuck {
+            Stuck::Fault(cause) => (format!("storage failed ({})", printable(&cause)), true),
+            Stuck::Doubt(doubt) => (doubt, false),
+        };
+        if !by_fault && self.freezes.lock().get(&seq).is_none_or(|before| before.reason != reason) {
+            // Only `onepen status` without a coordinator reads this, and it can do without.
+            let reason = reason.clone();
+            let _ =
+                self.journal.write(Survives::Kill, move |db| changes::note_doubt(db, seq, &reason));
+        }
+        let paths = open.files.iter().flat_map(|file| file.source.iter().chain([&file.path]));
+        let frozen = Frozen {
+            paths: paths.map(|path| (self.key(path), path.clone())).collect(),
+            session: self
+                .journal
+                .read(|db| sessions::name_of(db, &open.head.session))
+                .unwrap_or_else(|_| open.head.session.clone()),
+            open: open.clone(),
+            reason,
+            by_fault,
+            known,
+        };
+        let unknown = frozen.unknown();
+        self.freezes.lock().insert(seq, frozen);
+        unknown
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Finding::*, *};
+
+    #[test]
+    fn only_a_change_that_is_wholly_published_is_committed() {
+        assert_eq!(verdict(&[Published, Published]), Verdict::Commit);
+        assert_eq!(verdict(&[Unpublished, Unpublished]), Verdict::Abort(vec![]));
+        assert_eq!(verdict(&[Published, Unpublished, Published]), Verdict::Abort(vec![0, 2]));
+        assert_eq!(
+            verdict(&[Published, InDoubt(Doubt::Foreign)]),
+            Verdict::Freeze(1, Doubt::Foreign)
+        );
+    }
+}

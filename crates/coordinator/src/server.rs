@@ -1,0 +1,263 @@
+//! The coordinator as a process: lock, recover, listen, and leave.
+//!
+//! Each connection has a thread, which holds nothing while it waits for its client. So a client
+//! that stops reading or writing holds up nobody else.
+
+use std::{
+    io::{self, BufRead, BufReader, Write},
+    sync::{
+        Arc, OnceLock, Weak,
+        atomic::{AtomicUsize, Ordering},
+    },
+    thread,
+    time::{Duration, Instant},
+};
+
+use onepen_disk::Disk;
+use onepen_protocol::{
+    Code, Refusal, WorkspacePath,
+    frame::{Frame, next_frame},
+    limits, printable,
+};
+use onepen_workspace::{GitRules, Holder, JOURNAL, OccupyError, Stream, Tenancy, Workspace};
+use parking_lot::RwLock;
+
+use crate::{Connection, Coordinator, Parts, Surroundings, SystemClock, rpc};
+
+/// How often the coordinator does what is due, and asks whether it should leave.
+const TICK: Duration = Duration::from_millis(250);
+/// Each costs a thread and a handle. A client past the limit finds its connection closed.
+const CONNECTIONS: usize = 2_000;
+/// How long a leaving coordinator waits for clients to take its last replies.
+const LAST_REPLIES: Duration = Duration::from_secs(1);
+
+/// How [`serve`] ended.
+#[derive(Debug)]
+pub enum Served {
+    /// It served, and left for this reason, which is a clause.
+    Left(&'static str),
+    /// Another coordinator has the workspace.
+    Held(Holder),
+}
+
+/// Serves `workspace` until it is stopped, or has had no connection for `idle`.
+/// `listening` is called once, when clients can connect.
+pub fn serve(
+    workspace: &Workspace,
+    idle: Option<Duration>,
+    listening: impl FnOnce(),
+) -> Result<Served, Refusal> {
+    serve_with(workspace, idle, |disk| disk, listening)
+}
+
+/// As [`serve`], with the disk that `wrap_disk` makes of the real one.
+pub fn serve_with(
+    workspace: &Workspace,
+    idle: Option<Duration>,
+    wrap_disk: impl FnOnce(Arc<dyn Disk>) -> Arc<dyn Disk>,
+    listening: impl FnOnce(),
+) -> Result<Served, Refusal> {
+    let settings = workspace.settings()?;
+    let tenancy = match workspace.occupy() {
+        Ok(tenancy) => Arc::new(tenancy),
+        Err(OccupyError::Held(holder)) => return Ok(Served::Held(holder)),
+        Err(OccupyError::Refused(refusal)) => return Err(refusal),
+    };
+    onepen_workspace::raise_open_file_limit();
+    let disk = onepen_disk::open(workspace.root(), tenancy.staging_dir())
+        .map_err(|error| cannot("open the workspace", &error))?;
+    let checkout = Checkout {
+        workspace: workspace.clone(),
+        rules: GitRules::new(workspace, &settings),
+        tenancy: Arc::downgrade(&tenancy),
+    };
+    let coordinator = Coordinator::open(Parts {
+        disk: wrap_disk(disk),
+        clock: Arc::new(SystemClock::default()),
+        surroundings: Arc::new(checkout),
+        settings,
+        journal: tenancy.state_dir().join(JOURNAL),
+        threaded: true,
+    })?;
+    let listener = tenancy.listen().map_err(|error| cannot("listen", &error))?;
+    let server = Arc::new(Server {
+        coordinator,
+        workspace: workspace.clone(),
+        connections: AtomicUsize::new(0),
+        leaving: OnceLock::new(),
+        working: RwLock::new(()),
+        replying: RwLock::new(()),
+    });
+    let ticker =
+        server.spawn(Server::keep_time).map_err(|error| cannot("start a thread", &error))?;
+    listening();
+
+    let mut last_company = Instant::now();
+    let reason = loop {
+        if let Some(reason) = server.leaving.get() {
+            break *reason;
+        }
+        match listener.accept(TICK) {
+            Ok(Some(stream)) => {
+                last_company = Instant::now();
+                server.admit(stream);
+            }
+            Ok(None) if server.connections.load(Ordering::SeqCst) > 0 => {
+                last_company = Instant::now()
+            }
+            Ok(None) if idle.is_some_and(|idle| last_company.elapsed() >= idle) => {
+                drop(server.leaving.set("it was idle"))
+            }
+            Ok(None) => {}
+            // Out of handles, most likely. Some will be closed.
+            Err(_) => thread::sleep(TICK),
+        }
+    };
+    drop(listener);
+    ticker.thread().unpark();
+    drop(server.working.write());
+    server.coordinator.tidy();
+    drop(server.replying.try_write_for(LAST_REPLIES));
+    let _ = ticker.join();
+    Ok(Served::Left(reason))
+}
+
+fn cannot(what: &str, error: &dyn std::error::Error) -> Refusal {
+    Code::CoordinatorUnavailable.refuse(
+        format!("The coordinator cannot {what}: {}.", printable(&error.to_string())),
+        "Run `onepen doctor`.",
+    )
+}
+
+struct Checkout {
+    workspace: Workspace,
+    rules: GitRules,
+    /// Weak, so that the locks end with [`serve`] and not with its last client.
+    tenancy: Weak<Tenancy>,
+}
+
+impl Surroundings for Checkout {
+    fn is_ignored(&self, path: &WorkspacePath) -> bool {
+        self.rules.is_ignored(path)
+    }
+
+    fn branch(&self) -> Option<String> {
+        self.workspace.branch()
+    }
+
+    fn is_intact(&self) -> bool {
+        self.tenancy.upgrade().is_some_and(|tenancy| tenancy.is_intact())
+    }
+}
+
+struct Server {
+    coordinator: Arc<Coordinator>,
+    workspace: Workspace,
+    connections: AtomicUsize,
+    /// Why the coordinator is leaving. Once it is set, no work begins.
+    leaving: OnceLock<&'static str>,
+    /// Shared by all who may write, so that the locks outlast the last write.
+    working: RwLock<()>,
+    replying: RwLock<()>,
+}
+
+/// A panic may leave a change half made. Only a fresh start, with its recovery, can tell.
+struct AbortOnPanic;
+
+impl Drop for AbortOnPanic {
+    fn drop(&mut self) {
+        if thread::panicking() {
+            std::process::abort();
+        }
+    }
+}
+
+impl Server {
+    fn spawn(
+        self: &Arc<Self>,
+        run: impl FnOnce(&Self) + Send + 'static,
+    ) -> io::Result<thread::JoinHandle<()>> {
+        let server = self.clone();
+        thread::Builder::new().spawn(move || {
+            let _abort = AbortOnPanic;
+            run(&server);
+        })
+    }
+
+    /// Runs `work`, unless the coordinator is leaving.
+    fn work<T>(&self, work: impl FnOnce() -> T) -> Option<T> {
+        let _working = self.working.read();
+        self.leaving.get().is_none().then(work)
+    }
+
+    fn leave(&self, reason: &'static str) {
+        if self.leaving.set(reason).is_ok() {
+            // This wakes the listener. If it fails, the next tick does.
+            let _ = self.workspace.connect();
+        }
+    }
+
+    fn keep_time(&self) {
+        while self.leaving.get().is_none() {
+            thread::park_timeout(TICK);
+            if !self.coordinator.surroundings.is_intact() {
+                self.leave("its workspace or its state was moved or deleted");
+            }
+            self.work(|| self.coordinator.tick());
+        }
+    }
+
+    fn admit(self: &Arc<Self>, stream: Stream) {
+        let converse = move |server: &Self| {
+            let mut connection = Some(server.coordinator.connect());
+            // A broken connection is the client's to report.
+            let _ = connection.as_mut().map(|connection| server.converse(&stream, connection));
+            server.work(|| drop(connection.take()));
+            // Hanging up writes to the journal, which is no longer this coordinator's.
+            std::mem::forget(connection);
+            server.connections.fetch_sub(1, Ordering::SeqCst);
+        };
+        if self.connections.fetch_add(1, Ordering::SeqCst) >= CONNECTIONS
+            || self.spawn(converse).is_err()
+        {
+            self.connections.fetch_sub(1, Ordering::SeqCst);
+        }
+    }
+
+    fn converse(&self, mut stream: &Stream, connection: &mut Connection) -> io::Result<()> {
+        let mut requests = BufReader::with_capacity(32 << 10, stream);
+        loop {
+            let line = match next_frame(&mut requests, limits::FRAME_BYTES)? {
+                Frame::Line(line) => line,
+                Frame::TooLong(start) => {
+                    drop(start);
+                    let message = format!(
+                        "The request is longer than the limit of {} bytes.",
+                        limits::FRAME_BYTES
+                    );
+                    stream.write_all(&rpc::frame(
+                        Err(Code::TooLarge.refuse(message, "Split the change.")),
+                        false,
+                    ))?;
+                    requests.skip_until(b'\n')?;
+                    continue;
+                }
+                Frame::End => return Ok(()),
+            };
+            // Without a reply, the client sends its request again to the next coordinator.
+            let Some((reply, replying)) =
+                self.work(|| (connection.answer(&line), self.replying.read()))
+            else {
+                return Ok(());
+            };
+            drop(line);
+            let sent = stream.write_all(&reply);
+            drop(replying);
+            if connection.asked_to_stop() {
+                self.leave("it was asked to stop");
+            }
+            self.work(|| self.coordinator.tidy());
+            sent?;
+        }
+    }
+}

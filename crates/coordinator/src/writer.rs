@@ -1,0 +1,365 @@
+//! The writer: takes plans for locked paths to a durable outcome, all or none.
+//!
+//! Nothing is published before the staged files and the intent are flushed, and nothing is
+//! acknowledged before the folders and the outcome are. Each stage consumes the one before it.
+
+use std::{collections::HashSet, thread};
+
+use onepen_disk::{Dir, Failure, Like, Mark, Step, Type, Unflushed};
+use onepen_protocol::{
+    Code, Refusal,
+    change::{ChangeResult, Effect, Outcome},
+};
+use parking_lot::Mutex;
+
+use crate::{
+    Coordinator,
+    journal::{
+        Survives,
+        changes::{self, FileRow, Head, LINK_MODE},
+        contents::{self, Blob},
+    },
+    locks::Hold,
+    recovery::{Knowledge, Open},
+    target::{self, Found, Target},
+};
+
+/// Flushes that run side by side share the volume's own commits.
+const FLUSH_THREADS: usize = 16;
+
+/// What to do to one file. Its target was looked at under the lock that is still held.
+pub(crate) enum Plan {
+    /// Creates or replaces. `mode` is permission bits or [`LINK_MODE`]. Without one, a replaced
+    /// file keeps its own, and a new file gets what the umask gives.
+    Put {
+        target: Target,
+        content: Blob,
+        mode: Option<u32>,
+    },
+    Delete {
+        target: Target,
+    },
+    /// Never overwrites. With `content`, the file changes on its way.
+    Move {
+        from: Target,
+        to: Target,
+        content: Option<Blob>,
+    },
+    /// Only recorded.
+    Leave {
+        target: Target,
+    },
+}
+
+impl Plan {
+    /// The plan as the journal records it.
+    pub(crate) fn row(&self) -> FileRow {
+        let (Self::Put { target, .. }
+        | Self::Delete { target }
+        | Self::Move { from: target, .. }
+        | Self::Leave { target }) = self;
+        let (old, old_mode) = (
+            target.found.as_ref().map(|found| found.blob.version()),
+            target.found.as_ref().map(Found::mode),
+        );
+        let same = FileRow {
+            path: target.path().clone(),
+            source: None,
+            effect: Some(Effect::Unchanged),
+            old,
+            new: old,
+            old_mode,
+            new_mode: old_mode,
+        };
+        match self {
+            Self::Put { content, mode, .. } => FileRow {
+                effect: Some(if old.is_some() { Effect::Updated } else { Effect::Created }),
+                new: Some(content.version()),
+                new_mode: mode.or(old_mode.filter(|&mode| mode != LINK_MODE)),
+                ..same
+            },
+            Self::Delete { .. } => {
+                FileRow { effect: Some(Effect::Deleted), new: None, new_mode: None, ..same }
+            }
+            Self::Move { to, content, .. } => FileRow {
+                path: to.path().clone(),
+                source: Some(target.path().clone()),
+                effect: Some(Effect::Renamed),
+                new: content.as_ref().map(Blob::version).or(old),
+                ..same
+            },
+            Self::Leave { .. } => same,
+        }
+    }
+
+    /// The old and new contents, which history keeps.
+    fn blobs(&self) -> impl Iterator<Item = Blob> {
+        let (found, content) = match self {
+            Self::Put { target, content, .. } => (target.found.as_ref(), Some(content)),
+            Self::Delete { target } => (target.found.as_ref(), None),
+            Self::Move { from, content, .. } => (from.found.as_ref(), content.as_ref()),
+            Self::Leave { .. } => (None, None),
+        };
+        found.map(|found| &found.blob).into_iter().chain(content).cloned()
+    }
+}
+
+/// Steps whose files are written, and not yet flushed.
+#[derive(Default)]
+struct Staged<'a> {
+    steps: Vec<Step>,
+    flushes: Vec<(&'a Target, Option<Unflushed>)>,
+}
+
+/// A change whose files and intent are durable. Only this can be published.
+struct Recorded(Open);
+
+impl Coordinator {
+    /// Makes a change. `landed` is its result if it lands, and is kept for a retry. An error means
+    /// that nothing was done and nothing could be recorded.
+    pub(crate) fn write(
+        &self,
+        hold: &Hold,
+        head: Head,
+        plans: &[Plan],
+        umask: u32,
+        landed: ChangeResult,
+    ) -> Result<ChangeResult, Refusal> {
+        let files: Vec<_> = plans.iter().map(Plan::row).collect();
+        if plans.iter().all(|plan| matches!(plan, Plan::Leave { .. })) {
+            return self.conclude(head, files, landed);
+        }
+        self.check_intact()?;
+        let _in_flight = self.in_flight(head.seq);
+        let rejected =
+            |refusal| ChangeResult::bare(landed.id.clone(), Outcome::Rejected, Some(refusal));
+        let mut staged = Staged::default();
+        if let Err(refusal) =
+            plans.iter().try_for_each(|plan| self.stage(head.seq, plan, umask, &mut staged))
+        {
+            drop(staged.flushes);
+            self.discard(head.seq, staged.steps.len() + 1);
+            return self.conclude(head, files, rejected(refusal));
+        }
+        let open = Open { head, files, steps: staged.steps };
+
+        // The intent's flush runs beside the files'.
+        let intent = {
+            let (Open { head, files, steps }, landed) = (open.clone(), landed.clone());
+            let blobs: Vec<_> = plans.iter().flat_map(Plan::blobs).collect();
+            self.journal.submit(Survives::PowerCut, move |db| {
+                blobs.iter().try_for_each(|blob| contents::store(db, blob))?;
+                changes::open(db, &head, &files, &steps, &landed)
+            })
+        };
+        let flushed = self.side_by_side(staged.flushes, |(target, file)| {
+            let flushed = file.map_or_else(
+                || self.disk.flush_file(target.entry()),
+                |file| self.disk.flush_staged(file),
+            );
+            flushed.map_err(|error| target::failed(target.path(), &error))
+        });
+        let ended = match (intent.wait(), flushed) {
+            (Ok(()), Ok(())) => self.publish(hold, Recorded(open), umask),
+            (Ok(()), Err(refusal)) => {
+                self.give_up(hold, open, Knowledge::nothing_published(refusal))
+            }
+            (Err(error), _) => {
+                self.discard(open.head.seq, open.steps.len());
+                return self.conclude(open.head, open.files, rejected(error.into()));
+            }
+        };
+        Ok(match ended {
+            Ok(()) => landed,
+            Err(refusal) if refusal.code == Code::OutcomeUnknown => {
+                ChangeResult::bare(landed.id, Outcome::Unknown, Some(refusal))
+            }
+            Err(refusal) => rejected(refusal),
+        })
+    }
+
+    /// Records a change that publishes nothing: one that is refused, or that changes no byte.
+    pub(crate) fn conclude(
+        &self,
+        head: Head,
+        files: Vec<FileRow>,
+        result: ChangeResult,
+    ) -> Result<ChangeResult, Refusal> {
+        let stored = result.clone();
+        self.journal.write(Survives::PowerCut, move |db| {
+            changes::record(db, &head, &files, Some(&stored))
+        })?;
+        Ok(result)
+    }
+
+    /// An outcome that went to a deleted journal would be no record at all.
+    fn check_intact(&self) -> Result<(), Refusal> {
+        if self.surroundings.is_intact() {
+            return Ok(());
+        }
+        Err(Code::CoordinatorUnavailable.refuse(
+            "The workspace or onepen's state was moved or deleted, so this coordinator is leaving.",
+            "Try again, which starts a new one.",
+        ))
+    }
+
+    fn stage<'a>(
+        &self,
+        seq: u64,
+        plan: &'a Plan,
+        umask: u32,
+        staged: &mut Staged<'a>,
+    ) -> Result<(), Refusal> {
+        let old = |target: &Target| {
+            target.found.as_ref().map(Found::mark).ok_or_else(|| target::changed(target.path()))
+        };
+        let mut put = |target: &'a Target, content: &Blob, like| {
+            let slot = self.slot(seq, staged.steps.len());
+            let file = self
+                .disk
+                .stage(&slot, content.bytes(), like)
+                .map_err(|error| target::failed(target.path(), &error))?;
+            let (at, new) = (
+                target.site.clone(),
+                Mark {
+                    identity: file.identity,
+                    version: content.version(),
+                    size: content.bytes().len() as u64,
+                },
+            );
+            staged.flushes.push((target, Some(file)));
+            staged.steps.push(match &target.found {
+                Some(found) => Step::Replace { at, slot, old: found.mark(), new },
+                None => Step::Create { at, slot, new },
+            });
+            Ok::<_, Refusal>(())
+        };
+        let deleted = match plan {
+            Plan::Put { target, content, mode } => {
+                return put(target, content, self.like(target, target, *mode, umask));
+            }
+            Plan::Move { from, to, content: Some(content) } => {
+                put(to, content, self.like(from, to, None, umask))?;
+                from
+            }
+            Plan::Move { from, to, content: None } => {
+                staged.flushes.push((from, None));
+                staged.steps.push(Step::Rename {
+                    at: from.site.clone(),
+                    to: to.site.clone(),
+                    old: old(from)?,
+                });
+                return Ok(());
+            }
+            Plan::Delete { target } => target,
+            Plan::Leave { .. } => return Ok(()),
+        };
+        staged.steps.push(Step::Delete {
+            at: deleted.site.clone(),
+            slot: self.slot(seq, staged.steps.len()),
+            old: old(deleted)?,
+        });
+        Ok(())
+    }
+
+    /// The metadata of a file that takes over from `model` at `place`.
+    fn like<'a>(
+        &self,
+        model: &'a Target,
+        place: &'a Target,
+        mode: Option<u32>,
+        umask: u32,
+    ) -> Like<'a> {
+        if mode == Some(LINK_MODE) {
+            return Like::Link;
+        }
+        if model.found.as_ref().is_some_and(|found| found.stat.kind == Type::File) {
+            return Like::File { entry: model.entry(), mode };
+        }
+        match mode.or(self.settings.new_file_mode) {
+            Some(mode) => Like::New { dir: &place.dir, mode, umask: 0 },
+            None => Like::New { dir: &place.dir, mode: 0o666, umask },
+        }
+    }
+
+    fn publish(&self, hold: &Hold, Recorded(open): Recorded, umask: u32) -> Result<(), Refusal> {
+        let seq = open.head.seq;
+        let last_rename = open.steps.iter().rposition(|step| matches!(step, Step::Rename { .. }));
+        let mut folders = Vec::new();
+        let mut seen = HashSet::new();
+        for (index, step) in open.steps.iter().enumerate() {
+            let path = &step.site().path;
+            let (refusal, tried, raced) = match step.publish(&*self.disk, umask) {
+                Ok(dirs) => {
+                    folders.extend(
+                        dirs.into_iter()
+                            .filter(|dir: &Dir| seen.insert((dir.volume, dir.identity))),
+                    );
+                    if matches!(step, Step::Rename { .. }) {
+                        // Flushed before the folders, so that a power cut rarely keeps the rename
+                        // and loses its witness. If it fails, the outcome is witness enough.
+                        let survives = if last_rename == Some(index) {
+                            Survives::PowerCut
+                        } else {
+                            Survives::Kill
+                        };
+                        let _ = self
+                            .journal
+                            .write(survives, move |db| changes::witness(db, seq, index + 1));
+                    }
+                    continue;
+                }
+                Err(Failure::Changed) => (target::changed(path), index, None),
+                Err(Failure::Blocked(cause)) => (target::blocked(path, cause), index, None),
+                Err(Failure::Raced) => (target::changed(path), index + 1, Some(index)),
+                Err(Failure::Unsure(error)) => (target::failed(path, &error), index + 1, None),
+            };
+            return self.give_up(
+                hold,
+                open,
+                Knowledge {
+                    witnessed: index,
+                    tried: Some(tried),
+                    raced,
+                    untouched: tried == 0,
+                    refusal: Some(refusal),
+                },
+            );
+        }
+        let flushed = self.side_by_side(folders, |dir| self.disk.flush_dir(&dir));
+        // A second flush could report success for what the first one lost, so this call ends here.
+        let ended = flushed
+            .map_err(|error| error.to_string())
+            .and_then(|()| self.commit(hold, &open).map_err(|error| error.to_string()));
+        ended.map_err(|fault| {
+            self.freeze_by_fault(
+                hold,
+                &open,
+                Knowledge { witnessed: open.steps.len(), ..Knowledge::default() },
+                &fault,
+            )
+        })
+    }
+
+    /// Runs `work` on every item, unless it fails on one.
+    fn side_by_side<T: Send, E: Send>(
+        &self,
+        items: Vec<T>,
+        work: impl Fn(T) -> Result<(), E> + Sync,
+    ) -> Result<(), E> {
+        let helpers =
+            if self.threaded { items.len().min(FLUSH_THREADS).saturating_sub(1) } else { 0 };
+        let (items, failure) = (Mutex::new(items.into_iter()), Mutex::new(None));
+        let drain = || {
+            if let Err(error) = std::iter::from_fn(|| items.lock().next()).try_for_each(&work) {
+                *failure.lock() = Some(error);
+            }
+        };
+        thread::scope(|scope| {
+            // With no thread to be had, this one does it all.
+            (0..helpers).for_each(|_| drop(thread::Builder::new().spawn_scoped(scope, drain)));
+            drain();
+        });
+        failure.into_inner().map_or(Ok(()), Err)
+    }
+}
