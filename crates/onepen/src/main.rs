@@ -2,6 +2,7 @@
 //!
 //! Exit status: 0 done, 1 refused or failed, 2 wrong usage. Results go to stdout, the rest to stderr.
 
+mod bridge;
 mod doctor;
 mod exec;
 mod here;
@@ -30,6 +31,8 @@ enum Command {
     Exec(exec::Args),
     Doctor(doctor::Args),
     Serve(serve::Args),
+    #[command(hide = true)]
+    Bridge(bridge::Args),
 }
 
 fn main() -> ExitCode {
@@ -43,6 +46,7 @@ fn main() -> ExitCode {
         Command::Exec(args) => exec::run(args),
         Command::Doctor(args) => doctor::run(args),
         Command::Serve(args) => serve::run(args),
+        Command::Bridge(args) => bridge::run(args),
     };
     ended.unwrap_or_else(|error| {
         output::report(&error);

@@ -4,6 +4,7 @@
 #![allow(dead_code, unused_imports)]
 
 pub mod doctor;
+pub mod dsh;
 mod files;
 mod ledger;
 pub mod off;
@@ -24,7 +25,7 @@ use crate::doctor::Finding;
 use ledger::{Ledger, Owner};
 use settings::{Addition, Edit};
 
-const HOSTS: &[&dyn Host] = &[];
+const HOSTS: &[&dyn Host] = &[&dsh::Dsh];
 
 pub trait Host: Sync {
     /// Its name on onepen's command line, which is also its program's.

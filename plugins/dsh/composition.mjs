@@ -1,0 +1,57 @@
+// Finds the parts of dsh that the plugin takes hold of, and refuses a dsh that lacks one.
+
+/** @import { Context } from "./types.js" */
+
+/** Each class by its package, with the methods that the plugin wraps or calls. */
+const PARTS = /** @type {const} */ ({
+  ToolRuntime: ["tools", "register", "dispatchToolBody"],
+  LocalFileSystem: ["fs-local", "writeText", "editText"],
+  SandboxedFileSystem: ["fs-sandbox", "checkedTarget"],
+  LocalBashExecutor: ["bash-local", "runArgv", "startArgv"],
+  PwshLocalExecutor: ["pwsh-local", "runArgv", "startArgv"],
+});
+
+/** @typedef {Record<keyof typeof PARTS | "sandbox", any>} Parts */
+
+/** @param {Context} ctx @returns {Promise<Parts>} */
+export async function findParts(ctx) {
+  const rows = [...ctx.loader.entries()].filter((row) => !row.disabled).map((row) => row.options);
+  /** @param {string} name */
+  const row = (name) => rows.find((options) => options.name === `@deepseek-ai/dsh-${name}`);
+  // dsh ignores a patch for a row that it does not have.
+  expect(row("tools")?.inject?.includes("onepen"), "its tool service does not wait for onepen");
+  expect(row("agent-loop"), "it runs another agent loop than dsh-agent-loop");
+  expect(row("fs-sandbox") ?? row("fs-local"), "its files are served by neither dsh-fs-sandbox nor dsh-fs-local");
+
+  const parts = /** @type {Parts} */ ({ sandbox: await ctx.loader.import("@deepseek-ai/dsh-sandbox") });
+  for (const [name, [source, ...methods]] of Object.entries(PARTS)) {
+    const part = (await ctx.loader.import(`@deepseek-ai/dsh-${source}`))[name];
+    for (const method of methods) expect(part?.prototype[method], `its ${name} has no method ${method}`);
+    Object.assign(parts, { [name]: part });
+  }
+  return parts;
+}
+
+/** @param {unknown} condition @param {string} otherwise */
+function expect(condition, otherwise) {
+  if (condition) return;
+  throw new Error(
+    `onepen cannot protect this dsh: ${otherwise}. Check the profile with \`dsh --dump-config\`, and the version with \`onepen doctor\`.`,
+  );
+}
+
+/**
+ * Puts `wrapper` in the place of a method, for every instance, and returns what undoes that. Unlike
+ * a replaced row, this keeps the user's settings and reaches the private instances of agent presets.
+ * @param {any} part
+ * @param {string} method
+ * @param {(self: any, proceed: (...args: any[]) => any, ...args: any[]) => unknown} wrapper
+ */
+export function wrap(part, method, wrapper) {
+  const original = part.prototype[method];
+  /** @param {unknown[]} args */
+  part.prototype[method] = function (...args) {
+    return wrapper(this, original.bind(this), ...args);
+  };
+  return () => void (part.prototype[method] = original);
+}
