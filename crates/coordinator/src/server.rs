@@ -106,7 +106,7 @@ pub fn serve_with(
                 last_company = Instant::now()
             }
             Ok(None) if idle.is_some_and(|idle| last_company.elapsed() >= idle) => {
-                drop(server.leaving.set("it was idle"))
+                server.leaving.get_or_init(|| "it was idle");
             }
             Ok(None) => {}
             // Out of handles, most likely. Some will be closed.

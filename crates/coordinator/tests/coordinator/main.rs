@@ -1,0 +1,8 @@
+//! The coordinator's rules through its RPC, on a real disk and journal, with a clock that the
+//! test moves.
+
+mod changes;
+mod claims;
+mod sessions;
+mod stale;
+mod world;
