@@ -2,6 +2,7 @@
 //!
 //! A [`Link`] carries typed calls to one workspace's coordinator. A [`Session`] is one agent: it
 //! runs the [`TOOLS`], and keeps that agent's receipts, claims and mail. Neither writes a file.
+#![warn(clippy::disallowed_methods, clippy::disallowed_types)]
 
 mod call;
 mod claims;

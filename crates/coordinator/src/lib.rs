@@ -2,6 +2,7 @@
 //!
 //! [`serve`] puts a [`Coordinator`] behind the workspace's endpoint. The coordinator reaches files
 //! only through a `Disk` and time only through a [`Clock`], so tests can fail or replay any step.
+#![warn(clippy::disallowed_methods, clippy::disallowed_types)]
 
 mod apply;
 mod claiming;

@@ -2,6 +2,7 @@
 //!
 //! This crate does no I/O. Its types are the wire format of the RPC, so a field may be added but
 //! never renamed or removed. Parameters reject unknown fields; replies ignore them.
+#![warn(clippy::disallowed_methods, clippy::disallowed_types)]
 
 pub mod change;
 pub mod claim;

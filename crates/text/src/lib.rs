@@ -2,6 +2,7 @@
 //!
 //! This crate does no I/O. Offsets are bytes of a document's text as UTF-8 without its BOM,
 //! unless a name says "raw". A line includes its line break; a lone CR is a character.
+#![warn(clippy::disallowed_methods, clippy::disallowed_types)]
 
 mod diff;
 mod document;

@@ -2,11 +2,6 @@
 //!
 //! This crate only looks. It reads no file's contents but git's own and ignore rules: it names
 //! suspects, and the coordinator reads those through `disk`.
-#![allow(
-    clippy::disallowed_methods,
-    clippy::disallowed_types,
-    reason = "nothing here writes a workspace"
-)]
 
 mod courtesy;
 mod git;

@@ -6,6 +6,7 @@
 //!
 //! Files are raw bytes, and positions are line numbers from 0. Lines that differ only in LF against
 //! CRLF are equal. A binary file is one line.
+#![warn(clippy::disallowed_methods, clippy::disallowed_types)]
 
 mod carry;
 mod compare;

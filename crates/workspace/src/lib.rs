@@ -1,10 +1,5 @@
 //! Finds a workspace, its settings, its state and its coordinator, and carries bytes between the
 //! two sides. With `disk`, this is the only crate that knows which OS it runs on.
-#![allow(
-    clippy::disallowed_methods,
-    clippy::disallowed_types,
-    reason = "this crate writes onepen's own files, and never a user's"
-)]
 
 mod discover;
 mod files;

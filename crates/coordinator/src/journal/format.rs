@@ -22,6 +22,7 @@ pub(crate) struct Start {
 }
 
 /// Opens the database, and raises its epoch durably.
+#[expect(clippy::disallowed_methods, reason = "the marker is in the state folder")]
 pub(super) fn open_for_writing(path: &Path) -> Result<Db, Refusal> {
     // SQLite takes an emptied file for a new database. This marker tells the two apart.
     let marker = path.with_extension("made");

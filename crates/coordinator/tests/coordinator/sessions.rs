@@ -127,3 +127,11 @@ fn a_malformed_request_gets_its_error_and_the_connection_goes_on() {
     ann.read("a").unwrap();
     assert_eq!(world.coordinator.connect().call(Heartbeat {}).unwrap_err().code, InvalidArgument);
 }
+
+#[test]
+fn the_manual_lists_every_method_that_is_served() {
+    let manual = include_str!("../../../../docs/rpc.md");
+    let mut missing = World::with(&[]).agent("ann").welcome.capabilities;
+    missing.retain(|method| !manual.contains(&format!("| `{method}` |")));
+    assert!(missing.is_empty(), "add a row to docs/rpc.md for each of {missing:?}");
+}

@@ -1,4 +1,3 @@
-#![allow(clippy::disallowed_methods, clippy::disallowed_types)]
 
 use std::{fs, path::Path, process::Command};
 

@@ -1,4 +1,3 @@
-#![allow(clippy::disallowed_methods, clippy::disallowed_types, reason = "tests set up real files")]
 
 mod coordinator;
 mod discovery;

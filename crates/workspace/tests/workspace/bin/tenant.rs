@@ -3,7 +3,6 @@
 //! `serve` occupies the workspace of its working folder, prints one line on how that went, and
 //! echoes what clients send until its stdin closes or its tenancy is no longer intact.
 //! `launch` starts `serve --background`, and prints one line once that listens or has ended.
-#![allow(clippy::disallowed_methods, reason = "it makes a stand-in for the journal")]
 
 use std::{
     env, fs, io,
