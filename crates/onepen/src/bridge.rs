@@ -12,7 +12,7 @@ use std::io::{self, BufRead, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
-use std::thread;
+use std::{panic, process, thread};
 
 use anyhow::{Context, Result};
 use onepen_client::{Access, Cancel, Delivery, INSTRUCTIONS, TOOLS, Tool};
@@ -112,6 +112,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
         println!("{}", dsh::unpack()?.display());
         return Ok(ExitCode::SUCCESS);
     }
+    // A request whose thread died would never be answered. The plugin does hear of an exit.
+    panic::set_hook(Box::new(|panic| {
+        eprintln!("onepen bridge {panic}");
+        process::abort();
+    }));
     let bridge = Arc::new(Bridge {
         scope: if args.set_up { Scope::SetUp } else { Scope::Everywhere },
         agents: Mutex::default(),

@@ -19,7 +19,7 @@ use onepen_protocol::{
     session::{Role, Who},
 };
 use onepen_workspace::Workspace;
-pub use turn::{checkpoint, settle};
+pub use turn::{Turn, checkpoint, settle};
 
 use crate::{
     here,

@@ -221,3 +221,16 @@ export async function finish(agent) {
   const { status, stderr } = await agent.dsh.done;
   assert.equal(status, 0, stderr);
 }
+
+/**
+ * A subtest that ends its parent if it fails. Steps share a dsh, which is slow to start, and the next
+ * one would only wait out its deadline on an agent that is stuck.
+ */
+export async function step(t, name, body, options = {}) {
+  let passed = Boolean(options.skip);
+  await t.test(name, options, async (t) => {
+    await body(t);
+    passed = true;
+  });
+  assert(passed, `the steps after "${name}" were not run`);
+}

@@ -6,9 +6,9 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use onepen_client::{
-    Access, Cancel, Details, Link, Session, SessionOptions, Start, Tool, ToolCall, new_id,
+    Access, Cancel, Details, Session, SessionOptions, Start, Tool, ToolCall, new_id,
 };
-use onepen_protocol::command::{BeginCommand, Begun, SettleCommand, Settled};
+use onepen_protocol::command::{BeginCommand, Settled};
 use onepen_protocol::session::{Role, Who};
 use onepen_protocol::{Code, printable};
 use onepen_workspace::{LastLink, Located, Settings, Shell, Workspace};
@@ -16,6 +16,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::Answer;
+use crate::exec::{self, Turn};
 use crate::hosts::dsh;
 
 pub struct Agent {
@@ -26,7 +27,7 @@ pub struct Agent {
     /// As they were when the agent joined, so that no command of its own can loosen them.
     settings: Settings,
     /// The allowed tools that run now, by the request that admitted each.
-    commands: Mutex<HashMap<u64, (Link, String)>>,
+    commands: Mutex<HashMap<u64, (Turn, String)>>,
 }
 
 impl Agent {
@@ -114,26 +115,25 @@ impl Agent {
             let message = format!("{} could write past onepen, and was not run.", printable(tool));
             let allowed = json!([self.settings.allow_tools(), &[tool.to_owned()]].concat());
             let hint = format!(
-                "Use onepen's tools, or ask the user to put this in .onepen.toml: allow_tools = {}",
+                "Use other tools, or ask the user to put this in .onepen.toml and restart dsh: \
+                 allow_tools = {}",
                 printable(&allowed.to_string())
             );
             return Err(Code::UnmediatedWriteDenied.refuse(message, hint).into());
         }
-        let who = Who { id: Some(self.id.clone()), ..Who::default() };
-        let link = Link::new(self.workspace.clone(), Role::For { who }, Start::this_binary());
         let begin = BeginCommand { id: new_id(), label: tool.into(), ..BeginCommand::default() };
-        while !matches!(link.call(&begin)?, Begun::Started(_)) {}
-        self.commands.lock().insert(request, (link, begin.id));
+        let turn = exec::checkpoint(&self.workspace, &self.role(), &Start::this_binary(), &begin)?;
+        self.commands.lock().insert(request, (turn, begin.id));
         Ok(())
     }
 
     pub fn settle(&self, request: u64) -> Result<Settled> {
-        let (link, id) = self.commands.lock().remove(&request).context("No such tool runs.")?;
-        loop {
-            let settled = link.call(&SettleCommand { id: id.clone() })?;
-            if !settled.pending {
-                return Ok(settled);
-            }
-        }
+        let (_turn, id) = self.commands.lock().remove(&request).context("No such tool runs.")?;
+        exec::settle(&self.workspace, &self.role(), &Start::this_binary(), &id)
+            .context("The tool has run, and the next coordinator will check what it changed")
+    }
+
+    fn role(&self) -> Role {
+        Role::For { who: Who { id: Some(self.id.clone()), ..Who::default() } }
     }
 }
