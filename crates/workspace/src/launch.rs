@@ -3,9 +3,9 @@
 //! Its stdout is a pipe of its own, on which it says at most one thing: why it could not start.
 
 use std::{
-    io::{self, BufRead, BufReader, Write},
+    io::{self, BufRead, BufReader, PipeReader, Write},
     path::Path,
-    process::{Child, Command, Stdio},
+    process::Command,
     sync::{Arc, OnceLock},
     thread,
 };
@@ -33,20 +33,22 @@ impl Workspace {
     fn spawn(&self, exe: &Path) -> io::Result<Launched> {
         let mut command = Command::new(exe);
         command.args(["serve", "--background"]).current_dir(self.root());
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
         if let Some(home) = state::chosen_home() {
             command.env(state::HOME_VARIABLE, home);
         }
-        let child = sys::spawn_detached(&mut command)?;
+        let (said, stdout) = io::pipe()?;
+        let child = sys::spawn_detached(command, stdout)?;
         let end = Arc::new(OnceLock::new());
         let launched = Launched(end.clone());
-        thread::Builder::new().name("reaper".into()).spawn(move || end.set(reap(child)).is_ok())?;
+        thread::Builder::new()
+            .name("reaper".into())
+            .spawn(move || _ = end.set(reap(child, said)))?;
         Ok(launched)
     }
 }
 
-fn reap(mut child: Child) -> Result<(), Refusal> {
-    let lines = child.stdout.take().into_iter().flat_map(|out| BufReader::new(out).lines());
+fn reap(mut child: sys::Child, said: PipeReader) -> Result<(), Refusal> {
+    let lines = BufReader::new(said).lines();
     let report = lines.map_while(Result::ok).find_map(|line| serde_json::from_str(&line).ok());
     match (report, child.wait()) {
         (Some(refusal), _) => Err(refusal),

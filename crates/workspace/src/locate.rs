@@ -1,6 +1,7 @@
 //! From any spelling of a path to the workspace that serves it, and its one name there.
 
 use std::{
+    ffi::OsStr,
     fs,
     path::{Component, Path, PathBuf},
 };
@@ -51,7 +52,7 @@ impl Workspace {
         if spelled.contains('\0') {
             return Err(not_allowed("has a NUL in it"));
         }
-        let absolute = sys::absolute(cwd, spelled).map_err(not_allowed)?;
+        let absolute = sys::absolute(self.root(), cwd, spelled).map_err(not_allowed)?;
         let Resolved { path, folder } = resolve(self.root(), absolute, last)
             .ok_or_else(|| not_allowed("leads into a loop of symbolic links"))?;
 
@@ -122,18 +123,18 @@ fn resolve(root: &Path, mut path: PathBuf, last: LastLink) -> Option<Resolved> {
 
 /// Spells each existing name as its volume stores it.
 fn with_stored_names(folder: PathBuf, tail: &Path, last: LastLink) -> Resolved {
-    let folder = sys::as_stored(folder);
+    let folder = sys::stored_folder(folder);
     let mut path = folder.clone();
     path.extend(tail);
-    if let Some(given) = tail.file_name().filter(|given| *given == tail) {
-        let is_link = || last == LastLink::Keep && path.is_symlink();
-        if !is_link() {
-            path = sys::as_stored(path);
-        }
-        let fold = |name: &std::ffi::OsStr| name.to_string_lossy().to_lowercase();
-        if last == LastLink::Keep && path.file_name().map(fold) == Some(fold(given)) {
-            path.set_file_name(given);
-        }
+    if tail.file_name() == Some(tail.as_os_str())
+        && let Some(stored) = sys::stored_name(&path)
+        && (last == LastLink::Follow || !differ_by_case_at_most(&stored, tail.as_os_str()))
+    {
+        path.set_file_name(stored);
     }
     Resolved { path, folder }
+}
+
+pub fn differ_by_case_at_most(a: &OsStr, b: &OsStr) -> bool {
+    a.to_string_lossy().to_lowercase() == b.to_string_lossy().to_lowercase()
 }

@@ -3,9 +3,13 @@
 
 #[cfg(unix)]
 mod unix;
+#[cfg(windows)]
+mod windows;
 
 #[cfg(unix)]
 pub use unix::*;
+#[cfg(windows)]
+pub use windows::*;
 
 /// Which file a path names. Only `identity` outlasts a reboot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

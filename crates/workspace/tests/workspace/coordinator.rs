@@ -189,6 +189,41 @@ fn a_launched_coordinator_keeps_neither_its_starters_group_nor_its_extra_descrip
     dismiss(&workspace);
 }
 
+#[cfg(windows)]
+#[test]
+#[allow(unsafe_code)]
+fn a_launched_coordinator_leaves_a_job_if_it_may_and_is_replaced_if_the_job_kills_it() {
+    use std::{os::windows::io::AsRawHandle, process::Stdio, ptr};
+
+    use windows_sys::Win32::{Foundation::CloseHandle, System::JobObjects::*};
+
+    let scratch = Scratch::new();
+    let workspace = scratch.tree("ws");
+    for leave in [0, JOB_OBJECT_LIMIT_BREAKAWAY_OK] {
+        let mut starter = scratch.command(TENANT, "ws");
+        let mut starter = starter.arg("launch").stdin(Stdio::piped()).spawn().unwrap();
+        let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
+        limits.BasicLimitInformation.LimitFlags = JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE | leave;
+        let (at, size) = ((&raw const limits).cast(), size_of_val(&limits) as u32);
+        // SAFETY: the limits have the stated type and size, and the job is closed once.
+        unsafe {
+            let job = CreateJobObjectW(ptr::null(), ptr::null());
+            assert_ne!(
+                SetInformationJobObject(job, JobObjectExtendedLimitInformation, at, size),
+                0
+            );
+            assert_ne!(AssignProcessToJobObject(job, starter.as_raw_handle()), 0);
+            assert!(starter.wait().unwrap().success());
+            CloseHandle(job);
+        }
+        if leave == 0 {
+            until("the job has killed it", || workspace.holder().is_none());
+        }
+    }
+    assert_answers(&workspace);
+    dismiss(&workspace);
+}
+
 #[test]
 fn the_starter_learns_why_a_launch_failed() {
     let scratch = Scratch::new();

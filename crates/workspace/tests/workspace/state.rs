@@ -68,6 +68,16 @@ fn deleted_state_starts_afresh_in_todays_home() {
 }
 
 #[test]
+fn state_that_is_moved_into_a_new_home_is_found_there() {
+    let scratch = Scratch::new();
+    scratch.tree("ws");
+    let first = state_after_serving(&scratch, "ws", "one");
+    fs::write(first.join("kept"), "").unwrap();
+    until("it is moved", || fs::rename(scratch.at("one"), scratch.at("two")).is_ok());
+    assert!(state_after_serving(&scratch, "ws", "two").join("kept").exists());
+}
+
+#[test]
 fn git_init_under_a_running_coordinator_strands_nobody() {
     let scratch = Scratch::new();
     let before = scratch.discover("ws");

@@ -11,7 +11,7 @@ use std::{
 use rustix::process::geteuid;
 
 /// The error is what is wrong with the spelling. Unix has no wrong ones.
-pub fn absolute(cwd: &Path, spelled: &str) -> Result<PathBuf, &'static str> {
+pub fn absolute(_root: &Path, cwd: &Path, spelled: &str) -> Result<PathBuf, &'static str> {
     std::path::absolute(cwd.join(spelled)).map_err(|_| "is relative to a folder that is gone")
 }
 

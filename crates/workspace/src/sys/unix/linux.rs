@@ -1,7 +1,9 @@
 //! What Linux does in its own way.
 
 use std::{
-    env, io,
+    env,
+    ffi::OsString,
+    io,
     os::{
         fd::{AsRawFd, OwnedFd},
         unix::net::UnixStream,
@@ -37,8 +39,12 @@ pub fn identify(path: &Path) -> io::Result<FileId> {
 }
 
 /// Linux has no call that corrects a name's case. The coordinator folds it where the volume does.
-pub fn as_stored(path: PathBuf) -> PathBuf {
+pub fn stored_folder(path: PathBuf) -> PathBuf {
     path
+}
+
+pub fn stored_name(_: &Path) -> Option<OsString> {
+    None
 }
 
 pub fn state_home() -> Option<PathBuf> {

@@ -1,7 +1,9 @@
 //! What macOS does in its own way.
 
 use std::{
-    env, fs, io,
+    env,
+    ffi::OsString,
+    fs, io,
     os::{
         fd::{AsRawFd, OwnedFd},
         macos::fs::MetadataExt,
@@ -17,7 +19,7 @@ use rustix::{
     net::{AddressFamily, SocketType, socket, sockopt::set_socket_nosigpipe},
 };
 
-use crate::{sys::FileId, volume::Weakness};
+use crate::{locate::differ_by_case_at_most, sys::FileId, volume::Weakness};
 
 /// `OPEN_MAX`, above which `setrlimit` may refuse although the hard limit is infinite.
 pub const OPEN_FILES_MAX: u64 = 10_240;
@@ -31,8 +33,14 @@ pub fn identify(path: &Path) -> io::Result<FileId> {
 }
 
 /// `realpath` gives each name in its stored case and Unicode form.
-pub fn as_stored(path: PathBuf) -> PathBuf {
+pub fn stored_folder(path: PathBuf) -> PathBuf {
     fs::canonicalize(&path).unwrap_or(path)
+}
+
+/// A link, or a file that is swapped into staging meanwhile, resolves to another name altogether.
+pub fn stored_name(path: &Path) -> Option<OsString> {
+    let stored = fs::canonicalize(path).ok()?.file_name()?.to_owned();
+    differ_by_case_at_most(&stored, path.file_name()?).then_some(stored)
 }
 
 pub fn state_home() -> Option<PathBuf> {

@@ -9,7 +9,7 @@ mod process;
 mod socket;
 
 pub use folders::*;
-pub use kernel::{as_stored, identify, state_home, weakness_of};
+pub use kernel::{identify, state_home, stored_folder, stored_name, weakness_of};
 pub use lock::*;
 pub use process::*;
 pub use socket::*;

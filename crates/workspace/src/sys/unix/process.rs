@@ -1,9 +1,11 @@
 //! This process's limits, and children that leave it.
 
+pub use std::process::Child;
 use std::{
-    fs, io,
+    fs,
+    io::{self, PipeWriter},
     os::{fd::RawFd, unix::process::CommandExt},
-    process::{Child, Command},
+    process::{Command, Stdio},
     sync::LazyLock,
 };
 
@@ -14,7 +16,7 @@ use rustix::{
 
 /// Starts a child in a session of its own, with none of the descriptors that this process was
 /// itself given: a host waits until every copy of its pipes is closed.
-pub fn spawn_detached(command: &mut Command) -> io::Result<Child> {
+pub fn spawn_detached(mut command: Command, stdout: PipeWriter) -> io::Result<Child> {
     let open: Vec<RawFd> = (fs::read_dir("/dev/fd").into_iter().flatten())
         .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
         .filter(|&fd| fd > libc::STDERR_FILENO)
@@ -30,7 +32,7 @@ pub fn spawn_detached(command: &mut Command) -> io::Result<Child> {
             Ok(())
         });
     }
-    command.spawn()
+    command.stdin(Stdio::null()).stdout(stdout).stderr(Stdio::null()).spawn()
 }
 
 /// This process's umask.

@@ -2,7 +2,8 @@
 //!
 //! `serve` occupies the workspace of its working folder, prints one line on how that went, and
 //! echoes what clients send until its stdin closes or its tenancy is no longer intact.
-//! `launch` starts `serve --background`, and prints one line once that listens or has ended.
+//! `launch` waits for its stdin to close, starts `serve --background`, and prints one line once
+//! that listens or has ended.
 
 use std::{
     env, fs, io,
@@ -34,6 +35,7 @@ fn main() -> ExitCode {
 }
 
 fn launch(workspace: &Workspace) -> Result<(), Refusal> {
+    io::read_to_string(io::stdin()).unwrap();
     let mut launched = workspace.launch(&env::current_exe().unwrap())?;
     while workspace.connect().unwrap().is_none() {
         launched.ended().transpose()?;
