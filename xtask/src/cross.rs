@@ -83,6 +83,8 @@ fn missing(programs: &[&str]) -> Option<String> {
 fn clippy_command(cargo_args: &[String]) -> Result<Command> {
     add_targets(&CHECKED)?;
     let mut cargo = cargo(&["clippy", "--all-targets", "--keep-going"]);
+    // Build scripts hand C to a compiler cache too, and that would reject the stand-in.
+    cargo.env("RUSTC_WRAPPER", "");
     for target in CHECKED {
         cargo.args(["--target", target]);
         for tool in ["CC", "AR"] {

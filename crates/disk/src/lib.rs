@@ -9,6 +9,8 @@ mod step;
 mod tree;
 
 pub use api::*;
+#[cfg(windows)]
+pub use real::check_name;
 pub use real::open;
 pub use step::*;
 pub use tree::*;

@@ -13,6 +13,8 @@ use std::{path::Path, sync::Arc};
 use unix::RealDisk;
 #[cfg(windows)]
 use windows::RealDisk;
+#[cfg(windows)]
+pub use windows::name::checked as check_name;
 
 use crate::{Disk, Entry, Error, Kind, Result, Type};
 

@@ -5,7 +5,7 @@
 //! or replace it. Each step waits for such a program, within a bound, and then changes nothing.
 
 mod metadata;
-mod name;
+pub(super) mod name;
 mod nt;
 mod security;
 

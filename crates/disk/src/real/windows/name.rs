@@ -8,7 +8,8 @@ const LENGTH_MAX: usize = 255;
 /// Eight characters, a dot, and three more.
 const SHORT_LENGTH_MAX: usize = 12;
 
-pub(super) fn checked(name: &str) -> Result<&str> {
+/// Refuses a name that other Windows programs could not open as the same file.
+pub fn checked(name: &str) -> Result<&str> {
     let cause = if single_name(name)?.contains(':') {
         "on Windows a colon names an alternate stream"
     } else if name
