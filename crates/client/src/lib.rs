@@ -23,7 +23,7 @@ pub use link::{Link, Start};
 pub use reply::{ChangedFile, Delivery, Details, Reply};
 pub use session::{Session, SessionOptions};
 pub use tools::{Access, INSTRUCTIONS, TOOLS, Tool, state_name};
-pub use words::count;
+pub use words::{count, list};
 
 /// A fresh id for a change, a claim request, a message or a command: 48 random bits, which a
 /// person can still type.

@@ -14,7 +14,7 @@ pub fn count(number: usize, noun: &str) -> String {
 }
 
 /// "a, b, c", or the first few "and 12 more".
-pub(crate) fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
+pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     let mut items = items.into_iter();
     let named: Vec<_> = items.by_ref().take(LISTED).map(|item| item.to_string()).collect();
     match items.count() {

@@ -1,5 +1,6 @@
 //! `onepen doctor`: runs a list of checks, and ends on a verdict.
-#![allow(dead_code)]
+
+mod basics;
 
 use std::process::ExitCode;
 
@@ -11,7 +12,8 @@ use crate::{
 };
 
 /// Each check reports any number of findings. They run in this order.
-const CHECKS: &[fn(&Workspace) -> Vec<Finding>] = &[crate::hosts::doctor::check];
+const CHECKS: &[fn(&Workspace) -> Vec<Finding>] =
+    &[basics::workspace, basics::coordinator, crate::hosts::doctor::check];
 
 /// Check that this workspace is protected, and say what to do if not
 #[derive(clap::Args)]

@@ -1,5 +1,4 @@
 //! The workspace in which a command was started.
-#![allow(dead_code)]
 
 use std::path::PathBuf;
 

@@ -3,12 +3,18 @@
 //! Exit status: 0 done, 1 refused or failed, 2 wrong usage. Results go to stdout, the rest to stderr.
 
 mod bridge;
+mod completions;
+mod demo;
 mod doctor;
 mod exec;
 mod here;
 mod hosts;
+mod log;
+mod mcp;
 mod output;
 mod serve;
+mod status;
+mod stop;
 
 use std::process::ExitCode;
 
@@ -25,12 +31,18 @@ struct Cli {
 /// Each command's help is the comment on its `Args`.
 #[derive(Subcommand)]
 enum Command {
+    Demo(demo::Args),
     Run(hosts::run::Args),
     Setup(hosts::setup::Args),
     Off(hosts::off::Args),
     Exec(exec::Args),
+    Status(status::Args),
+    Log(log::Args),
     Doctor(doctor::Args),
+    Mcp(mcp::Args),
     Serve(serve::Args),
+    Stop(stop::Args),
+    Completions(completions::Args),
     #[command(hide = true)]
     Bridge(bridge::Args),
 }
@@ -44,6 +56,12 @@ fn main() -> ExitCode {
         Command::Setup(args) => hosts::setup::run(args),
         Command::Off(args) => hosts::off::run(args),
         Command::Exec(args) => exec::run(args),
+        Command::Demo(args) => demo::run(args),
+        Command::Status(args) => status::run(args),
+        Command::Log(args) => log::run(args),
+        Command::Mcp(args) => mcp::run(args),
+        Command::Stop(args) => stop::run(args),
+        Command::Completions(args) => completions::run(args),
         Command::Doctor(args) => doctor::run(args),
         Command::Serve(args) => serve::run(args),
         Command::Bridge(args) => bridge::run(args),

@@ -1,5 +1,4 @@
 //! How commands look. Print with `anstream`'s macros, which drop styles where no terminal is.
-#![allow(dead_code)]
 
 use std::path::Path;
 
@@ -25,4 +24,15 @@ pub fn report(error: &anyhow::Error) {
 
 pub fn path(path: &Path) -> String {
     printable(&path.to_string_lossy())
+}
+
+/// Text as one argument of a command that a person may paste.
+pub fn argument(text: &str) -> String {
+    let text =
+        if text.starts_with('-') { format!("./{}", printable(text)) } else { printable(text) };
+    if text.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c)) {
+        text
+    } else {
+        format!("'{}'", text.replace('\'', r"'\''"))
+    }
 }

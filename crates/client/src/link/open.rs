@@ -158,7 +158,7 @@ fn incompatible(welcome: &Welcome) -> Refusal {
             welcome.pid,
             printable(&welcome.release)
         ),
-        "Run `onepen stop`, and restart every agent here with the newer release.",
+        "Restart every agent here with the newer release, which takes over by itself.",
     )
 }
 

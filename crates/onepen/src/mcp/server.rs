@@ -1,0 +1,203 @@
+//! MCP's requests, mapped onto a session's tools.
+
+use std::{
+    path::PathBuf,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use onepen_client::{Access, INSTRUCTIONS, Progress, TOOLS, ToolCall};
+use onepen_protocol::{RELEASE, Refusal};
+use onepen_workspace::Workspace;
+use rmcp::{
+    ErrorData, Peer, RoleServer, ServerHandler,
+    model::{
+        CallToolRequestParams, CallToolResponse, CallToolResult, ClientCapabilities, ContentBlock,
+        CustomRequest, CustomResult, ErrorCode, Implementation, InitializeRequestParams,
+        InitializeResult, ListToolsResult, MetaObject, PaginatedRequestParams,
+        ProgressNotificationParam, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
+    },
+    service::{NotificationContext, RequestContext},
+};
+use serde_json::Value;
+use tokio::{runtime::Handle, sync::OnceCell, task::spawn_blocking};
+
+use super::{
+    callers::{Callers, Options},
+    roots,
+    stdio::{Arrived, Outbox},
+};
+
+/// The handshake waits this long for the session to join, so that peers see an agent as soon as
+/// it has started. A coordinator that takes longer does not hold up the list of tools.
+const JOIN_WAIT: Duration = Duration::from_secs(2);
+
+pub struct Server {
+    options: Options,
+    started_in: PathBuf,
+    callers: OnceCell<Arc<Callers>>,
+    outbox: Outbox,
+}
+
+impl Server {
+    pub fn new(options: Options, started_in: PathBuf, outbox: Outbox) -> Self {
+        Self { options, started_in, callers: OnceCell::new(), outbox }
+    }
+
+    pub fn close(&self) {
+        self.callers.get().inspect(|callers| callers.close());
+    }
+
+    fn needs_roots(&self, client: &ClientCapabilities) -> bool {
+        client.roots.is_some() && Workspace::around(&self.started_in).is_none()
+    }
+
+    async fn callers(
+        &self,
+        peer: &Peer<RoleServer>,
+        client: Option<(Implementation, ClientCapabilities)>,
+    ) -> Arc<Callers> {
+        let first = async || {
+            let folder = match &client {
+                Some((_, offers)) if self.needs_roots(offers) => {
+                    roots::choose(peer, &self.started_in).await
+                }
+                _ => self.started_in.clone(),
+            };
+            let name = client.as_ref().map_or("", |(client, _)| &client.name);
+            let callers = Arc::new(Callers::new(&self.options, folder, name));
+            let joining = callers.clone();
+            let _ = tokio::time::timeout(JOIN_WAIT, spawn_blocking(move || joining.greet())).await;
+            callers
+        };
+        self.callers.get_or_init(first).await.clone()
+    }
+
+    async fn callers_of(&self, context: &RequestContext<RoleServer>) -> Arc<Callers> {
+        self.callers(&context.peer, context.client_info().zip(context.client_capabilities())).await
+    }
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("onepen", RELEASE))
+            .with_instructions(INSTRUCTIONS)
+    }
+
+    async fn initialize(
+        &self,
+        request: InitializeRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<InitializeResult, ErrorData> {
+        context.peer.set_peer_info(request.clone());
+        // Roots can be asked for only after the handshake.
+        if !self.needs_roots(&request.capabilities) {
+            self.callers_of(&context).await;
+        }
+        self.negotiate_initialize(&request)
+    }
+
+    async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
+        let client = context.peer.peer_info();
+        let client = client.map(|client| (client.client_info.clone(), client.capabilities.clone()));
+        self.callers(&context.peer, client).await;
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        context: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        self.callers_of(&context).await;
+        Ok(ListToolsResult::with_all_items(TOOLS.iter().map(definition).collect()))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let callers = self.callers_of(&context).await;
+        let is_wait = request.name == "wait";
+        let arguments = request.arguments.map_or(Value::Null, Value::Object);
+        let mut call = ToolCall::new(context.id.to_string(), request.name, arguments);
+        call.made = context.extensions.get().map_or_else(Instant::now, |Arrived(at)| *at);
+        call.progress = progress(&context);
+        let cancel = call.cancel.clone();
+        if context.ct.is_cancelled() {
+            cancel.cancel();
+        }
+
+        let meta = context.meta.clone();
+        let mut running = spawn_blocking(move || {
+            Ok::<_, Refusal>(callers.session_for(&mut call, &meta)?.call(call))
+        });
+        // Calls that came before the end of input still get their answers, but nobody is left to wait.
+        let ended = tokio::select! {
+            ended = &mut running => Some(ended),
+            () = context.ct.cancelled() => None,
+            () = self.outbox.input_ended(), if is_wait => None,
+        };
+        let ended = match ended {
+            Some(ended) => ended,
+            None => {
+                cancel.cancel();
+                running.await
+            }
+        };
+        let (text, refused) = match ended {
+            Ok(Ok(reply)) => {
+                self.outbox.attach(&context, reply.delivery);
+                (reply.text, reply.code.is_some())
+            }
+            Ok(Err(refusal)) => (refusal.to_string(), true),
+            Err(bug) => return Err(ErrorData::internal_error(bug.to_string(), None)),
+        };
+        let content = vec![ContentBlock::text(text)];
+        Ok(if refused { CallToolResult::error(content) } else { CallToolResult::success(content) }
+            .into())
+    }
+
+    /// The SDK takes a known method with ill-typed parameters for an unknown one.
+    async fn on_custom_request(
+        &self,
+        request: CustomRequest,
+        _: RequestContext<RoleServer>,
+    ) -> Result<CustomResult, ErrorData> {
+        Err(match request.method.as_str() {
+            "tools/call" => ErrorData::invalid_params(
+                "INVALID_ARGUMENT: The parameters of tools/call are wrong. \
+                 Give `name` as a string and `arguments` as an object.",
+                None,
+            ),
+            _ => ErrorData::new(ErrorCode::METHOD_NOT_FOUND, request.method, None),
+        })
+    }
+}
+
+fn definition(tool: &onepen_client::Tool) -> Tool {
+    let annotations =
+        ToolAnnotations::new().read_only(tool.access == Access::Reads).open_world(false);
+    let annotations = match tool.access {
+        Access::Reads => annotations,
+        Access::Coordinates => annotations.destructive(false),
+        Access::Writes => annotations.destructive(true),
+    };
+    // Without this, Claude Code hides the tool behind a search.
+    let always_load = [("anthropic/alwaysLoad".to_owned(), Value::Bool(true))];
+    Tool::new(tool.name, tool.summary, tool.schema())
+        .with_annotations(annotations)
+        .with_meta(MetaObject(always_load.into_iter().collect()))
+}
+
+fn progress(context: &RequestContext<RoleServer>) -> Option<Box<dyn Fn(Progress) + Send>> {
+    let token = context.meta.get_progress_token()?;
+    let (peer, runtime) = (context.peer.clone(), Handle::current());
+    Some(Box::new(move |Progress { seconds, of_seconds, message }| {
+        let mut note = ProgressNotificationParam::new(token.clone(), seconds as f64);
+        (note.total, note.message) = (Some(of_seconds as f64), Some(message));
+        let peer = peer.clone();
+        runtime.spawn(async move { peer.notify_progress(note).await });
+    }))
+}
