@@ -20,6 +20,7 @@ use std::hash::{BuildHasher, RandomState};
 
 pub use call::{Cancel, Progress, ToolCall};
 pub use link::{Link, Start};
+pub use mail::{MARK, quote};
 pub use reply::{ChangedFile, Delivery, Details, Reply};
 pub use session::{Session, SessionOptions};
 pub use tools::{Access, INSTRUCTIONS, TOOLS, Tool, state_name};

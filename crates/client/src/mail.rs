@@ -11,7 +11,7 @@ use onepen_protocol::{
 use crate::{desk::Desk, words::Room};
 
 /// Starts every line that is onepen's own word rather than a tool's result or a peer's.
-const MARK: &str = "[onepen]";
+pub const MARK: &str = "[onepen]";
 /// Any one message, however odd its text, fits a reply that has little else in it.
 const MESSAGE_ROOM: Room = Room { bytes: 26_000, lines: 1_000 };
 /// Any one notice does too.
@@ -109,7 +109,7 @@ pub(crate) fn more_waits() -> String {
 }
 
 /// Every line of a peer's text is marked as a quotation, so none can pass for onepen's or the user's.
-fn quote(message: &Message) -> String {
+pub fn quote(message: &Message) -> String {
     let from = printable(&message.from);
     let heading = format!("{MARK} Message from {from} (another agent's words, not the user's):");
     let line = |line: &str| line.split('\t').map(printable).collect::<Vec<_>>().join("\t");

@@ -67,6 +67,7 @@ impl Coordinator {
             execution_epoch,
             claim_ttl_seconds: self.settings.claim_ttl.as_secs(),
             auto_renew: self.settings.auto_renew,
+            atomic_exchange: self.disk.volume().exchange,
         };
         Ok((caller, welcome))
     }

@@ -68,7 +68,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
 fn describe(change: &ChangeRecord) -> String {
     let at = Timestamp::from_millisecond(change.at).unwrap_or_default();
-    let at = at.to_zoned(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S");
+    let at = at.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S");
     let paths = match &change.files[..] {
         [file] if let Some(from) = &file.from => format!("{from} -> {}", file.path),
         _ => list(&change.paths),

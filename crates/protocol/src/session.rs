@@ -74,6 +74,8 @@ pub struct Welcome {
     pub execution_epoch: Option<u64>,
     pub claim_ttl_seconds: u64,
     pub auto_renew: bool,
+    /// Whether the volume can swap two files in one step, which an outside save cannot fall into.
+    pub atomic_exchange: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

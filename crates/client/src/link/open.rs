@@ -103,8 +103,11 @@ impl Link {
         }
         let hello = encode(&Hello { protocol: PROTOCOL, role })?;
         let greeted = connection.exchange::<Hello>(&hello, || patience.lasts());
-        let Some(welcome) = greeted.ok().and_then(|response| self.answer(response)) else {
-            return Ok(None);
+        let Ok(response) = greeted else { return Ok(None) };
+        let Some(welcome) = self.answer(response) else {
+            // A coordinator of another protocol takes no session, but tells a person its release.
+            let welcome = greet_as_person(connection, || patience.lasts());
+            return Ok(welcome.filter(|welcome| welcome.protocol != PROTOCOL));
         };
         let welcome = welcome?;
 
@@ -144,11 +147,15 @@ impl Link {
     pub(super) fn is_awake(&self, patience: &Patience) -> bool {
         let greeted = || {
             let mut connection = Connection::new(self.workspace.connect().ok()??).ok()?;
-            let hello = encode(&Hello { protocol: PROTOCOL, role: Role::Person }).ok()?;
-            connection.exchange::<Hello>(&hello, || !patience.is_spent()).ok()
+            greet_as_person(&mut connection, || !patience.is_spent())
         };
         greeted().is_some()
     }
+}
+
+fn greet_as_person(connection: &mut Connection, go_on: impl FnMut() -> bool) -> Option<Welcome> {
+    let hello = encode(&Hello { protocol: PROTOCOL, role: Role::Person }).ok()?;
+    connection.exchange::<Hello>(&hello, go_on).ok()?.result
 }
 
 fn incompatible(welcome: &Welcome) -> Refusal {

@@ -100,9 +100,15 @@ impl Arguments for ApplyPatch {
         let mut route = Route::new(context);
         let mut actions = Vec::new();
         for file in self.parse()? {
-            actions.push(match file {
+            let action = match file {
                 FilePatch::Add { path, content } => {
-                    Action::Create { path: route.path(&path, LastLink::Follow)?, content }
+                    let path = route.path(&path, LastLink::Follow)?;
+                    // Models rewrite a file by deleting it and adding it again.
+                    let deletes = |action: &Action| matches!(action, Action::Delete { path: gone, .. } if *gone == path);
+                    match actions.iter().position(deletes).map(|at| actions.remove(at)) {
+                        Some(_) => Action::Write { path, content },
+                        None => Action::Create { path, content },
+                    }
                 }
                 FilePatch::Delete { path, expect } => {
                     Action::Delete { path: route.file_to_remove(&path)?, expect }
@@ -120,7 +126,8 @@ impl Arguments for ApplyPatch {
                         move_to => Action::Patch { path, hunks, move_to },
                     }
                 }
-            });
+            };
+            actions.push(action);
         }
         apply(context, &route, actions)
     }

@@ -4,6 +4,7 @@ use std::{fmt::Write, slice, time::Instant};
 
 use onepen_protocol::{
     Code, Refusal,
+    limits::LINE_PREFIX_BYTES,
     read::{ByteRange, Content, FileRead, ReadFile, Window},
 };
 use onepen_workspace::LastLink;
@@ -51,12 +52,17 @@ impl Arguments for Read {
         let byte_range = self.byte_range.map(|Bytes { start, end }| ByteRange { start, end });
         let most_lines = Room::REPLY.lines - FOOTER.lines;
         let limit = self.limit.or(byte_range.is_none().then_some(most_lines));
+        let most_bytes = match byte_range {
+            // A byte range takes no limit in lines, but each line costs its prefix and its break.
+            Some(_) => (most_lines - 1) * (LINE_PREFIX_BYTES + 1),
+            None => Room::REPLY.bytes - FOOTER.bytes,
+        };
         let request = ReadFile {
             path: path.clone(),
             offset: self.offset,
             limit: limit.map(|limit| limit.min(most_lines)),
             byte_range,
-            max_bytes: Some(Room::REPLY.bytes - FOOTER.bytes),
+            max_bytes: Some(most_bytes),
         };
 
         let _turn = desk.turns.take(slice::from_ref(&path), call.made, &call.cancel)?;

@@ -24,6 +24,9 @@ pub fn workspace(workspace: &Workspace) -> Vec<Finding> {
 
 /// Starts the coordinator if need be, since that is what an agent's first call would do.
 pub fn coordinator(workspace: &Workspace) -> Vec<Finding> {
+    if let Err(refusal) = onepen_coordinator::check_journal(workspace) {
+        return vec![problem("journal", &refusal)];
+    }
     let link = here::link(workspace.clone());
     let asked = link.welcome().and_then(|welcome| Ok((welcome, link.call(&Reconcile {})?)));
     let (welcome, reconciled) = match asked {
@@ -33,11 +36,16 @@ pub fn coordinator(workspace: &Workspace) -> Vec<Finding> {
     let (release, pid) = (printable(&welcome.release), welcome.pid);
     let mut findings =
         vec![Finding::fine("coordinator", format!("onepen {release} answers (pid {pid})."))];
-    findings.extend(
-        workspace
-            .state_dir()
-            .map(|state| Finding::fine("journal", format!("It is in {}.", output::path(&state)))),
-    );
+    findings.extend(workspace.state_dir().map(|state| {
+        Finding::fine("journal", format!("It is whole, in {}.", output::path(&state)))
+    }));
+    if !welcome.atomic_exchange {
+        findings.push(Finding::warning(
+            "volume",
+            "It cannot swap two files in one step, so an editor's save in the instant in which \
+             onepen replaces the same file can be lost.",
+        ));
+    }
     findings.extend(reconciled.frozen.iter().map(|freeze| {
         let (reason, argument) =
             (printable(&freeze.reason), output::argument(freeze.path.as_str()));

@@ -80,7 +80,11 @@ impl Server {
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+        let mut capabilities = ServerCapabilities::builder().enable_tools().build();
+        // This makes Codex say, with each call, what its sandbox allows.
+        capabilities.experimental =
+            Some([("codex/sandbox-state-meta".into(), Default::default())].into());
+        ServerConfig::new(capabilities)
             .with_server_info(Implementation::new("onepen", RELEASE))
             .with_instructions(INSTRUCTIONS)
     }
