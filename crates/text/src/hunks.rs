@@ -34,7 +34,8 @@ pub fn locate_hunks(
     let mut cursor = 0;
     for (number, hunk) in (1..).zip(hunks) {
         let line = hunk.line.filter(|_| trust_line_numbers).map(|line| line.saturating_sub(1));
-        let lines = Search { file: &file, hunk, number, cursor, line }.place()?;
+        let repeats_anchors = number > 1 && hunks[number - 2].after == hunk.after;
+        let lines = Search { file: &file, hunk, number, cursor, repeats_anchors, line }.place()?;
         let (mut site, changed_to) = file.site(hunk, lines);
         cursor = changed_to;
         if let Some(wanted) = hunk.final_newline.filter(|_| site.matched.end == text.len()) {
@@ -154,6 +155,8 @@ struct Search<'a> {
     number: usize,
     /// The line after the last that the hunk before changed.
     cursor: usize,
+    /// The hunk before has the same anchors, so this one goes on from there.
+    repeats_anchors: bool,
     /// The hunk's own line number, if it can be trusted.
     line: Option<usize>,
 }
@@ -202,13 +205,19 @@ impl Search<'_> {
             let found = file.matches(old, from).map(|start| file.bytes(start..start + old.len()));
             Miss::ambiguous(Some(self.number), found)
         };
-        if let Some((first, last)) = self.anchors()? {
+        if let Some((first, last)) = self.anchors(0)? {
             // A hunk may repeat its anchor as its first line.
             let below = |anchor: usize| file.matches(old, anchor).next();
-            let from = if below(first.max(cursor)).is_some() { cursor } else { 0 };
-            let (start, other) = (below(first.max(from)), below(last.max(from)));
-            let is_alone = || file.matches(old, first.max(from)).nth(1).is_none();
-            return if start == other || is_alone() { Ok(start) } else { Err(ambiguous(first)) };
+            if file.matches(old, first).nth(1).is_none() {
+                return Ok(below(first));
+            }
+            let (first, last) = if self.repeats_anchors {
+                (first.max(cursor), last.max(cursor))
+            } else {
+                self.anchors(cursor).ok().flatten().unwrap_or((first, last))
+            };
+            let start = below(first).filter(|&start| below(last) == Some(start));
+            return start.map(Some).ok_or_else(|| ambiguous(0));
         }
         for from in [cursor, 0] {
             let mut found = file.matches(old, from);
@@ -221,9 +230,9 @@ impl Search<'_> {
         Ok(None)
     }
 
-    /// The first and the last line that the hunk's anchors may mean. Each anchor after the first
-    /// means the next such line.
-    fn anchors(&self) -> Result<Option<(usize, usize)>, Miss> {
+    /// The first and the last line that the hunk's anchors may mean, going down from `from`. Each
+    /// anchor after the first means the next such line.
+    fn anchors(&self, from: usize) -> Result<Option<(usize, usize)>, Miss> {
         let Some((outer, inner)) = self.hunk.after.split_first() else { return Ok(None) };
         let missing = |anchor: &str| {
             let quoted = printable(&anchor[..anchor.floor_char_boundary(QUOTED_BYTES)]);
@@ -234,7 +243,7 @@ impl Search<'_> {
                 self.file.places(anchor, above + 1).first().copied().ok_or(anchor)
             })
         };
-        let starts = self.file.places(outer, 0);
+        let starts = self.file.places(outer, from);
         let first = follow(*starts.first().ok_or_else(|| missing(outer))?);
         let first = first.map_err(|anchor| missing(anchor))?;
         let last = starts[starts.partition_point(|&start| follow(start).is_ok()) - 1];
@@ -248,7 +257,7 @@ impl Search<'_> {
         if self.hunk.at_end || end == 0 {
             return Ok(end);
         }
-        match (self.anchors()?, self.line) {
+        match (self.anchors(0)?, self.line) {
             (Some((first, last)), _) if first == last => Ok(first + 1),
             (Some((first, last)), _) => {
                 let places = file.places(file.lines[first], first).iter();

@@ -73,6 +73,8 @@ fn most_similar(text: &str, old: &str) -> Option<Place> {
     for (index, &(_, gram)) in sample.iter().enumerate().rev() {
         slots[slot(gram)] = index as u16;
     }
+    let distinct = (0..).zip(&sample).filter(|(index, (_, gram))| slots[slot(*gram)] == *index);
+    let enough = (distinct.count() / 4).min(ENOUGH_GRAMS);
     // Only as many shifts as the sample is long can still get votes, so they share a ring.
     let mut tallies = vec![(0, 0); sample.len().next_power_of_two()];
     let ring = tallies.len() - 1;
@@ -89,7 +91,7 @@ fn most_similar(text: &str, old: &str) -> Option<Place> {
             (most, best) = (tally.1, Some((in_text, in_old)));
         }
     }
-    let (in_text, in_old) = best.filter(|_| most >= (sample.len() / 4).min(ENOUGH_GRAMS))?;
+    let (in_text, in_old) = best.filter(|_| most >= enough)?;
     let (in_text, in_old) = (text.floor_char_boundary(in_text), old.floor_char_boundary(in_old));
     let before = significant(&text[..in_text]).rev().take(significant(&old[..in_old]).count());
     let after = significant(&text[in_text..]).take(significant(&old[in_old..]).count());

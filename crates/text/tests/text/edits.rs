@@ -1,11 +1,10 @@
 use onepen_protocol::Ranges;
 use onepen_text::{Miss, Splice, carry_through, conform, locate_edit, matches, splice};
 
-use crate::random::{for_seeds, string_of, with_lf};
+use crate::random::{applied, for_seeds, string_of, with_lf};
 
 fn apply(text: &str, old: &str, new: &str, all: bool) -> Result<String, Miss> {
-    let sites = locate_edit(text, old, new, all, usize::MAX)?;
-    Ok(splice(text, &sites.into_iter().flat_map(|site| site.splices).collect::<Vec<_>>()))
+    Ok(applied(text, locate_edit(text, old, new, all, usize::MAX)?))
 }
 
 fn edit(text: &str, old: &str, new: &str) -> String {

@@ -1,5 +1,12 @@
-//! Examples for each rule, and seeded properties that compare with slow, plain models.
+//! Examples for each rule, and seeded properties that compare with slow, plain models or with git.
 
+mod against_git;
+mod diffs;
 mod documents;
 mod edits;
+mod fuzz;
+mod hunks;
+mod merges;
+mod patches;
 mod random;
+mod worst_cases;
