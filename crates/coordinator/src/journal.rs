@@ -118,7 +118,12 @@ impl Journal {
     /// Opens the journal, making it if there is none. `threaded` starts the helper that commits
     /// a [`submit`](Self::submit) while its caller does something else.
     pub(crate) fn open(path: &Path, threaded: bool) -> Result<Self, Refusal> {
-        let writer = Writer { db: format::open_for_writing(path)?, survives: Survives::PowerCut };
+        let writer = Writer {
+            db: format::open_for_writing(path)?,
+            path: path.to_owned(),
+            survives: Survives::PowerCut,
+            has_failed: false,
+        };
         let shared = Arc::new(Shared {
             queue: Mutex::new(Queue { jobs: Vec::new(), writer: Some(writer), closed: false }),
             committed: Condvar::new(),
@@ -224,8 +229,11 @@ impl Shared {
 
 struct Writer {
     db: Db,
+    path: PathBuf,
     /// What the connection's `synchronous` setting gives now.
     survives: Survives,
+    /// The last transaction failed, perhaps in its flush.
+    has_failed: bool,
 }
 
 impl Writer {
@@ -234,6 +242,7 @@ impl Writer {
         let (works, dones): (Vec<_>, Vec<_>) =
             jobs.into_iter().map(|job| (job.work, job.done)).unzip();
         let results = self.transact(if flush { Survives::PowerCut } else { Survives::Kill }, works);
+        self.has_failed = results.is_err();
         if !self.db.is_autocommit() {
             // If this fails too, the next `BEGIN` fails and the rollback is tried again.
             let _ = self.run("ROLLBACK");
@@ -247,9 +256,15 @@ impl Writer {
 
     /// One job's failure undoes that job alone, unless it took the transaction with it.
     fn transact(&mut self, survives: Survives, works: Vec<Work>) -> Result<Vec<Result<()>>> {
+        if self.has_failed {
+            format::rewrite_log(&self.path)?;
+        }
         if survives != self.survives {
-            let level = if survives == Survives::PowerCut { "FULL" } else { "NORMAL" };
-            self.db.pragma_update(None, "synchronous", level)?;
+            // A checkpoint does not report a flush that fails, so it follows only one that did not.
+            self.db.execute_batch(match survives {
+                Survives::PowerCut => "PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 1000",
+                Survives::Kill => "PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 0",
+            })?;
             self.survives = survives;
         }
         self.run("BEGIN IMMEDIATE")?;

@@ -1,7 +1,12 @@
 //! Opens the database and brings it to this release's format. One that is newer or damaged is
 //! refused, never made anew: it may hold the only copy of somebody's work.
 
-use std::{fs, path::Path, time::Duration};
+use std::{
+    fs,
+    io::{self, Read, Write},
+    path::Path,
+    time::Duration,
+};
 
 use onepen_protocol::{Code, Refusal, printable};
 use rusqlite::OpenFlags;
@@ -34,6 +39,7 @@ pub(super) fn open_for_writing(path: &Path) -> Result<Db, Refusal> {
     if was_made && size == Some(0) {
         return Err(refuse(path, &Error::damaged("it is empty")));
     }
+    rewrite_log(path).map_err(|error| refuse(path, &error.into()))?;
     let mut db =
         connect(path, OpenFlags::SQLITE_OPEN_CREATE).map_err(|error| refuse(path, &error))?;
     let format = known_format(&db, path)?;
@@ -45,6 +51,28 @@ pub(super) fn open_for_writing(path: &Path) -> Result<Db, Refusal> {
         fs::write(marker, "").map_err(|error| refuse(path, &error.into()))?;
     }
     Ok(db)
+}
+
+/// Writes the write-ahead log over itself, so that the next flush covers all of it.
+///
+/// When a flush fails, Linux drops its pages from those to be written, yet still serves them to
+/// readers. SQLite would then append to a log with a hole in it, and a power cut would take every
+/// commit past the hole.
+#[expect(clippy::disallowed_types, reason = "the log is no file of the workspace")]
+pub(super) fn rewrite_log(path: &Path) -> io::Result<()> {
+    let log = path.with_extension("db-wal");
+    let mut to = match fs::File::options().write(true).open(&log) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
+        opened => opened?,
+    };
+    // Not `io::copy`, which may leave it to the kernel to share the very same blocks.
+    let (mut from, mut chunk) = (fs::File::open(&log)?, vec![0; 1 << 18]);
+    loop {
+        match from.read(&mut chunk)? {
+            0 => return Ok(()),
+            length => to.write_all(&chunk[..length])?,
+        }
+    }
 }
 
 pub(super) fn open_for_reading(path: &Path) -> Result<Db> {
