@@ -78,6 +78,8 @@ impl Coordinator {
         }
 
         self.thaw(|frozen| paths.keys().any(|key| frozen.holds(key)));
+        // A file may still have a second name in staging, which would count as a hard link.
+        self.sweep_if_due();
         let hold = self.locks.announce(paths.keys().cloned());
         let captured: HashMap<_, _> = paths
             .iter()

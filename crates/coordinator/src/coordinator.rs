@@ -106,9 +106,7 @@ impl Coordinator {
         drop(self.room());
         self.thaw(|frozen| frozen.by_fault);
         self.tidy();
-        if self.staging.lock().needs_sweep {
-            self.sweep();
-        }
+        self.sweep_if_due();
     }
 
     pub(crate) fn next_seq(&self) -> u64 {

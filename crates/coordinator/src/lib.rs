@@ -18,6 +18,7 @@ mod names;
 mod reading;
 mod records;
 mod recovery;
+mod resolve;
 mod room;
 mod rpc;
 mod server;

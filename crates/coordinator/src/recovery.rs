@@ -26,7 +26,8 @@ pub(crate) struct Open {
     pub steps: Vec<Step>,
 }
 
-/// What is known of an open change beside the evidence on disk. A crash leaves only `witnessed`.
+/// What is known of an open change beside the evidence on disk. A crash leaves only `witnessed`
+/// and `overruled`.
 #[derive(Clone, Default)]
 pub(crate) struct Knowledge {
     /// The first this many steps were published.
@@ -37,6 +38,8 @@ pub(crate) struct Knowledge {
     pub raced: Option<usize>,
     /// No atomic call has changed anything, so the change is rejected whatever else fails.
     pub untouched: bool,
+    /// A person's choice has begun to change the files, so the evidence no longer counts.
+    pub overruled: bool,
     /// Why the change was given up.
     pub refusal: Option<Refusal>,
 }
@@ -66,6 +69,10 @@ pub(crate) struct Frozen {
 impl Frozen {
     pub(crate) fn holds(&self, key: &str) -> bool {
         self.paths.contains_key(key)
+    }
+
+    pub(crate) fn is_witnessed(&self, step: usize) -> bool {
+        step < self.known.witnessed
     }
 
     pub(crate) fn records(&self) -> impl Iterator<Item = Freeze> {
@@ -157,7 +164,11 @@ impl Coordinator {
                 .filter(|_| !files.is_empty())
                 .ok_or_else(|| journal::Error::damaged("an open change's record is gone"))?;
             let open = Open { head: intent.head, files, steps: intent.steps.unwrap_or_default() };
-            let known = Knowledge { witnessed: intent.witnessed, ..Knowledge::default() };
+            let known = Knowledge {
+                witnessed: intent.witnessed,
+                overruled: intent.overruled,
+                ..Knowledge::default()
+            };
             self.freeze(&open, known, Stuck::Fault("not yet examined".into()));
         }
         self.thaw(|_| true);
@@ -247,6 +258,9 @@ impl Coordinator {
         if steps.is_empty() {
             return Err(Stuck::Doubt("its intent in the journal has been altered".into()));
         }
+        if known.overruled {
+            return Err(Stuck::Doubt("a person's choice was not carried out to its end".into()));
+        }
         if let Some(index) = known.raced {
             self.put_back(open, index)?;
             (known.raced, known.tried) = (None, Some(index));
@@ -280,14 +294,26 @@ impl Coordinator {
         if !known.untouched {
             self.flush_all(steps)?;
         }
-        let (seq, rejection) = (open.head.seq, rejection.clone());
-        self.journal
-            .write(Survives::PowerCut, move |db| changes::close(db, seq, Some(&rejection)))?;
-        self.freezes.lock().remove(&seq);
-        self.tell_waiters(hold, steps, false);
-        // Not left for later: until then the old file may have a second name in staging.
-        self.clear(seq, steps);
+        self.abort(hold, open, rejection)?;
         Ok(Outcome::Rejected)
+    }
+
+    /// Leaves a frozen change to a person for good.
+    pub(crate) fn overrule(&self, seq: u64) -> journal::Result<()> {
+        self.journal.write(Survives::PowerCut, move |db| changes::overrule(db, seq))?;
+        self.freezes.lock().entry(seq).and_modify(|frozen| frozen.known.overruled = true);
+        Ok(())
+    }
+
+    /// Records that a change is rejected, of which nothing stays published.
+    pub(crate) fn abort(&self, hold: &Hold, open: &Open, why: &Refusal) -> journal::Result<()> {
+        let (seq, why) = (open.head.seq, why.clone());
+        self.journal.write(Survives::PowerCut, move |db| changes::close(db, seq, Some(&why)))?;
+        self.freezes.lock().remove(&seq);
+        self.tell_waiters(hold, &open.steps, false);
+        // Not left for later: until then the old file may have a second name in staging.
+        self.clear(seq, &open.steps);
+        Ok(())
     }
 
     fn put_back(&self, open: &Open, index: usize) -> Result<(), Stuck> {
@@ -296,7 +322,7 @@ impl Coordinator {
         Ok(())
     }
 
-    fn flush_all(&self, steps: &[Step]) -> onepen_disk::Result<()> {
+    pub(crate) fn flush_all(&self, steps: &[Step]) -> onepen_disk::Result<()> {
         let mut folders = BTreeMap::new();
         for step in steps {
             folders.extend(

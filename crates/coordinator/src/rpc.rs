@@ -12,6 +12,7 @@ use onepen_protocol::{
     printable,
     read::ReadFile,
     records::{GetStatus, ListChanges, ListEvents, PERSON},
+    resolve::{ReadKept, ResolveFreeze, ShowFreeze},
     session::{Heartbeat, Hello, ListSessions, ReleaseSession, SessionRef, SetState, Stop},
 };
 use serde_json::value::RawValue;
@@ -52,12 +53,15 @@ methods! {
     ListSessions => list_sessions,
     MutationStatus => mutation_status,
     ReadFile => read_file,
+    ReadKept => read_kept,
     Reconcile => reconcile,
     ReleaseFiles => release_files,
     ReleaseSession => release_session,
     RenewClaims => renew_claims,
+    ResolveFreeze => resolve_freeze,
     SendMessage => send_message,
     SetState => set_state,
+    ShowFreeze => show_freeze,
     WaitFor => wait_for,
 }
 

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use onepen_disk::{Kind, Step, spare_slot};
+use onepen_disk::{Kind, Step, Type, spare_slot};
 use onepen_protocol::change::Outcome;
 
 use crate::{
@@ -20,7 +20,7 @@ pub(crate) struct Staging {
     /// Applied changes whose old files are still in staging.
     pub finished: Vec<(u64, Vec<Step>)>,
     /// A removal has failed, and is to be tried again.
-    pub needs_sweep: bool,
+    needs_sweep: bool,
     pub residue: BTreeSet<String>,
 }
 
@@ -78,11 +78,33 @@ impl Coordinator {
 
     /// Removes the entries of a change whose outcome is on record.
     pub(crate) fn clear(&self, seq: u64, steps: &[Step]) {
-        for (step, slot) in steps.iter().filter_map(|step| Some((step, step.slot()?))) {
-            let spare = (!self.disk.volume().exchange).then(|| spare_slot(slot));
-            for name in std::iter::once(slot).chain(spare.as_deref()) {
-                self.note(name, self.clear_entry(seq, step, name));
+        for step in steps {
+            for name in self.slots(step) {
+                self.note(&name, self.clear_entry(seq, step, &name));
             }
+        }
+    }
+
+    /// The names in staging that a step can have used.
+    fn slots(&self, step: &Step) -> impl Iterator<Item = String> {
+        let spare = step.slot().filter(|_| !self.disk.volume().exchange).map(spare_slot);
+        step.slot().map(String::from).into_iter().chain(spare)
+    }
+
+    /// The contents of those names, where they are files within the size limit.
+    pub(crate) fn in_slots(&self, step: &Step) -> onepen_disk::Result<Vec<Blob>> {
+        let (staging, mut blobs) = (self.disk.staging(), Vec::new());
+        for name in self.slots(step) {
+            let found = self.disk.read(staging.entry(&name), self.settings.max_file_bytes)?;
+            blobs.extend(found.and_then(|found| found.bytes).map(Blob::new));
+        }
+        Ok(blobs)
+    }
+
+    /// Tries again the removals that have failed.
+    pub(crate) fn sweep_if_due(&self) {
+        if self.staging.lock().needs_sweep {
+            self.sweep();
         }
     }
 
@@ -141,6 +163,10 @@ impl Coordinator {
         let Some(found) = self.disk.read(self.disk.staging().entry(name), limit)? else {
             return Ok(true);
         };
+        // A second name holds nobody's only copy, and would bar the first from every change.
+        if found.stat.kind == Type::File && found.stat.links > 1 {
+            return self.remove(name);
+        }
         let Some(blob) = found.bytes.map(Blob::new) else { return Ok(false) };
         if marks()
             .any(|mark| (mark.identity, mark.version) == (found.stat.identity, blob.version()))
@@ -152,7 +178,8 @@ impl Coordinator {
             self.keep(seq, step, blob)?;
             return self.remove(name);
         }
-        Ok(false)
+        let is_saved = self.journal.read(|db| changes::has_kept(db, seq, blob.version()))?;
+        if is_saved { self.remove(name) } else { Ok(false) }
     }
 
     fn keep(&self, seq: u64, step: &Step, blob: Blob) -> Result<(), Failed> {

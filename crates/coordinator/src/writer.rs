@@ -318,10 +318,12 @@ impl Coordinator {
                 hold,
                 open,
                 Knowledge {
-                    witnessed: index,
+                    // A rename that this process has just called needs no other witness.
+                    witnessed: tried,
                     tried: Some(tried),
                     raced,
                     untouched: tried == 0,
+                    overruled: false,
                     refusal: Some(refusal),
                 },
             );

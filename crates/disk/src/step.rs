@@ -56,7 +56,11 @@ pub enum Failure {
 
 impl From<Blocked> for Failure {
     fn from(blocked: Blocked) -> Self {
-        Self::Blocked(blocked)
+        match blocked {
+            // It was a folder, or missing, when the step was planned.
+            Blocked::NotAFolder(_) => Self::Changed,
+            blocked => Self::Blocked(blocked),
+        }
     }
 }
 
@@ -119,10 +123,15 @@ impl Step {
         }
     }
 
-    /// Checks the target and its folders again, publishes with one atomic call, and checks what
-    /// that displaced. Returns the folders that must be flushed to make it durable.
+    /// Checks the staged file, the target and its folders again, publishes with one atomic call,
+    /// and checks what that displaced. Returns the folders that must be flushed to make it durable.
     pub fn publish(&self, disk: &dyn Disk, umask: u32) -> Result<Vec<Dir>, Failure> {
         let staging = disk.staging();
+        if let (Some(slot), Some(new)) = (self.slot(), self.staged())
+            && disk.stat(staging.entry(slot))?.is_none_or(|file| file.identity != new.identity)
+        {
+            return Err(Failure::Changed);
+        }
         let mut walk = self.site().revisit(disk)?;
         match self.old() {
             Some(old)

@@ -15,6 +15,15 @@ pub fn workspace() -> anyhow::Result<Workspace> {
     Ok(Workspace::discover(&folder()?)?)
 }
 
+/// Refuses a command that is a person's to run, when an agent's shell command has started it.
+pub fn check_not_under_exec(command: &str) -> anyhow::Result<()> {
+    if std::env::var_os(crate::exec::COMMAND_VARIABLE).is_none() {
+        return Ok(());
+    }
+    let message = format!("`onepen {command}` is for a person, and this runs under `onepen exec`.");
+    Err(Code::PermissionDenied.refuse(message, "Ask the user to run it in a terminal.").into())
+}
+
 /// A person's link, which starts the coordinator if need be.
 pub fn link(workspace: Workspace) -> Link {
     Link::new(workspace, Role::Person, Start::this_binary())

@@ -12,6 +12,7 @@ mod hosts;
 mod log;
 mod mcp;
 mod output;
+mod resolve;
 mod serve;
 mod status;
 mod stop;
@@ -38,6 +39,7 @@ enum Command {
     Exec(exec::Args),
     Status(status::Args),
     Log(log::Args),
+    Resolve(resolve::Args),
     Doctor(doctor::Args),
     Mcp(mcp::Args),
     Serve(serve::Args),
@@ -62,6 +64,7 @@ fn main() -> ExitCode {
         Command::Mcp(args) => mcp::run(args),
         Command::Stop(args) => stop::run(args),
         Command::Completions(args) => completions::run(args),
+        Command::Resolve(args) => resolve::run(args),
         Command::Doctor(args) => doctor::run(args),
         Command::Serve(args) => serve::run(args),
         Command::Bridge(args) => bridge::run(args),

@@ -15,6 +15,7 @@ mod ranges;
 pub mod read;
 pub mod records;
 mod refusal;
+pub mod resolve;
 pub mod session;
 mod version;
 

@@ -64,6 +64,7 @@ pub(crate) struct Intent {
     pub steps: Option<Vec<Step>>,
     /// How many steps are known to have been published.
     pub witnessed: usize,
+    pub overruled: bool,
     pub doubt: Option<String>,
 }
 
@@ -112,6 +113,10 @@ pub(crate) fn witness(db: &Db, seq: u64, steps: usize) -> Result<()> {
     execute(db, "UPDATE intents SET witnessed = ? WHERE seq = ?", (steps, seq))
 }
 
+pub(crate) fn overrule(db: &Db, seq: u64) -> Result<()> {
+    execute(db, "UPDATE intents SET overruled = 1 WHERE seq = ?", [seq])
+}
+
 pub(crate) fn note_doubt(db: &Db, seq: u64, doubt: &str) -> Result<()> {
     execute(db, "UPDATE intents SET doubt = ? WHERE seq = ?", (doubt, seq))
 }
@@ -124,6 +129,17 @@ pub(crate) fn keep(db: &Db, seq: u64, path: &WorkspacePath, blob: &Blob) -> Resu
         "INSERT OR IGNORE INTO kept VALUES (?, ?, ?)",
         (seq, path.as_str(), blob.version().0),
     )
+}
+
+pub(crate) fn has_kept(db: &Db, seq: u64, version: Version) -> Result<bool> {
+    let sql = "SELECT 1 FROM kept JOIN contents USING (version) WHERE seq = ? AND version = ?";
+    Ok(row(db, sql, (seq, version.0), |_| Ok(()))?.is_some())
+}
+
+/// The versions that any change has displaced from `path`.
+pub(crate) fn kept_at(db: &Db, path: &WorkspacePath) -> Result<Vec<Version>> {
+    let sql = "SELECT DISTINCT version FROM kept WHERE path = ?";
+    rows(db, sql, [path.as_str()], |row| Ok(Version(row.get(0)?)))
 }
 
 /// The seq and fingerprint of a session's change.
@@ -155,7 +171,8 @@ pub(crate) fn open_changes(db: &Db) -> Result<Vec<u64>> {
 }
 
 pub(crate) fn intent(db: &Db, seq: u64) -> Result<Option<Intent>> {
-    let sql = "SELECT session, id, kind, fingerprint, at, outcome, steps, seal, witnessed, doubt
+    let sql = "SELECT session, id, kind, fingerprint, at, outcome, steps, seal, witnessed, doubt,
+                      overruled
                FROM changes LEFT JOIN intents USING (seq) WHERE seq = ?";
     row(db, sql, [seq], |row| {
         let fingerprint = row.get::<_, Option<_>>(3)?.map(Version);
@@ -176,6 +193,7 @@ pub(crate) fn intent(db: &Db, seq: u64) -> Result<Option<Intent>> {
             steps: steps.and_then(|steps| serde_json::from_str(&steps).ok()),
             witnessed: row.get::<_, Option<_>>(8)?.unwrap_or(0),
             doubt: row.get(9)?,
+            overruled: row.get::<_, Option<_>>(10)?.unwrap_or(false),
             head,
         })
     })

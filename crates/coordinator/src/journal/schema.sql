@@ -52,6 +52,7 @@ CREATE TABLE intents (
     steps TEXT NOT NULL,  -- The evidence that recovery compares with the disk.
     seal BLOB NOT NULL,   -- The SHA-256 of the change's fingerprint and `steps`.
     witnessed INTEGER NOT NULL DEFAULT 0,  -- How many steps are known to have been published.
+    overruled INTEGER NOT NULL DEFAULT 0,  -- A person has chosen, so the evidence no longer counts.
     doubt TEXT,           -- Why the change is frozen.
     result TEXT           -- What a retry is answered.
 ) STRICT;
