@@ -4,6 +4,7 @@
 mod cross;
 mod node;
 mod project;
+mod proof;
 mod test;
 
 use clap::Parser;
@@ -14,6 +15,10 @@ use clap::Parser;
 enum Chore {
     /// Run the test suites
     Test(test::Args),
+    /// Simulate sessions, editors, faults and crashes against a model of the promises
+    Soak(proof::Args),
+    /// Fill real ext4 volumes, make them read-only, and cut their power (needs root)
+    PowerCut(proof::Args),
     /// Check or run the Windows and macOS builds from Linux
     #[cfg(target_os = "linux")]
     #[command(subcommand)]
@@ -23,6 +28,8 @@ enum Chore {
 fn main() -> anyhow::Result<()> {
     match Chore::parse() {
         Chore::Test(args) => test::run(&args),
+        Chore::Soak(args) => proof::run("soak", &args),
+        Chore::PowerCut(args) => proof::run("power-cut", &args),
         #[cfg(target_os = "linux")]
         Chore::Cross(args) => cross::run(&args),
     }

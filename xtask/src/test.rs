@@ -20,6 +20,9 @@ const SUITES: &[(&str, Suite)] = &[
     ("eslint", eslint),
     ("tsc", tsc),
     ("rust", rust),
+    ("simulation", crate::proof::simulation),
+    #[cfg(target_os = "linux")]
+    ("volumes", crate::proof::volumes),
     #[cfg(target_os = "linux")]
     ("cross-clippy", crate::cross::clippy),
     #[cfg(target_os = "linux")]

@@ -2,13 +2,15 @@
 //!
 //! The files stay real. A volatile store also remembers which of their bytes were flushed, and can
 //! take the rest away. A flush that fails loses its writes for good, though they still read back
-//! until the power is cut: that is what Linux does.
+//! until the power is cut: that is what Linux does. Only writing them again saves them. A write that
+//! does not come through SQLite shows in the file's time, and is taken to cover the whole file.
 
 use std::{
     collections::BTreeMap,
     fs,
     path::{Path, PathBuf},
     sync::{Arc, Weak},
+    time::UNIX_EPOCH,
 };
 
 use fastrand::Rng;
@@ -37,14 +39,23 @@ pub struct JournalStore {
 struct Image {
     durable: Vec<u8>,
     pending: Vec<Unflushed>,
+    /// A failed flush has lost writes, so the file's time is kept at [`UNIX_EPOCH`].
+    has_holes: bool,
 }
 
-enum Unflushed {
+pub(crate) enum Unflushed {
     Write(usize, Vec<u8>),
     Truncate(usize),
 }
 
 impl Image {
+    fn notice_rewrite(&mut self, path: &Path) {
+        if self.has_holes && fs::metadata(path).unwrap().modified().unwrap() != UNIX_EPOCH {
+            self.pending.push(Unflushed::Write(0, fs::read(path).unwrap()));
+            self.has_holes = false;
+        }
+    }
+
     fn write(&mut self, offset: usize, bytes: &[u8]) {
         let end = offset + bytes.len();
         if self.durable.len() < end {
@@ -85,6 +96,8 @@ impl JournalStore {
     pub fn cut_power(&self, rng: &mut Rng) {
         let luck = survival_chance(rng);
         for (path, image) in self.images.as_ref().expect("a volatile store").lock().iter_mut() {
+            image.notice_rewrite(path);
+            image.has_holes = false;
             for unflushed in std::mem::take(&mut image.pending) {
                 match unflushed {
                     _ if rng.f32() >= luck => {}
@@ -109,15 +122,25 @@ impl JournalStore {
     }
 
     fn with_image(&self, path: &str, act: impl FnOnce(&mut Image)) -> bool {
-        self.images.as_ref().map(|all| act(all.lock().entry(path.into()).or_default())).is_some()
+        let Some(images) = &self.images else { return false };
+        let mut images = images.lock();
+        let image = images.entry(path.into()).or_default();
+        image.notice_rewrite(path.as_ref());
+        act(image);
+        if image.has_holes {
+            fs::File::options().write(true).open(path).unwrap().set_modified(UNIX_EPOCH).unwrap();
+        }
+        true
     }
 
-    pub(crate) fn wrote(&self, path: &str, offset: usize, bytes: &[u8]) {
-        self.with_image(path, |image| image.pending.push(Unflushed::Write(offset, bytes.into())));
-    }
-
-    pub(crate) fn truncated(&self, path: &str, length: usize) {
-        self.with_image(path, |image| image.pending.push(Unflushed::Truncate(length)));
+    /// Makes a real call that changes a file, and notes it as unflushed.
+    pub(crate) fn change<T>(&self, path: &str, change: Unflushed, call: impl Fn() -> T) -> T {
+        let mut result = None;
+        self.with_image(path, |image| {
+            image.pending.push(change);
+            result = Some(call());
+        });
+        result.unwrap_or_else(call)
     }
 
     /// Returns false if the flush is left to the real volume.
@@ -135,6 +158,9 @@ impl JournalStore {
     pub(crate) fn flush_failed(&self, path: &str) {
         self.with_image(path, |image| {
             image.pending.retain(|unflushed| matches!(unflushed, Unflushed::Truncate(_)));
+            // SQLite writes the database's pages again by itself. Opening that file a second time
+            // would also end this process's locks on it.
+            image.has_holes = path.ends_with("-wal");
         });
     }
 

@@ -1,6 +1,8 @@
 //! One storage call of the coordinator, and the ways in which a test can make it fail.
 
-use std::{fmt, sync::Arc};
+use std::{cell::Cell, fmt, sync::Arc};
+
+use parking_lot::Mutex;
 
 /// Is asked before every storage call. It may act, block or end the process, and says whether the
 /// call fails.
@@ -32,10 +34,27 @@ pub struct Step<'a> {
     pub name: &'a str,
 }
 
-impl Step<'_> {
-    /// Whether a crash just before this call can leave something else than one just after it.
-    pub fn is_boundary(&self) -> bool {
-        self.access != Access::Read
+/// Picks one durable boundary: a call that writes or flushes. The writes in a row with which
+/// SQLite logs one transaction count as one.
+#[derive(Default)]
+pub struct Trap(Mutex<Option<usize>>);
+
+impl Trap {
+    /// Lets `boundaries` pass from now on, and picks the next.
+    pub fn set(&self, boundaries: Option<usize>) {
+        *self.0.lock() = boundaries;
+    }
+
+    pub fn springs_at(&self, step: &Step) -> bool {
+        thread_local!(static LOGGING: Cell<bool> = const { Cell::new(false) });
+        let logging = (step.store, step.access) == (Store::Journal, Access::Data);
+        if (LOGGING.replace(logging) && logging) || step.access == Access::Read {
+            return false;
+        }
+        let mut left = self.0.lock();
+        let springs = *left == Some(0);
+        *left = left.and_then(|left| left.checked_sub(1));
+        springs
     }
 }
 

@@ -17,7 +17,7 @@ use std::{
 use rusqlite::ffi::{self, sqlite3_file, sqlite3_io_methods, sqlite3_vfs};
 
 use crate::{
-    journal_store::JournalStore,
+    journal_store::{JournalStore, Unflushed},
     step::{Access, Fault},
 };
 
@@ -153,8 +153,9 @@ unsafe extern "C" fn write(
             Some(Fault::Short) => len / 2,
             Some(fault) => return code(fault, ffi::SQLITE_IOERR_WRITE),
         };
-        store.wrote(path, at as usize, slice::from_raw_parts(from.cast(), len as usize));
-        let status = system.xWrite.unwrap()(file, from, len, at);
+        let change =
+            Unflushed::Write(at as usize, slice::from_raw_parts(from.cast(), len as usize).into());
+        let status = store.change(path, change, || system.xWrite.unwrap()(file, from, len, at));
         fault.map_or(status, |fault| code(fault, ffi::SQLITE_IOERR_WRITE))
     }
 }
@@ -166,8 +167,9 @@ unsafe extern "C" fn truncate(file: *mut sqlite3_file, length: i64) -> c_int {
         if store.ask("truncate", Access::Entry, path).is_some() {
             return ffi::SQLITE_IOERR_TRUNCATE;
         }
-        store.truncated(path, length as usize);
-        system.xTruncate.unwrap()(file, length)
+        store.change(path, Unflushed::Truncate(length as usize), || {
+            system.xTruncate.unwrap()(file, length)
+        })
     }
 }
 

@@ -4,6 +4,7 @@
 //! - Each unflushed change of names is kept or dropped by chance, whatever its order, except that
 //!   it is never kept without an earlier change of the same name or of its folder.
 //! - A rename or an exchange is kept or dropped whole. A flush of either folder makes it durable.
+//! - A file's second name is never lost while a later change of its first name is kept.
 //! - The flush of a file or a folder does not make its own name durable.
 //! - An unflushed file is empty, cut short, zeroed or whole.
 //! - The device number changes.

@@ -9,7 +9,7 @@ use super::{
     SimDisk,
     state::{Data, ROOT, Serial, State, TOP},
 };
-use crate::files::Files;
+use crate::files::{Files, within};
 
 impl State {
     fn walk(&self, path: &str) -> Option<Serial> {
@@ -41,16 +41,17 @@ impl State {
         self.flush_latest();
     }
 
-    fn collect(&self, dir: Serial, prefix: &str, files: &mut Files) {
+    fn collect(&self, dir: Serial) -> Files {
+        let mut files = Files::new();
         for (name, serial) in self.children(dir) {
             let node = &self.nodes[*serial];
             if node.kind == Type::Folder {
-                self.collect(*serial, &format!("{prefix}{name}/"), files);
+                files.extend(within(name, self.collect(*serial)));
             } else {
-                let text = String::from_utf8_lossy(&node.bytes).into_owned();
-                files.insert(format!("{prefix}{name}"), text);
+                files.insert(name.clone(), String::from_utf8_lossy(&node.bytes).into_owned());
             }
         }
+        files
     }
 }
 
@@ -125,10 +126,6 @@ impl SimDisk {
     /// The files and links below `folder`, which is `""` for the workspace.
     pub fn files(&self, folder: &str) -> Files {
         let state = self.0.lock();
-        let mut files = Files::new();
-        if let Some(dir) = state.walk(folder) {
-            state.collect(dir, "", &mut files);
-        }
-        files
+        state.walk(folder).map(|dir| state.collect(dir)).unwrap_or_default()
     }
 }

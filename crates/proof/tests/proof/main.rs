@@ -1,3 +1,13 @@
 #[path = "../../../disk/tests/disk/contract.rs"]
 mod contract;
+mod crashes;
+mod evidence;
+mod faults;
+mod fences;
+mod fuzz;
+mod journal;
+mod races;
+mod resolve;
 mod sim_disk;
+mod simulation;
+mod support;

@@ -1,4 +1,3 @@
-
 use std::{fs, path::Path, process::Command};
 
 use onepen_protocol::WorkspacePath;

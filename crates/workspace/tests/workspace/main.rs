@@ -1,4 +1,3 @@
-
 mod coordinator;
 mod discovery;
 mod git_beyond_wine;

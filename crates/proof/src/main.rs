@@ -1,0 +1,67 @@
+//! The long runs behind `cargo xtask soak` and `power-cut`, and the coordinator that they kill.
+
+use std::{
+    io,
+    time::{Duration, Instant},
+};
+
+use clap::Parser;
+use onepen_proof::{Tally, process, simulate, volumes};
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Run {
+    /// Simulate sessions, editors, faults and crashes against a model of the promises
+    Soak {
+        /// Stop after this many steps
+        #[arg(long, default_value_t = 1_000_000)]
+        steps: u64,
+        /// Stop sooner, after this many seconds
+        #[arg(long)]
+        seconds: Option<u64>,
+        /// The first seed; each run takes the next
+        #[arg(long, default_value_t = 0)]
+        seed: u64,
+        /// Run this seed alone, and print each step
+        #[arg(long, value_name = "SEED", conflicts_with_all = ["steps", "seconds", "seed"])]
+        replay: Option<u64>,
+    },
+    /// Fill real ext4 volumes, make them read-only, and cut their power (needs root)
+    PowerCut {
+        /// Stop after this many power cuts
+        #[arg(long, default_value_t = 1_000)]
+        cuts: usize,
+        /// Chooses the moments of the cuts
+        #[arg(long, default_value_t = 0)]
+        seed: u64,
+    },
+    #[command(hide = true)]
+    Serve { trap: Option<usize> },
+}
+
+fn main() -> io::Result<()> {
+    let (start, mut tally) = (Instant::now(), Tally::default());
+    match Run::parse() {
+        Run::Soak { replay: Some(seed), .. } => {
+            println!("{}\n{tally}", simulate(seed, &mut tally).join("\n"));
+        }
+        Run::Soak { steps, seconds, seed: first, replay: None } => {
+            let (limit, mut seed) = (seconds.map_or(Duration::MAX, Duration::from_secs), first);
+            while tally.steps < steps && start.elapsed() < limit {
+                simulate(seed, &mut tally);
+                seed += 1;
+                if seed.is_multiple_of(250) {
+                    eprintln!("{} steps", tally.steps);
+                }
+            }
+            println!("seeds {first}..{seed}: {tally}\nno promise was broken");
+        }
+        Run::PowerCut { cuts, seed } => {
+            let binary = std::env::current_exe()?;
+            println!("{} changes on a full or read-only volume", volumes::refuse_writes(&binary)?);
+            println!("{}\nno promise was broken", volumes::cut_power(&binary, cuts, seed)?);
+        }
+        Run::Serve { trap } => process::serve(trap),
+    }
+    Ok(())
+}

@@ -1,0 +1,22 @@
+//! A few seeds of the simulation. The suite `simulation` and `cargo xtask soak` run many.
+
+use onepen_proof::{Tally, simulate};
+
+#[test]
+fn a_seed_replays_its_run_exactly() {
+    let run = |seed| {
+        let mut tally = Tally::default();
+        (simulate(seed, &mut tally), tally)
+    };
+    assert_eq!(run(1), run(1));
+    assert_ne!(run(1), run(4));
+}
+
+#[test]
+fn a_dozen_runs_meet_every_kind_of_trouble_and_break_no_promise() {
+    let mut tally = Tally::default();
+    (0..12).for_each(|seed| drop(simulate(seed, &mut tally)));
+    let Tally { applied, rejected, faults, kills, cuts, saves_in_flight, .. } = tally;
+    assert!(applied > 300 && rejected > 300, "{tally}");
+    assert!([faults, kills, cuts, saves_in_flight].iter().all(|met| *met > 0), "{tally}");
+}
