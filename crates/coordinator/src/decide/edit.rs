@@ -9,7 +9,7 @@ use onepen_protocol::{
 };
 use onepen_text::{
     Budget, Document, Miss, Site, Splice, carry_through, line_at, locate_edit, locate_hunks,
-    matches, name_lines, same_lines, splice, whole_lines,
+    matches, name_lines, same_lines, splice, whole_lines, whole_lines_of,
 };
 
 use super::{
@@ -325,7 +325,7 @@ impl<'k, 'a> Attempt<'k, 'a> {
             if was_ambiguous && located.is_err() {
                 return None;
             }
-            let then: Ranges = meant.iter().map(|place| whole_lines(base.text, place)).collect();
+            let then = whole_lines_of(base.text, &meant.iter().cloned().collect());
             let inside = |at: usize| at > 0 && then.covers(&(at - 1..at + 1));
             let hunks = base.diff().hunks().iter();
             let mut hit = hunks
