@@ -8,6 +8,7 @@ pub mod change;
 pub mod claim;
 pub mod command;
 pub mod frame;
+pub mod history;
 pub mod limits;
 pub mod mail;
 mod path;
