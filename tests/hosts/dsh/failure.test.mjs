@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
+import { until } from "../lib/process.mjs";
 import { Scratch } from "../lib/scratch.mjs";
 import { CANNOT_PAUSE, assertWaitsFor, destroy, serveWorkspace } from "./coordinator.mjs";
 import { Dsh, finish, step } from "./dsh.mjs";
@@ -14,8 +15,19 @@ test("dsh does nothing without a coordinator", async (t) => {
 
   await step(t, "while it is late, the model is not asked", () => assertWaitsFor(coordinator, dsh), { skip: CANNOT_PAUSE });
 
-  await step(t, "once it is lost for good, no tool and no command writes", async () => {
-    const agent = Object.assign(await dsh.agent(), { dsh });
+  const agent = Object.assign(await dsh.agent(), { dsh });
+
+  const replacesBridge = async () => {
+    await agent.ok("read", { file_path: "a.txt" });
+    const bridges = async () => (await scratch.run("pgrep", ["-P", String(dsh.process.child.pid)])).stdout.trim();
+    process.kill(Number(await bridges()) || assert.fail("dsh has not exactly one child"), "SIGKILL");
+    await until("the bridge is gone", async () => !(await bridges()));
+    await agent.call("sessions");
+    await agent.refused("READ_REQUIRED", "write", { file_path: "a.txt", content: "" });
+  };
+  await step(t, "a bridge that dies is replaced, and its reads are forgotten", replacesBridge, { skip: process.platform === "win32" });
+
+  await step(t, "once the coordinator is lost for good, no tool and no command writes", async () => {
     await agent.ok("read", { file_path: "a.txt" });
     await destroy(coordinator, scratch);
     const unavailable = /COORDINATOR_UNAVAILABLE|STORAGE_ERROR/;

@@ -91,6 +91,11 @@ test("dsh's Web profile", async (t) => {
     const script = `process.getBuiltinModule("node:fs").writeFileSync(${JSON.stringify(scratch.path("ran-code"))}, "")`;
     await code.refused("UNMEDIATED_WRITE_DENIED", "run_code", { code: script, description: "write" });
     await code.say();
+    const cordis = await dsh.converse(scratch.root, "cordis");
+    const loaders = cordis.tools.filter((tool) => tool.startsWith("cordis_"));
+    assert(loaders.length > 0);
+    for (const tool of loaders) await cordis.refused("UNMEDIATED_WRITE_DENIED", tool);
+    await cordis.say();
     assert.equal(await scratch.git("status", "--porcelain"), "");
   });
 
