@@ -2,13 +2,16 @@
 
 /** @import { Context } from "./types.js" */
 
+/** A shell executor starts every command in one of these. Later versions of dsh have only the last. */
+export const STARTERS = ["runArgv", "startArgv", "executeArgv"];
+
 /** Each class by its package, with the methods that the plugin wraps or calls. */
 const PARTS = /** @type {const} */ ({
   ToolRuntime: ["tools", "register", "dispatchToolBody"],
   LocalFileSystem: ["fs-local", "writeText", "editText"],
   SandboxedFileSystem: ["fs-sandbox", "checkedTarget"],
-  LocalBashExecutor: ["bash-local", "runArgv", "startArgv"],
-  PwshLocalExecutor: ["pwsh-local", "runArgv", "startArgv"],
+  LocalBashExecutor: ["bash-local"],
+  PwshLocalExecutor: ["pwsh-local"],
 });
 
 /** @typedef {Record<keyof typeof PARTS | "sandbox", any>} Parts */
@@ -28,6 +31,10 @@ export async function findParts(ctx) {
     const part = (await ctx.loader.import(`@deepseek-ai/dsh-${source}`))[name];
     for (const method of methods) expect(part?.prototype[method], `its ${name} has no method ${method}`);
     Object.assign(parts, { [name]: part });
+  }
+  for (const name of /** @type {const} */ (["LocalBashExecutor", "PwshLocalExecutor"])) {
+    const { runArgv, startArgv, executeArgv } = parts[name]?.prototype ?? {};
+    expect(executeArgv ?? (runArgv && startArgv), `its ${name} starts commands in a way that onepen does not know`);
   }
   return parts;
 }

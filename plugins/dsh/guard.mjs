@@ -1,7 +1,7 @@
 // Stands on every path by which a model can make dsh write: its tools, its file service, its shell.
 import { AsyncLocalStorage } from "node:async_hooks";
 
-import { wrap } from "./composition.mjs";
+import { STARTERS, wrap } from "./composition.mjs";
 import { callingPackage, isHarmless } from "./origin.mjs";
 import { define } from "./tools.mjs";
 
@@ -51,9 +51,8 @@ export class Guard {
       });
     }
     for (const executor of [LocalBashExecutor, PwshLocalExecutor]) {
-      for (const method of ["runArgv", "startArgv"]) {
-        // `argv` already starts with dsh's sandbox, so onepen runs outside it and the command inside.
-        yield wrap(executor, method, (_shell, proceed, spec, argv) => proceed(spec, [...(this.#wrapper.getStore() ?? []), ...argv]));
+      for (const method of STARTERS.filter((name) => executor.prototype[name])) {
+        yield wrap(executor, method, (_shell, proceed, spec, argv, ...rest) => proceed(spec, prefixed(this.#wrapper.getStore() ?? [], argv), ...rest));
       }
     }
     ctx.on("system-prompt/assemble", async (_assembly, { agent }, next) => this.#offer(ctx.get("tools"), agent, await next()));
@@ -157,6 +156,16 @@ export class Guard {
     if (session) sections.push({ name: "onepen", text: this.#hello.instructions });
     return { ...assembly, tools, sections };
   }
+}
+
+/**
+ * `argv` already starts with dsh's sandbox, so onepen runs outside that and the command inside.
+ * @param {string[]} words
+ * @param {string[] | ((signal: AbortSignal) => Promise<string[]>)} argv Later versions of dsh prepare it late.
+ */
+function prefixed(words, argv) {
+  if (Array.isArray(argv)) return [...words, ...argv];
+  return async (/** @type {AbortSignal} */ signal) => [...words, ...(await argv(signal))];
 }
 
 /** @param {string} name */

@@ -8,7 +8,7 @@ import { getCallSites } from "node:util";
 const PLUGIN = new URL(".", import.meta.url).href;
 const PREFIX = "@deepseek-ai/dsh-";
 
-/** dsh's tools that write no workspace file, by package. A tool that a later dsh adds is not among them. */
+/** dsh's tools that write no workspace file, by package. Any other that a later dsh adds is denied. */
 const HARMLESS = new Map([
   ["plan-mode", ["exit_plan_mode"]],
   ["schedule", ["schedule_create", "schedule_delete", "schedule_list"]],
@@ -18,6 +18,7 @@ const HARMLESS = new Map([
   ["tool-fs-search", ["glob", "grep"]],
   ["tool-goal", ["create_goal", "get_goal", "update_goal"]],
   ["tool-jobs", ["job_kill", "job_list", "job_output"]],
+  ["tool-present", ["present"]],
   ["tool-skill", ["skill"]],
   ["tool-subagent-control", ["interrupt_agent", "list_agents", "send_message"]],
   ["tool-subagent-report", ["report"]],

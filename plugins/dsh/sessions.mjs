@@ -106,7 +106,7 @@ export class Session {
   }
 
   /** @param {Execution} exec @param {unknown} args @returns {Promise<Reply>} */
-  async call({ name, callId, signal }, args) {
+  async call({ name, rootCallId: callId, signal }, args) {
     const reply = await this.request("call", { tool: name, arguments: args }, signal);
     this.#shown.push({ id: reply.id, callId, text: reply.text });
     return reply;
@@ -118,7 +118,8 @@ export class Session {
    * @param {Message[]} messages
    */
   async modelRequest(messages) {
-    const results = Map.groupBy(messages.flatMap(({ content }) => content), (block) => block.toolCallId);
+    // A result is a block of a message, or in later versions of dsh a message of its own.
+    const results = Map.groupBy(messages.flatMap((message) => [message, ...message.content]), (part) => part.toolCallId);
     const { whole = [], cut = [] } = Object.groupBy(this.#shown, ({ callId, text }) => {
       const blocks = results.get(callId)?.flatMap((result) => result.content ?? []);
       return blocks?.some((block) => block.text?.includes(text)) ? "whole" : "cut";
@@ -130,8 +131,8 @@ export class Session {
   async mail() {
     const text = this.#mail ? null : await this.request("mail", {});
     if (text !== null) {
-      const source = { kind: "plugin", plugin: "onepen" };
-      this.#mail = { id: randomUUID(), role: "user", source, content: [{ type: "text", text }] };
+      // Later versions of dsh cannot load a conversation that holds the general kind `plugin`.
+      this.#mail = { id: randomUUID(), role: "user", source: { kind: "onepen" }, content: [{ type: "text", text }] };
     }
     return this.#mail;
   }

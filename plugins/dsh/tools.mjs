@@ -1,7 +1,7 @@
 // onepen's tools as dsh definitions, under dsh's sandbox modes and approvals.
 import { cardData, cards } from "./cards.mjs";
 
-/** @import { Context, Definition, Execution, Tool } from "./types.js" */
+/** @import { Agent, Context, Definition, Execution, Tool } from "./types.js" */
 /** @import { Sessions } from "./sessions.mjs" */
 /** @typedef {Record<"read" | "write" | "edit", Definition>} Stock dsh's own file tools. */
 
@@ -36,7 +36,8 @@ export function define(tool, setting) {
     async execute(args, exec) {
       const session = await sessions.of(exec.agent);
       const own = access === "writes" ? withoutEscalation(args) : args;
-      const { elsewhere, writes } = (await session?.request("route", { tool: name, arguments: own })) ?? {};
+      const moved = hasMoved(ctx, exec.agent);
+      const { elsewhere, writes } = (await session?.request("route", { tool: name, arguments: own, moved })) ?? {};
       if (original && (!session || elsewhere)) return { stock: await original.execute(args, exec) };
       if (!session) throw new Error(`unknown tool "${name}"`);
 
@@ -45,7 +46,7 @@ export function define(tool, setting) {
       replies.set(exec, reply.text);
       if (reply.refused) throw new Error(reply.text);
       // dsh reloads a skill when it hears that its file was written.
-      for (const target of targets) ctx.emit("fs/observed", target, { kind: "present", version: "" }, exec);
+      for (const target of targets) ctx.emit("fs/observed", target, { kind: "present", version: "onepen" }, exec);
       return reply;
     },
     // After Esc, dsh calls every result "aborted", even that of a change which has landed.
@@ -55,6 +56,15 @@ export function define(tool, setting) {
     },
     ...cards(stock, name),
   };
+}
+
+/**
+ * In later versions of dsh, an agent can leave the folder that it started in.
+ * @param {Context} ctx @param {Agent | undefined} agent
+ */
+function hasMoved(ctx, agent) {
+  const folder = agent && ctx.get("workingDirectory")?.get(agent.session);
+  return Boolean(folder) && folder !== agent?.session.header.cwd;
 }
 
 /** @param {unknown} args */

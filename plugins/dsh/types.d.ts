@@ -47,6 +47,7 @@ export interface Message {
   id: string;
   role: string;
   source: Record<string, string>;
+  toolCallId?: string;
   content: Block[];
 }
 
@@ -60,6 +61,9 @@ export interface Block {
 export interface Execution {
   name: string;
   callId: string;
+  /** The model's own call, which differs where its code makes this one. */
+  rootCallId: string;
+  arguments?: any;
   agent?: Agent;
   signal: AbortSignal;
 }

@@ -79,6 +79,8 @@ enum Op {
     Route {
         tool: String,
         arguments: Value,
+        /// The agent has left the folder that it joined from.
+        moved: bool,
     },
     Call {
         tool: String,
@@ -200,7 +202,7 @@ impl Bridge {
                 Some(mail) => return Ok((json!(mail.text), Some(mail.delivery))),
                 None => Value::Null,
             },
-            Op::Route { tool, arguments } => agent()?.route(&tool, &arguments)?,
+            Op::Route { tool, arguments, moved } => agent()?.route(&tool, &arguments, moved)?,
             Op::Call { tool, arguments } => return Ok(agent()?.call(id, tool, arguments, cancel)),
             Op::Shell => json!(agent()?.shell_wrapper()?),
             Op::Allows { tool } => json!(agent()?.allows(&tool)),

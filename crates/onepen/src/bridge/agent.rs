@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use onepen_client::{
@@ -53,10 +53,14 @@ impl Agent {
 
     /// `elsewhere` leaves the call to dsh's tool of the same name, if it has one. `writes` are the
     /// resolved paths that dsh's sandbox must allow first.
-    pub fn route(&self, tool: &str, arguments: &Value) -> Result<Value> {
+    pub fn route(&self, tool: &str, arguments: &Value, moved: bool) -> Result<Value> {
         let tool = Tool::named(tool).context("onepen has no such tool.")?;
         let (mut elsewhere, mut writes) = (false, Vec::new());
         for spelled in tool.files(arguments)? {
+            if moved && Path::new(&spelled).is_relative() {
+                let message = "You have changed folder, so a relative path is ambiguous.";
+                return Err(Code::InvalidArgument.refuse(message, "Give absolute paths.").into());
+            }
             writes.push(match self.workspace.locate(&self.folder, &spelled, LastLink::Follow)? {
                 Located::Inside { workspace, path } => workspace.root().join(path.as_str()),
                 Located::Root(workspace) => workspace.root().to_owned(),

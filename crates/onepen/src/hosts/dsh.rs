@@ -36,13 +36,6 @@ const INSTALLED: (&str, &str) = plugin_file!("installed.mjs");
 
 const USER_PATCH: &str = "cordis.patch.yml";
 
-/// A relative name starts at the profile's folder, so these rows are the same on every machine.
-const SETUP_ROWS: &str = "\
-# onepen: `onepen setup dsh --remove` takes these rows out.
-- { id: tools, inject: [onepen] }
-- insert: [{ id: onepen-setup, name: ../../onepen/installed.mjs }]
-";
-
 pub struct Dsh;
 
 impl Host for Dsh {
@@ -74,10 +67,18 @@ impl Host for Dsh {
         let (name, source) = INSTALLED;
         let source = source.replace("\"ONEPEN_BINARY\"", &json!(cx.exe).to_string());
         let note = format!("onepen protects dsh in this project:\n{}\n", cx.root().display());
+        let installed = home()?.join("onepen").join(name);
+        // Versions of dsh differ on where a relative name starts.
+        let url = file_url(&text_of(&installed)?);
+        let rows = format!(
+            "# onepen: `onepen setup dsh --remove` takes these rows out.\n\
+             - {{ id: tools, inject: [onepen] }}\n\
+             - insert: [{{ id: onepen-setup, name: \"{url}\" }}]\n"
+        );
         Ok(vec![
-            Edit::new(home()?.join("onepen").join(name), Addition::File(source)),
+            Edit::new(installed, Addition::File(source)),
             Edit::new(mark(cx.root())?, Addition::File(note)),
-            Edit::new(home()?.join(USER_PATCH), Addition::YamlRows(SETUP_ROWS.into())),
+            Edit::new(home()?.join(USER_PATCH), Addition::YamlRows(rows)),
         ])
     }
 
@@ -154,11 +155,11 @@ fn mark(root: &Path) -> Result<PathBuf> {
     Ok(home()?.join("onepen").join(format!("project-{}.txt", &digest[..16])))
 }
 
-/// dsh takes its own flags first, but those of `web` after that word. The rest boots no profile.
+/// dsh takes its own flags first, or after a profile's bare name. The rest boots no profile.
 fn with_patch(mut args: Vec<OsString>, patch: PathBuf) -> Vec<OsString> {
     let first = args.first().and_then(|word| word.to_str());
     if first != Some("plugin") && !args.iter().any(|word| word == "--dump-default-config") {
-        let at = usize::from(first == Some("web"));
+        let at = usize::from(first.is_some_and(|word| !word.starts_with('-')));
         args.splice(at..at, ["--patch".into(), patch.into()]);
     }
     args
@@ -203,6 +204,7 @@ mod tests {
         for (given, expected) in [
             ("--profile headless web", "--patch P --profile headless web"),
             ("web --port 1", "web --patch P --port 1"),
+            ("headless task", "headless --patch P task"),
             ("plugin --profile web add x", "plugin --profile web add x"),
             ("web --dump-default-config", "web --dump-default-config"),
         ] {
