@@ -2,6 +2,7 @@
 
 #[cfg(target_os = "linux")]
 mod cross;
+mod docs;
 mod node;
 mod project;
 mod proof;
@@ -15,6 +16,8 @@ use clap::Parser;
 enum Chore {
     /// Run the test suites
     Test(test::Args),
+    /// Write docs/commands.md and docs/tools.md from the source
+    Docs,
     /// Simulate sessions, editors, faults and crashes against a model of the promises
     Soak(proof::Args),
     /// Fill real ext4 volumes, make them read-only, and cut their power (needs root)
@@ -28,6 +31,7 @@ enum Chore {
 fn main() -> anyhow::Result<()> {
     match Chore::parse() {
         Chore::Test(args) => test::run(&args),
+        Chore::Docs => docs::run(),
         Chore::Soak(args) => proof::run("soak", &args),
         Chore::PowerCut(args) => proof::run("power-cut", &args),
         #[cfg(target_os = "linux")]

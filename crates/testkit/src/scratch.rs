@@ -19,7 +19,7 @@ static VARYING: LazyLock<[(Regex, &str); 4]> = LazyLock::new(|| {
         (r"\b[0-9a-f]{12}\b", "[id]"),
         (r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d", "[time]"),
         (r"pid \d+", "pid [pid]"),
-        (r"\d+ s left", "[n] s left"),
+        (r"\d+ s (left|more)", "[n] s $1"),
     ]
     .map(|(pattern, name)| (Regex::new(pattern).unwrap(), name))
 });
