@@ -13,6 +13,7 @@ use onepen_text::Budget;
 
 use crate::{
     Coordinator,
+    commands::Touch,
     decide::{self, Case, Decided, Fate, Past, Refused},
     journal::{
         changes::{self, FileRow, Head},
@@ -80,6 +81,7 @@ impl Coordinator {
         self.thaw(|frozen| paths.keys().any(|key| frozen.holds(key)));
         // A file may still have a second name in staging, which would count as a hard link.
         self.sweep_if_due();
+        self.before_touching(paths.values(), Touch::Write);
         let hold = self.locks.announce(paths.keys().cloned());
         let captured: HashMap<_, _> = paths
             .iter()
@@ -117,6 +119,7 @@ impl Coordinator {
                     file.texts = texts;
                     self.saw(caller, self.key(&file.path), true);
                 }
+                self.tell_displaced(&plans, &result);
                 views.into_iter().for_each(|view| self.views.lock().keep(view));
                 result
             }
@@ -244,10 +247,12 @@ impl Coordinator {
             receipts.entry(self.key(&receipt.path)).or_default().push(receipt);
         }
         let look = |path: &WorkspacePath| {
-            let (target, key) = (self.look(path)?, self.key(path));
-            if captured
-                .get(key.as_str())
-                .is_some_and(|&captured| hold.expected(&key, captured) != target.occupant())
+            let (target, key) = (self.look_past_commands(path)?, self.key(path));
+            // What a running command does to the file is settled with that command.
+            if !self.command_is_running()
+                && captured
+                    .get(key.as_str())
+                    .is_some_and(|&captured| hold.expected(&key, captured) != target.occupant())
             {
                 return Err(target::changed(path));
             }
@@ -262,7 +267,7 @@ impl Coordinator {
             self.check_target(action, &target)?;
             let case = Case {
                 path: action.path(),
-                now: target.found.as_ref().map(|found| &found.blob),
+                now: target.blob(),
                 receipts: receipts.get(&self.key(action.path())).map_or(&[], Vec::as_slice),
                 past: &Journaled { coordinator: self, path: action.path(), asker: &head.session },
                 seq: head.seq,
@@ -313,9 +318,9 @@ impl Coordinator {
                     "Patch it, then rename it.",
                 ));
             }
-            return Ok(Some(Target { found: None, ..target }));
+            return Ok(Some(Target { found: None, known: None, ..target }));
         }
-        if target.found.is_some() && source.found.is_some() {
+        if target.blob().is_some() && source.found.is_some() {
             return Err(Code::AlreadyExists.refuse(
                 format!("{to} exists already."),
                 "Choose another name, or read and delete that file first.",
@@ -343,7 +348,7 @@ impl Admitted {
         decided: Decided,
     ) {
         let Decided { content, places, line, mut receipts, views, mut shown, texts } = decided;
-        let old = target.found.as_ref().map(|found| found.blob.version());
+        let old = target.blob().map(Blob::version);
         let content = content.filter(|content| Some(content.version()) != old);
         let plan = match (action, destination, content) {
             (Action::Delete { .. }, ..) => Plan::Delete { target },

@@ -13,11 +13,12 @@ use std::{
 
 use onepen_disk::Disk;
 use onepen_protocol::{Refusal, Version, WorkspacePath};
-use onepen_workspace::Settings;
+use onepen_workspace::{Settings, Workspace};
 use parking_lot::{Condvar, Mutex};
 
 use crate::{
     Clock,
+    commands::Commands,
     journal::{
         Journal,
         changes::Head,
@@ -39,6 +40,14 @@ pub trait Surroundings: Send + Sync {
     fn branch(&self) -> Option<String>;
     /// Whether the root and the state are still the ones that were opened.
     fn is_intact(&self) -> bool;
+    /// Whether the file is nobody's work, such as a lockfile.
+    fn is_generated(&self, _: &WorkspacePath) -> bool {
+        false
+    }
+    /// The real tree, without which no command can run.
+    fn workspace(&self) -> Option<&Workspace> {
+        None
+    }
 }
 
 pub struct Parts {
@@ -71,6 +80,7 @@ pub struct Coordinator {
     pub(crate) views: Mutex<Views>,
     pub(crate) freezes: Mutex<Freezes>,
     pub(crate) staging: Mutex<Staging>,
+    pub(crate) commands: Commands,
 }
 
 impl Coordinator {
@@ -79,7 +89,11 @@ impl Coordinator {
         let Parts { disk, clock, surroundings, settings, journal: path, threaded } = parts;
         let journal = Journal::open(&path, threaded)?;
         let start = journal.read(format::start).map_err(|error| format::refuse(&path, &error))?;
+        let commands =
+            Commands::open(surroundings.workspace(), &journal, &path, (clock.now(), clock.wall()))
+                .map_err(|error| format::refuse(&path, &error))?;
         let coordinator = Arc::new(Self {
+            commands,
             disk,
             clock,
             surroundings,
@@ -105,6 +119,7 @@ impl Coordinator {
     pub fn tick(&self) {
         drop(self.room());
         self.thaw(|frozen| frozen.by_fault);
+        self.tick_commands();
         self.tidy();
         self.sweep_if_due();
     }

@@ -53,6 +53,8 @@ impl Coordinator {
         let session = row.map(|row| SessionRef { id: row.id, name: row.name });
         let caller = Caller {
             session: session.clone(),
+            connection: self.next_seq(),
+            ran_command: Default::default(),
             incarnation: incarnation.as_ref().map(|incarnation| incarnation.number),
         };
         let welcome = Welcome {

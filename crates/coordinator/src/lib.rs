@@ -8,6 +8,7 @@ mod apply;
 mod claiming;
 mod claims;
 mod clock;
+mod commands;
 mod coordinator;
 mod decide;
 mod greeting;

@@ -6,7 +6,7 @@ use onepen_protocol::{
 };
 use onepen_text::{Budget, Document, Want};
 
-use crate::{Coordinator, decide, journal::history, rpc::Caller, target};
+use crate::{Coordinator, commands::Touch, decide, journal::history, rpc::Caller, target};
 
 impl Coordinator {
     pub(crate) fn read_file(
@@ -28,30 +28,31 @@ impl Coordinator {
         target::check_not_private(&path)?;
         let key = self.key(&path);
         self.thaw(|frozen| frozen.holds(&key));
+        self.before_touching([&path], Touch::Read);
         let _hold = self.locks.take([key.clone()]);
         self.check_not_frozen(&key)?;
-        let target = self.look(&path)?;
+        let target = self.look_past_commands(&path)?;
         target.check_not_link()?;
-        let Some(found) = target.found else {
+        let Some(blob) = target.blob() else {
             self.saw(caller, key, true);
             return Err(self.not_found(&path));
         };
 
         let (content, range, complete) =
-            match Document::decode(found.blob.bytes(), self.settings.encoding_of(&path)) {
+            match Document::decode(blob.bytes(), self.settings.encoding_of(&path)) {
                 Ok(document) => {
                     let budget = Budget {
                         bytes: max_bytes.unwrap_or(usize::MAX).min(limits::REPLY_BYTES),
                         lines: limits::REPLY_LINES,
                     };
                     let (window, range) = document.window(want, budget)?;
-                    self.views.lock().keep(found.blob.clone());
+                    self.views.lock().keep(blob.clone());
                     let complete = range.len() == document.text().len();
                     (Content::Text(window), range, complete)
                 }
                 Err(why) => (Content::Opaque(why.to_string()), 0..0, true),
             };
-        let version = found.blob.version();
+        let version = blob.version();
         let mut receipt = Receipt {
             path,
             version,
@@ -69,7 +70,7 @@ impl Coordinator {
                 .map(|(key, claim)| room.claim_info(key, claim, self.clock.now()))
         };
         self.saw(caller, key, complete);
-        Ok(FileRead { version, size: found.blob.bytes().len(), content, receipt, complete, claim })
+        Ok(FileRead { version, size: blob.bytes().len(), content, receipt, complete, claim })
     }
 
     /// Signs the caller up for notices of a file. If it is now `up_to_date`, it needs no older one.

@@ -348,6 +348,7 @@ impl Coordinator {
     /// Every applied change passes here once, with its paths still locked.
     pub(crate) fn landed(&self, head: &Head, files: &[FileRow]) {
         self.spread(head, files);
+        self.commands.note_landed();
     }
 
     /// Tells the calls that wait for these paths which files onepen itself has put there.

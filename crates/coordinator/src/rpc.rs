@@ -1,11 +1,12 @@
 //! A connection: who calls, and which method answers.
 
-use std::sync::Arc;
+use std::sync::{Arc, atomic::AtomicBool};
 
 use onepen_protocol::{
     Call, Code, Done, Refusal,
     change::{ApplyFileChange, MutationStatus, Reconcile},
     claim::{CancelWait, ClaimFiles, ReleaseFiles, RenewClaims, WaitFor},
+    command::{BeginCommand, ListCommands, ListGuardedWork, SettleCommand},
     frame::{Request, Response},
     limits,
     mail::{AckMail, FetchMail, SendMessage},
@@ -43,13 +44,16 @@ macro_rules! methods {
 methods! {
     AckMail => ack_mail,
     ApplyFileChange => apply_file_change,
+    BeginCommand => begin_command,
     CancelWait => cancel_wait,
     ClaimFiles => claim_files,
     FetchMail => fetch_mail,
     GetStatus => status,
     Heartbeat => heartbeat,
     ListChanges => list_changes,
+    ListCommands => list_commands,
     ListEvents => list_events,
+    ListGuardedWork => list_guarded_work,
     ListSessions => list_sessions,
     MutationStatus => mutation_status,
     ReadFile => read_file,
@@ -61,6 +65,7 @@ methods! {
     ResolveFreeze => resolve_freeze,
     SendMessage => send_message,
     SetState => set_state,
+    SettleCommand => settle_command,
     ShowFreeze => show_freeze,
     WaitFor => wait_for,
 }
@@ -74,6 +79,10 @@ pub(crate) struct Caller {
     pub session: Option<SessionRef>,
     /// `None` for a person, and for a command or hook that acts for the session.
     pub incarnation: Option<u64>,
+    /// Names the connection.
+    pub connection: u64,
+    /// A command may depend on the connection.
+    pub ran_command: Arc<AtomicBool>,
 }
 
 impl Caller {
@@ -155,6 +164,7 @@ impl Connection {
 impl Drop for Connection {
     fn drop(&mut self) {
         if let Some(caller) = &self.caller {
+            self.coordinator.abandon_commands(caller);
             self.coordinator.hang_up(caller);
         }
     }

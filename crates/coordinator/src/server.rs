@@ -141,6 +141,14 @@ impl Surroundings for Checkout {
         self.rules.is_ignored(path)
     }
 
+    fn is_generated(&self, path: &WorkspacePath) -> bool {
+        self.rules.is_generated(path)
+    }
+
+    fn workspace(&self) -> Option<&Workspace> {
+        Some(&self.workspace)
+    }
+
     fn branch(&self) -> Option<String> {
         self.workspace.branch()
     }

@@ -16,6 +16,8 @@ pub(crate) struct Target {
     /// The innermost of its folders that exists.
     pub dir: Dir,
     pub found: Option<Found>,
+    /// The last known version, if it stands in for what a running command has put there.
+    pub known: Option<Box<Blob>>,
 }
 
 /// A file and its bytes, or a link and its target.
@@ -39,6 +41,11 @@ impl Found {
 impl Target {
     pub(crate) fn path(&self) -> &WorkspacePath {
         &self.site.path
+    }
+
+    /// The contents that a tool builds on.
+    pub(crate) fn blob(&self) -> Option<&Blob> {
+        self.known.as_deref().or(self.found.as_ref().map(|found| &found.blob))
     }
 
     /// Meaningful only if something was found.
@@ -94,7 +101,12 @@ impl Coordinator {
             }
             (Type::File | Type::Link, None) => Err(too_large(path, snapshot.stat.size, limit)),
         });
-        Ok(Target { found: found.transpose()?, site: walk.site(), dir: walk.deepest().clone() })
+        Ok(Target {
+            found: found.transpose()?,
+            known: None,
+            site: walk.site(),
+            dir: walk.deepest().clone(),
+        })
     }
 
     /// Which file is at a path, without reading it. `None` if that cannot be told.

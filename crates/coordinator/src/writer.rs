@@ -28,6 +28,7 @@ use crate::{
 const FLUSH_THREADS: usize = 16;
 
 /// What to do to one file. Its target was looked at under the lock that is still held.
+#[allow(clippy::large_enum_variant, reason = "a plan is short-lived, and its bytes outweigh it")]
 pub(crate) enum Plan {
     /// Creates or replaces. `mode` is permission bits or [`LINK_MODE`]. Without one, a replaced
     /// file keeps its own, and a new file gets what the umask gives.
@@ -58,10 +59,8 @@ impl Plan {
         | Self::Delete { target }
         | Self::Move { from: target, .. }
         | Self::Leave { target }) = self;
-        let (old, old_mode) = (
-            target.found.as_ref().map(|found| found.blob.version()),
-            target.found.as_ref().map(Found::mode),
-        );
+        let (old, old_mode) =
+            (target.blob().map(Blob::version), target.found.as_ref().map(Found::mode));
         let same = FileRow {
             path: target.path().clone(),
             source: None,

@@ -48,6 +48,9 @@ pub struct Args {
     /// For hosts: the id of the session whose subagent this is
     #[arg(long, value_name = "ID", hide_short_help = true)]
     parent: Option<String>,
+    /// For hosts: what to call the command [default: its words]
+    #[arg(long, value_name = "TEXT", hide_short_help = true, allow_hyphen_values = true)]
+    label: Option<String>,
     /// The workspace to guard [default: the one around the working folder]
     #[arg(long, value_name = "DIR")]
     workspace: Option<PathBuf>,
@@ -73,7 +76,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let words: Vec<_> = args.command.iter().map(|word| word.to_string_lossy()).collect();
     let begin = BeginCommand {
         id: new_id(),
-        label: words.join(" "),
+        label: args.label.unwrap_or_else(|| words.join(" ")),
         alone: args.alone,
         detached: false,
         inside: env::var(COMMAND_VARIABLE).ok(),
@@ -81,20 +84,12 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
     let turn = checkpoint(&workspace, &role, &start, &begin)?;
     turn.notes.iter().for_each(|note| tell(note));
-    let mut path = env::var_os("PATH");
-    if let Some((courtesy, path)) = turn.courtesy.as_ref().zip(path.as_mut()) {
-        // A folder whose name holds the separator cannot be on the path, and is only a courtesy.
-        let folders = [PathBuf::from(courtesy)].into_iter().chain(env::split_paths(path));
-        *path = env::join_paths(folders).unwrap_or_else(|_| path.clone());
-    }
+    let environment = turn.environment();
+    let path = environment.iter().find(|(name, _)| *name == "PATH").map(|(_, path)| path);
     // Windows itself would find no `npm.cmd` under the name `npm`.
-    let found = cfg!(windows).then(|| which::which_in(&args.command[0], path.as_ref(), ".").ok());
+    let found = cfg!(windows).then(|| which::which_in(&args.command[0], path, ".").ok());
     let mut command = Command::new(found.flatten().map_or(args.command[0].clone(), OsString::from));
-    command.envs(path.map(|path| ("PATH", path)));
-    command.args(&args.command[1..]).env(COMMAND_VARIABLE, &begin.id);
-    if let Some(session) = &turn.session {
-        command.env(SESSION_VARIABLE, session);
-    }
+    command.args(&args.command[1..]).envs(environment);
     turn.keep_in_touch();
     let ended = child::run(&mut command);
 

@@ -20,7 +20,7 @@ pub mod resolve;
 pub mod session;
 mod version;
 
-pub use path::WorkspacePath;
+pub use path::{GUARD_SETTINGS, WorkspacePath};
 pub use ranges::Ranges;
 pub use refusal::{Code, Refusal};
 pub use version::Version;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Code, Refusal, limits, printable};
 
 /// The files that keep a session guarded, relative to the workspace's root.
-const GUARD_SETTINGS: &[&str] = &[
+pub const GUARD_SETTINGS: &[&str] = &[
     ".onepen.toml",
     ".mcp.json",
     ".claude/settings.json",

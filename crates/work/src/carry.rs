@@ -41,7 +41,7 @@ impl Work {
     pub fn carry(&self, old: Option<&[u8]>, new: Option<&[u8]>, author: Author) -> Self {
         match (old, new) {
             (None, None) => self.clone(),
-            (Some(_), None) => Self { presence: author.owner().cloned(), ..Self::default() },
+            (Some(_), None) => Self::deleted(author.owner()),
             (None, Some(new)) => Self::made(Lines::new(new).count(), author.owner()),
             (Some(_), Some(_)) if self.pieces.is_empty() && author.owner().is_none() => {
                 self.clone()
@@ -59,8 +59,21 @@ impl Work {
         }
     }
 
+    /// The work in a file that `owner` has deleted.
+    pub fn deleted(owner: Option<&Owner>) -> Self {
+        Self { presence: owner.cloned(), ..Self::default() }
+    }
+
+    /// This work in `text`, after `owner` has moved that to a new path. There every line is new,
+    /// so those that were nobody's become the mover's.
+    pub fn moved(self, text: &[u8], owner: Option<&Owner>) -> Self {
+        let mut work = Self::made(Lines::new(text).count(), owner);
+        work.overlay(self);
+        work
+    }
+
     /// The work in a new file of so many lines.
-    pub fn made(lines: usize, owner: Option<&Owner>) -> Self {
+    fn made(lines: usize, owner: Option<&Owner>) -> Self {
         let piece =
             |owner: &Owner| Piece { lines: 0..lines, owner: owner.clone(), was: Vec::new() };
         let pieces = owner.filter(|_| lines > 0).map(piece).into_iter().collect();

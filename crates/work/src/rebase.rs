@@ -53,8 +53,10 @@ pub fn rebase(old_head: &[u8], text: &[u8], new_head: &[u8]) -> Rebased {
         } else if holds(&was, &committed, &uncommitted) {
             (false, true)
         } else {
-            rebased.overrides |= !place.is_empty();
-            (place.is_empty(), true)
+            // Lines that both added at one place can all stay, unless they are the whole file.
+            let both = place.is_empty() && base.count() > 0;
+            rebased.overrides |= !both;
+            (both, true)
         };
         let mut append = |lines: &Lines, range: Range<usize>| {
             if !range.is_empty() {

@@ -88,3 +88,39 @@ CREATE TABLE messages (
 ) STRICT;
 CREATE INDEX messages_by_request ON messages (sender, request);
 CREATE INDEX unread_messages ON messages (recipient) WHERE NOT shown;
+
+-- Each file as it was last known, and whose work is in it. Contents named here or in `parked`
+-- never age out.
+CREATE TABLE checkpoint (
+    path TEXT PRIMARY KEY,
+    version BLOB,              -- Null for a file that is absent, or that could not be read.
+    mode INTEGER,
+    stamp INTEGER,             -- Of its metadata; null for an absent file.
+    seq INTEGER NOT NULL,      -- No change up to this one is news.
+    written INTEGER NOT NULL,  -- A tool has written it, so it is covered even if git ignores it.
+    work TEXT
+) STRICT, WITHOUT ROWID;
+CREATE INDEX files_with_work ON checkpoint (path) WHERE work IS NOT NULL;
+
+-- Work as it was before git stopped on a conflict, to be checked when git is done.
+CREATE TABLE parked (
+    path TEXT PRIMARY KEY,
+    version BLOB,
+    parcel TEXT NOT NULL
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE ledger (
+    event INTEGER NOT NULL,  -- The last event that `checkpoint` takes into account.
+    head TEXT,               -- The commit from which its work differs.
+    whole INTEGER NOT NULL   -- Every file has been read once.
+) STRICT;
+INSERT INTO ledger VALUES (0, NULL, 0);
+
+CREATE TABLE commands (
+    session TEXT NOT NULL,
+    id TEXT NOT NULL,
+    ended INTEGER,
+    command TEXT NOT NULL,
+    PRIMARY KEY (session, id)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX commands_by_end ON commands (ended);

@@ -1,7 +1,10 @@
 //! A command's checkpoint and its settling, in a workspace and the live ones nested in it.
 
 use std::{
+    env,
+    ffi::OsString,
     io::{IsTerminal, Write},
+    path::PathBuf,
     thread,
     time::{Duration, Instant},
 };
@@ -26,8 +29,8 @@ const PROGRESS_EVERY: Duration = Duration::from_secs(5);
 pub struct Turn {
     /// Lines for whoever runs the command.
     pub notes: Vec<String>,
-    pub(super) session: Option<String>,
-    pub(super) courtesy: Option<String>,
+    session: Option<String>,
+    courtesy: Option<String>,
     links: Vec<Link>,
     role: Role,
     begin: BeginCommand,
@@ -80,6 +83,18 @@ pub fn settle(
 }
 
 impl Turn {
+    /// The variables that the command runs with.
+    pub fn environment(&self) -> Vec<(&'static str, OsString)> {
+        let mut variables = vec![(super::COMMAND_VARIABLE, self.begin.id.clone().into())];
+        variables.extend(self.session.clone().map(|name| (super::SESSION_VARIABLE, name.into())));
+        if let Some(path) = env::var_os("PATH") {
+            let folders = self.courtesy.iter().map(PathBuf::from).chain(env::split_paths(&path));
+            // A folder whose name holds the separator cannot be on the path, and is only a courtesy.
+            variables.push(("PATH", env::join_paths(folders).unwrap_or(path)));
+        }
+        variables
+    }
+
     /// Shows the command to any coordinator that takes over while it is in the foreground.
     pub(super) fn keep_in_touch(&self) {
         let link =

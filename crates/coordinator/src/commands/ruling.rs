@@ -1,0 +1,333 @@
+//! Decides what may stand of one command's changes, file by file, and whose work is in the result.
+
+mod moves;
+mod work;
+
+use std::collections::{BTreeSet, HashSet};
+
+use onepen_protocol::{Refusal, WallMs, WorkspacePath, records::PERSON};
+use onepen_tree::Committed;
+use onepen_work::{Author, Lines, Owner, Work};
+use work::{File, Trial};
+
+use super::{
+    blame::Blame,
+    floor::Floor,
+    ledger::Commits,
+    people::People,
+    report::Topic,
+    store::{self, Parcel, State},
+    survey::Change,
+};
+use crate::{
+    Coordinator,
+    journal::{changes::Head, contents::Blob},
+};
+
+/// How many of the versions that tool calls replaced during a command are compared with its own.
+const EARLIER_VERSIONS: usize = 16;
+
+/// Something to tell, and the id of the session whose work or claim it concerns.
+pub(super) type Finding = (Option<String>, Topic);
+
+pub(super) struct Ruling {
+    pub change: Change,
+    /// The deleted file from which this one was moved.
+    pub source: Option<Change>,
+    /// What the path should hold. If that is not what it holds, it is put back.
+    pub result: Option<State>,
+    /// The bytes of `result`, if history may lack them.
+    pub made: Option<Blob>,
+    /// The work in `result`.
+    pub work: Work,
+    /// The work at the path of `source`.
+    pub left_behind: Work,
+    pub findings: Vec<Finding>,
+    /// The path's new parcel, or that it has none any longer.
+    pub parcel: Option<Option<Parcel>>,
+}
+
+pub(super) struct Bench<'a> {
+    coordinator: &'a Coordinator,
+    people: &'a People<'a>,
+    /// Who made the changes: a session or a person by a command, or `None` for outside programs.
+    actor: Option<Owner>,
+    /// The last `seq` before the command, and when it started.
+    began: (u64, WallMs),
+    /// The sessions with a command in the foreground.
+    running: HashSet<String>,
+    commit: Option<String>,
+    commits: Commits,
+    git_is_stopped: bool,
+    unmerged: Option<BTreeSet<WorkspacePath>>,
+}
+
+impl<'a> Bench<'a> {
+    pub(super) fn new(
+        coordinator: &'a Coordinator,
+        people: &'a People<'a>,
+        floor: &Floor,
+        head: &Head,
+        blame: Option<&Blame>,
+        commit: Option<String>,
+    ) -> Self {
+        let command =
+            blame.and_then(|blame| floor.foreground().find(|command| command.key == blame.command));
+        Self {
+            coordinator,
+            people,
+            actor: blame.map(|blame| Owner {
+                session: head.session.clone(),
+                seq: head.seq,
+                at: head.at,
+                uncertain: blame.uncertain,
+            }),
+            began: command.map_or((head.seq, head.at), |command| (command.seq, command.started)),
+            running: floor.foreground().map(|command| command.key.session.clone()).collect(),
+            commit,
+            commits: coordinator.commits(),
+            git_is_stopped: coordinator.commands.ask_git(|git| git.is_stopped()),
+            unmerged: None,
+        }
+    }
+
+    pub(super) fn rule(mut self, changes: Vec<Change>) -> Result<Vec<Ruling>, Refusal> {
+        let mut rulings = Vec::with_capacity(changes.len());
+        for (source, change) in self.pair_moves(changes) {
+            rulings.push(self.rule_on(source, change)?);
+        }
+        clear_the_way(&mut rulings);
+        Ok(rulings)
+    }
+
+    fn author(&self) -> Author<'_> {
+        self.actor.as_ref().map_or(Author::Outside, |actor| {
+            Author::Command(Some(actor).filter(|actor| actor.session != PERSON))
+        })
+    }
+
+    fn is_own(&self, session: &str) -> bool {
+        self.actor.as_ref().is_some_and(|actor| self.people.are_kin(&actor.session, session))
+    }
+
+    /// Whether this work would be put back.
+    fn is_guarded(&self, owner: &Owner) -> bool {
+        self.actor.is_some()
+            && !self.is_own(&owner.session)
+            && self.people.guards(owner, self.began.1)
+    }
+
+    /// The session whose claim the command has broken, if it has changed this path.
+    fn claimant(&self, path: &WorkspacePath) -> Option<String> {
+        self.actor.as_ref()?;
+        let holder = self
+            .coordinator
+            .room()
+            .claims
+            .covering(&self.coordinator.key(path))?
+            .1
+            .holder
+            .id
+            .clone();
+        (!self.running.iter().any(|session| self.people.are_kin(session, &holder)))
+            .then_some(holder)
+    }
+
+    fn is_guard_setting(&self, path: &WorkspacePath) -> bool {
+        self.author().owner().is_some() && path.is_guard_setting()
+    }
+
+    /// Whether git waits for a person to finish with this path.
+    fn is_held(&mut self, path: &WorkspacePath) -> bool {
+        let ask = || self.coordinator.commands.ask_git(|git| git.unmerged()).into_iter().collect();
+        self.git_is_stopped || self.unmerged.get_or_insert_with(ask).contains(path)
+    }
+
+    /// `None` if the bytes are gone from history.
+    fn load(&self, state: Option<State>) -> Option<Option<File>> {
+        state.map_or(Some(None), |state| {
+            Some(Some(File { blob: self.coordinator.contents(state.version)?, mode: state.mode }))
+        })
+    }
+
+    fn rule_on(&mut self, source: Option<Change>, change: Change) -> Result<Ruling, Refusal> {
+        let (from, path) = (source.as_ref().unwrap_or(&change), &change.path);
+        let (mut findings, mut parcel) = (Vec::new(), None);
+        let (mut result, mut made, mut work, mut left_behind) =
+            (change.after, None, Work::default(), Work::default());
+        if let (Some(before), Some(after)) = (self.load(from.before.state), self.load(change.after))
+        {
+            let is = self.commits.get(self.commit.as_deref(), path);
+            let was = match source.is_none() && from.head == self.commit {
+                true => is.clone(),
+                false => self.commits.get(from.head.as_deref(), &from.path),
+            };
+            // A file that was moved still differs from what `HEAD` has under its old name.
+            let base = if source.is_some() && is == Committed::Absent { &was } else { &is };
+            let earlier = match from.before.work.is_empty() {
+                true => Vec::new(),
+                false => self.coordinator.journal.read(|db| {
+                    store::replaced_since(db, &from.path, self.began.0, EARLIER_VERSIONS)
+                })?,
+            };
+            let earlier: Vec<_> = earlier
+                .into_iter()
+                .filter_map(|version| self.coordinator.contents(version))
+                .collect();
+            let trial = Trial {
+                path: &from.path,
+                heads: [&was, base],
+                earlier: &earlier,
+                before,
+                work: from.before.work.clone(),
+                after: after.clone(),
+            };
+            let mut judged = self.try_change(&trial, path, true);
+
+            let is_involved =
+                !trial.work.is_empty() || change.parcel.is_some() || judged.file != after;
+            if is_involved && self.is_held(path) {
+                let mut parked = change.parcel.as_deref().cloned();
+                if parked.is_none() && source.is_none() && !trial.work.is_empty() {
+                    parked = Some(Parcel {
+                        state: from.before.state,
+                        work: trial.work.clone(),
+                        head: from.head.clone(),
+                        overtaken: false,
+                    });
+                } else if let Some(parked) =
+                    parked.as_mut().filter(|_| trial.before != after && !self.git_is_stopped)
+                {
+                    // Whoever resolves a conflict in their own work has the last word on it.
+                    parked.work.retain(|owner| !self.is_own(&owner.session));
+                }
+                judged = self.try_change(&trial, path, false);
+                let owners: BTreeSet<_> = trial
+                    .work
+                    .owners()
+                    .map(|owner| &owner.session)
+                    .filter(|session| !self.is_own(session))
+                    .collect();
+                let told = owners.into_iter().filter(|_| trial.before != after);
+                judged.findings = told
+                    .map(|owner| (Some(owner.clone()), Topic::Parked(self.people.name(owner))))
+                    .collect();
+                parcel = Some(parked);
+            } else if let Some(parked) = &change.parcel {
+                if let Some(before) = self.load(parked.state) {
+                    let was = self.commits.get(parked.head.as_deref(), path);
+                    let trial = Trial {
+                        path,
+                        heads: [&was, &is],
+                        earlier: &[],
+                        before,
+                        work: parked.work.clone(),
+                        after: judged.file.clone(),
+                    };
+                    let mut returned = self.try_work(&trial, !parked.overtaken);
+                    returned
+                        .work
+                        .retain(|owner| parked.work.owners().any(|parked| parked == owner));
+                    if returned.file != judged.file {
+                        judged.work = judged.work.carry(
+                            work::bytes(&judged.file),
+                            work::bytes(&returned.file),
+                            Author::Command(None),
+                        );
+                    }
+                    judged.work.overlay(returned.work);
+                    judged
+                        .findings
+                        .extend(returned.findings.into_iter().filter(|_| !parked.overtaken));
+                    judged.file = returned.file;
+                }
+                parcel = Some(None);
+            }
+
+            if let (Some(source), Some(text)) = (&source, work::bytes(&judged.file)) {
+                let owners: BTreeSet<_> = trial.work.owners().map(|owner| &owner.session).collect();
+                let untold = owners.into_iter().filter(|owner| {
+                    !self.is_own(owner)
+                        && !judged.findings.iter().any(|(told, _)| told.as_ref() == Some(owner))
+                });
+                findings.extend(
+                    untold.map(|owner| {
+                        (Some(owner.clone()), Topic::Rewritten(self.people.name(owner)))
+                    }),
+                );
+                let still_committed =
+                    self.commits.get(self.commit.as_deref(), &source.path) != Committed::Absent;
+                left_behind = Work::deleted(self.author().owner().filter(|_| still_committed));
+                judged.work = judged.work.moved(text, self.author().owner());
+            }
+            if !self.coordinator.surroundings.is_generated(path) {
+                let file =
+                    (path, judged.file.as_ref().map(|file| file.mode), work::bytes(&judged.file));
+                work = self.coordinator.uncommitted(
+                    &judged.work,
+                    file,
+                    (self.commit.as_deref(), &is),
+                    was != is,
+                );
+            }
+            findings.extend(judged.findings);
+            result = judged.file.as_ref().map(File::state);
+            made = judged.file.map(|file| file.blob).filter(|blob| {
+                [change.after, from.before.state]
+                    .iter()
+                    .flatten()
+                    .all(|state| state.version != blob.version())
+            });
+        }
+        Ok(Ruling { change, source, result, made, work, left_behind, findings, parcel })
+    }
+
+    /// Judges by guard settings, then by claims, then by work. `path` is where the file is now.
+    fn try_change(&self, trial: &Trial, path: &WorkspacePath, may_put_back: bool) -> work::Judged {
+        if may_put_back && trial.before != trial.after {
+            let is_committed = match (work::bytes(&trial.after), trial.heads) {
+                (Some(after), [_, Committed::Bytes(head)]) => {
+                    Lines::new(after).same_as(&Lines::new(head))
+                }
+                (None, [Committed::Bytes(_), Committed::Absent]) => true,
+                _ => false,
+            };
+            if self.is_guard_setting(path) && !is_committed {
+                return work::Judged {
+                    file: trial.before.clone(),
+                    work: trial.work.clone(),
+                    findings: vec![(None, Topic::GuardSetting)],
+                };
+            }
+            if let Some(holder) = self.claimant(path) {
+                let mut carried = self.carried(trial);
+                if trial.heads[0] == trial.heads[1]
+                    || !work::read_alike(&carried.file, &trial.after)
+                {
+                    carried
+                        .findings
+                        .push((Some(holder.clone()), Topic::Claimed(self.people.name(&holder))));
+                    return carried;
+                }
+            }
+        }
+        self.try_work(trial, may_put_back)
+    }
+}
+
+/// A file cannot return while the command's own files are in the place of a folder above it, or in
+/// a folder that has taken its place. Those go, and their bytes stay on record.
+fn clear_the_way(rulings: &mut [Ruling]) {
+    let returns = |ruling: &&Ruling| ruling.result.is_some() && ruling.change.after.is_none();
+    let returning: HashSet<_> =
+        rulings.iter().filter(returns).map(|ruling| ruling.change.path.clone()).collect();
+    let above = |path: &WorkspacePath| std::iter::successors(path.parent(), WorkspacePath::parent);
+    let folders: HashSet<_> = returning.iter().flat_map(above).collect();
+    for ruling in rulings.iter_mut().filter(|_| !returning.is_empty()) {
+        if folders.contains(&ruling.change.path)
+            || above(&ruling.change.path).any(|folder| returning.contains(&folder))
+        {
+            (ruling.result, ruling.work) = (None, Work::default());
+        }
+    }
+}
