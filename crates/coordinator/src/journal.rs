@@ -9,6 +9,7 @@ pub(crate) mod format;
 pub(crate) mod history;
 pub(crate) mod messages;
 pub(crate) mod sessions;
+pub(crate) mod watch;
 
 use std::{
     path::{Path, PathBuf},

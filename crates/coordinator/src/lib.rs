@@ -27,6 +27,7 @@ mod signer;
 mod staging;
 mod target;
 mod views;
+mod watch;
 mod writer;
 
 pub use clock::{Clock, SystemClock};

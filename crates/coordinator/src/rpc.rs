@@ -15,6 +15,7 @@ use onepen_protocol::{
     records::{GetStatus, ListChanges, ListEvents, PERSON},
     resolve::{ReadKept, ResolveFreeze, ShowFreeze},
     session::{Heartbeat, Hello, ListSessions, ReleaseSession, SessionRef, SetState, Stop},
+    watch::{GetLatest, ListMessages},
 };
 use serde_json::value::RawValue;
 
@@ -48,12 +49,14 @@ methods! {
     CancelWait => cancel_wait,
     ClaimFiles => claim_files,
     FetchMail => fetch_mail,
+    GetLatest => latest,
     GetStatus => status,
     Heartbeat => heartbeat,
     ListChanges => list_changes,
     ListCommands => list_commands,
     ListEvents => list_events,
     ListGuardedWork => list_guarded_work,
+    ListMessages => list_messages,
     ListSessions => list_sessions,
     MutationStatus => mutation_status,
     ReadFile => read_file,

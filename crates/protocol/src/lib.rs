@@ -19,6 +19,7 @@ mod refusal;
 pub mod resolve;
 pub mod session;
 mod version;
+pub mod watch;
 
 pub use path::{GUARD_SETTINGS, WorkspacePath};
 pub use ranges::Ranges;

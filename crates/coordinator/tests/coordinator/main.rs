@@ -5,4 +5,5 @@ mod changes;
 mod claims;
 mod sessions;
 mod stale;
+mod watch;
 mod world;
