@@ -114,7 +114,10 @@ export class Guard {
       if (registry.get(name, agent) !== tool) throw impostor(name);
       return run();
     };
-    if (kind === "shell") return this.#wrapper.run(await session.request("shell", {}), proceed);
+    if (kind === "shell") {
+      const label = String(exec.arguments?.command).toWellFormed();
+      return this.#wrapper.run(await session.request("shell", { label }), proceed);
+    }
     return settled(session, await session.request("admit", { tool: name }, signal), () => this.#wrapper.run([], proceed));
   }
 

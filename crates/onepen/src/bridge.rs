@@ -86,8 +86,10 @@ enum Op {
         tool: String,
         arguments: Value,
     },
-    /// The words to put before a shell command.
-    Shell,
+    /// The words to put before a shell command. `label` is the command as the model wrote it.
+    Shell {
+        label: String,
+    },
     Allows {
         tool: String,
     },
@@ -204,7 +206,7 @@ impl Bridge {
             },
             Op::Route { tool, arguments, moved } => agent()?.route(&tool, &arguments, moved)?,
             Op::Call { tool, arguments } => return Ok(agent()?.call(id, tool, arguments, cancel)),
-            Op::Shell => json!(agent()?.shell_wrapper()?),
+            Op::Shell { label } => json!(agent()?.shell_wrapper(&label)?),
             Op::Allows { tool } => json!(agent()?.allows(&tool)),
             Op::Admit { tool } => json!(agent()?.admit(id, &tool).map(|()| id)?),
             Op::Settle { command } => json!(agent()?.settle(command)?),

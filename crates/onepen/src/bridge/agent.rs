@@ -19,6 +19,8 @@ use super::Answer;
 use crate::exec::{self, Turn};
 use crate::hosts::dsh;
 
+const LABEL_CHARS: usize = 200;
+
 pub struct Agent {
     pub session: Session,
     id: String,
@@ -99,14 +101,16 @@ impl Agent {
         (ok, Some(reply.delivery))
     }
 
-    pub fn shell_wrapper(&self) -> Result<Value> {
+    pub fn shell_wrapper(&self, label: &str) -> Result<Value> {
         if self.settings.shell == Shell::Deny {
             let message = "This project's .onepen.toml has shell = \"deny\", so nothing was run.";
             let hint = "Use the file tools, or ask the user to run the command.";
             return Err(Code::UnmediatedWriteDenied.refuse(message, hint).into());
         }
         let (exe, root) = (env::current_exe()?, self.workspace.root());
-        let words = (exe, "exec", "--session-id", &self.id, "--workspace", root, "--");
+        // The command is on the line a second time, and Windows allows 32,767 characters in all.
+        let label = format!("--label={}", label.chars().take(LABEL_CHARS).collect::<String>());
+        let words = (exe, "exec", "--session-id", &self.id, "--workspace", root, label, "--");
         Ok(serde_json::to_value(words)?)
     }
 
