@@ -9,8 +9,8 @@ const lines = (count) => Array.from({ length: count }, (_, n) => `this is line n
 
 test("only a read that the model still has whole allows an overwrite", async (t) => {
   const files = { "long.txt": lines(3000), "same.txt": lines(3), "pruned.txt": lines(600), "kept.txt": lines(3), "compacted.txt": lines(3) };
-  const scratch = await Scratch.create(t, files);
-  const agent = await Dsh.headless(t, scratch);
+  const scratch = await Scratch.create(t, { ...files, "coded.txt": lines(3), ".onepen.toml": 'allow_tools = ["run_code"]\n' });
+  const agent = await Dsh.headless(t, scratch, { env: { DSH_TOOLS_MODE: "both" } });
   const overwrite = (file_path) => ["write", { file_path, content: "replaced\n" }];
   const refusesUntilRead = async (file_path) => {
     await agent.refused("READ_REQUIRED", ...overwrite(file_path));
@@ -42,6 +42,14 @@ test("only a read that the model still has whole allows an overwrite", async (t)
     await agent.overflow();
     assert.deepEqual(await agent.results([id]), [undefined]);
     await refusesUntilRead("compacted.txt");
+  });
+
+  await step(t, "a read by the model's code does only if the code passes it on", async () => {
+    const read = (then) => agent.ok("run_code", { code: `const { text } = await tools.read({ file_path: "coded.txt" }); ${then}`, description: "read" });
+    await read("");
+    await agent.refused("READ_REQUIRED", ...overwrite("coded.txt"));
+    await read("console.log(text)");
+    await agent.ok(...overwrite("coded.txt"));
   });
 
   await step(t, "a capped read does not", async () => {

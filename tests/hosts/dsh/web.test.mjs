@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 
 import { Peer } from "../lib/peer.mjs";
 import { DEADLINE_MS, until } from "../lib/process.mjs";
@@ -69,6 +70,20 @@ test("dsh's Web profile", async (t) => {
     assert(!scratch.exists("queued.txt"));
     assert.deepEqual(await scratch.log(), []);
   });
+
+  const cancelsInFlight = async () => {
+    coordinator.kill("SIGSTOP");
+    const ids = await agent.send([["write", { file_path: "sent.txt", content: "" }]]);
+    // Nothing shows that the change has been sent. If the cancel comes first, the result must say that instead.
+    await sleep(500);
+    await dsh.api("session.cancel", { sessionId: agent.id });
+    coordinator.kill("SIGCONT");
+    await until("the agent is idle", async () => (await sessionOf(agent)).state === "idle");
+    await dsh.prompt(agent.id);
+    assert.match((await agent.results(ids))[0], scratch.exists("sent.txt") ? /^Created sent\.txt/ : /aborted/i);
+    fs.rmSync(scratch.path("sent.txt"), { force: true });
+  };
+  await step(t, "a change that was sent before a cancel reports its real outcome", cancelsInFlight, { skip: CANNOT_PAUSE });
 
   await step(t, "an agent in another folder joins that folder's workspace", async () => {
     const cwd = path.join(scratch.base, "other");
