@@ -16,6 +16,7 @@ mod resolve;
 mod serve;
 mod status;
 mod stop;
+mod ui;
 
 use std::process::ExitCode;
 
@@ -39,6 +40,7 @@ enum Command {
     Exec(exec::Args),
     Status(status::Args),
     Log(log::Args),
+    Ui(ui::Args),
     Resolve(resolve::Args),
     Doctor(doctor::Args),
     Mcp(mcp::Args),
@@ -65,6 +67,7 @@ fn main() -> ExitCode {
         Command::Stop(args) => stop::run(args),
         Command::Completions(args) => completions::run(args),
         Command::Resolve(args) => resolve::run(args),
+        Command::Ui(args) => ui::run(args),
         Command::Doctor(args) => doctor::run(args),
         Command::Serve(args) => serve::run(args),
         Command::Bridge(args) => bridge::run(args),

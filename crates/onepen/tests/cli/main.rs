@@ -11,6 +11,7 @@ mod session;
 mod stale;
 mod text;
 mod together;
+mod ui;
 
 use onepen_testkit::{Mcp, Scratch};
 

@@ -1,0 +1,29 @@
+//! The page's files, which are part of the binary.
+
+use axum::{Router, http::header, routing::get};
+
+use super::guard::Token;
+
+macro_rules! files {
+    ($($kind:literal: $($name:literal)*;)*) => {
+        &[$($(($name, $kind, include_str!(concat!("page/", $name))),)*)*]
+    };
+}
+
+/// Each with its name and its media type.
+const FILES: &[(&str, &str, &str)] = files! {
+    "text/html; charset=utf-8": "index.html";
+    "image/svg+xml": "icon.svg";
+    "text/css; charset=utf-8": "base.css" "panels.css";
+    "text/javascript; charset=utf-8":
+        "main.js" "dom.js" "rpc.js" "state.js" "live.js" "keys.js" "parts.js" "header.js"
+        "sessions.js" "claims.js" "timeline.js" "changes.js" "detail.js" "diff.js" "files.js"
+        "messages.js" "dialog.js" "undo.js" "freezes.js";
+};
+
+pub fn routes(token: &Token) -> Router {
+    FILES.iter().fold(Router::new(), |router, &(name, kind, text)| {
+        let path = token.route(if name == "index.html" { "" } else { name });
+        router.route(&path, get(move || async move { ([(header::CONTENT_TYPE, kind)], text) }))
+    })
+}
