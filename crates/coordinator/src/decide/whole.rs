@@ -8,7 +8,7 @@ use onepen_text::{Budget, Diff, Document, conform, encode_new, merge, name_lines
 
 use super::{
     Case, Decided, Refused,
-    knowledge::{Knowledge, recall},
+    knowledge::{Base, Knowledge, recall},
     report::READ_AGAIN,
 };
 use crate::journal::contents::Blob;
@@ -72,6 +72,11 @@ pub(super) fn write(
             )?);
         }
     };
+    // Lines added at either end touch none of another's, but make no sense once the file that
+    // they were added to has been replaced by another.
+    if merged != text && merged != mine && is_all_gone(view) {
+        return Err(knowledge.conflict(view, None, REDO_WRITE, if_refused)?);
+    }
     let blob = case.blob(document.encode(&merged))?;
     let mut decided = written(case, blob.clone(), merged.len(), Some(text), &merged);
     if mine != merged {
@@ -84,6 +89,12 @@ pub(super) fn write(
         decided.shown = knowledge.show_diff(view.receipt, &diff, blob.version(), 0, if_landed)?;
     }
     Ok(decided)
+}
+
+/// Whether none of a view's non-blank lines is left in the file.
+fn is_all_gone(view: &Base) -> bool {
+    let changed: Ranges = view.diff().hunks().iter().map(|hunk| hunk.old.clone()).collect();
+    changed.missing(&(0..view.text.len())).iter().all(|kept| view.text[kept].trim().is_empty())
 }
 
 pub(super) fn rename(

@@ -154,3 +154,39 @@ fn with_merge_off_any_stale_call_is_refused() {
     bob.edit("notes.txt", "line 9", "bob's").ok();
     ann.edit("notes.txt", "line 1", "ann's").refused("VERSION_CONFLICT");
 }
+
+#[test]
+fn a_write_is_not_merged_into_another_file_that_has_taken_the_name() {
+    let tree = scratch();
+    let [mut ann, mut bob] = two_readers(&tree, 3);
+    bob.call("delete", json!({"file_path": "notes.txt"})).ok();
+    bob.write("notes.txt", "something else\n").ok();
+    ann.write("notes.txt", &lines(4)).refused("VERSION_CONFLICT");
+    assert_eq!(tree.read("notes.txt"), "something else\n");
+}
+
+/// Where a volume cannot exchange two files, a save in the last instant can be lost.
+#[cfg(unix)]
+#[test]
+fn an_editors_save_in_the_middle_of_a_call_is_never_overwritten_or_deleted() {
+    const ROUNDS: u32 = 40;
+    let tree = scratch();
+    let mut ann = tree.mcp("ann");
+    let start = std::time::Instant::now();
+    ann.write("timed.txt", "").ok();
+    let call_takes = start.elapsed();
+    for round in 0..ROUNDS {
+        let path = &format!("{round}.txt");
+        ann.write(path, &lines(3)).ok();
+        tree.write("saved", "the editor's\n");
+        let id = match round % 2 {
+            0 => ann.begin("write", json!({"file_path": path, "content": "ann's\n"})),
+            _ => ann.begin("delete", json!({"file_path": path})),
+        };
+        // Each round saves at another moment of the call. The outcome must not depend on which.
+        thread::sleep(call_takes * round / ROUNDS);
+        std::fs::rename(tree.path("saved"), tree.path(path)).unwrap();
+        let reply = ann.finish(id);
+        assert_eq!(tree.read(path), "the editor's\n", "{reply:?}");
+    }
+}
