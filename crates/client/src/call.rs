@@ -23,6 +23,9 @@ pub struct ToolCall {
     pub with_texts: bool,
     /// Hears from `wait` about once a second.
     pub progress: Option<Box<dyn Fn(Progress) + Send>>,
+    /// Dropped once the call has its place among the session's calls. A host that holds its next
+    /// call back until then has the calls on one file run in its own order.
+    pub until_placed: Option<Box<dyn Send>>,
 }
 
 impl ToolCall {
@@ -36,6 +39,7 @@ impl ToolCall {
             cancel: Cancel::default(),
             with_texts: false,
             progress: None,
+            until_placed: None,
         }
     }
 }

@@ -1,7 +1,8 @@
 //! One agent: runs its tool calls, each in the workspace that holds the paths.
 
 use std::{
-    path::PathBuf,
+    cell::Cell,
+    path::{PathBuf, is_separator},
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -84,8 +85,11 @@ impl Session {
     pub fn call(&self, mut call: ToolCall) -> Reply {
         let source = Source { call_id: call.id.as_str().into(), gate: Gate::default() };
         let arguments = call.arguments.take();
-        let answer =
-            tools::run(&Context { session: self, call: &call, source: &source }, arguments);
+        let until_placed = Cell::new(call.until_placed.take());
+        let answer = tools::run(
+            &Context { session: self, call: &call, source: &source, until_placed },
+            arguments,
+        );
         if answer.code == Some(Code::FileBusy) {
             self.met_busy_file();
         }
@@ -201,6 +205,13 @@ impl Session {
         spelled: &str,
         last: LastLink,
     ) -> Result<(Arc<Desk>, WorkspacePath), Refusal> {
+        // Taken as it is, it would make a folder that invites `rm -r ~`.
+        if spelled.split(is_separator).next() == Some("~") {
+            return Err(Code::PathNotAllowed.refuse(
+                format!("\"{}\" starts with ~, which only a shell expands.", printable(spelled)),
+                "Give the path in full, or relative to the working folder.",
+            ));
+        }
         let home = self.home()?;
         let root = home.link.workspace().root();
         let (workspace, path) = match home.link.workspace().locate(self.folder(), spelled, last)? {

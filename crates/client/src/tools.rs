@@ -7,7 +7,7 @@ mod claim;
 mod peers;
 mod read;
 
-use std::sync::Arc;
+use std::{cell::Cell, path::is_separator, sync::Arc};
 
 use onepen_protocol::{Code, Refusal, WorkspacePath, printable};
 use onepen_workspace::LastLink;
@@ -16,7 +16,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 pub use self::peers::state_name;
-use crate::{Details, Session, ToolCall, desk::Desk, receipts::Source, words::Room};
+use crate::{Details, Session, ToolCall, desk::Desk, receipts::Source, turns::Turn, words::Room};
 
 /// A few lines that tell a model how to work in a shared checkout.
 pub const INSTRUCTIONS: &str = "\
@@ -145,8 +145,9 @@ impl Tool {
         let parsed = parsed.and_then(|mut arguments| {
             // Some models give `null` for every argument that they mean to leave out.
             arguments.retain(|_, value| !value.is_null());
+            arguments.values_mut().for_each(make_whole);
             serde_path_to_error::deserialize(Value::Object(arguments))
-                .map_err(|error| error.to_string())
+                .map_err(|error| in_json_terms(error.to_string()))
         });
         parsed.map_err(|why| {
             let why = printable(&Room { bytes: 300, lines: 1 }.clip(why));
@@ -167,6 +168,32 @@ impl Tool {
         let names = names.map(|name| format!("{name}{}", if required(name) { "" } else { "?" }));
         format!("{}({})", self.name, names.collect::<Vec<_>>().join(", "))
     }
+}
+
+/// JSON Schema takes `60.0` for an integer, and some hosts send every number that way.
+fn make_whole(value: &mut Value) {
+    match value {
+        Value::Object(fields) => fields.values_mut().for_each(make_whole),
+        Value::Number(number) if number.is_f64() => {
+            if let Some(whole) = number.as_f64().filter(|n| n.fract() == 0.0 && *n >= 0.0) {
+                *value = (whole as u64).into();
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Serde ends its message on the Rust type that it expected, which the model has never seen.
+fn in_json_terms(message: String) -> String {
+    let Some((wrong, expected)) = message.rsplit_once(", expected ") else { return message };
+    let expected = match expected {
+        "usize" | "u64" => "a whole number, 0 or more",
+        "f64" => "a number",
+        "a sequence" => "a list",
+        _ if expected.starts_with("struct ") => "an object",
+        _ => expected,
+    };
+    format!("{wrong}, expected {expected}")
 }
 
 /// The plainest form of a schema, which every host accepts: one type a value, and no references.
@@ -194,6 +221,22 @@ pub(crate) struct Context<'a> {
     pub session: &'a Session,
     pub call: &'a ToolCall,
     pub source: &'a Source,
+    pub until_placed: Cell<Option<Box<dyn Send>>>,
+}
+
+impl Context<'_> {
+    /// Waits for the session's earlier calls on `paths`, or on any path if there are none.
+    fn take_turn<'d>(&self, desk: &'d Desk, paths: &[WorkspacePath]) -> Result<Turn<'d>, Refusal> {
+        let ToolCall { made, cancel, .. } = self.call;
+        let turn = desk.turns.take(paths, *made, cancel, || self.let_later_calls_start())?;
+        desk.link.check_answered_since(*made)?;
+        Ok(turn)
+    }
+
+    /// A call that takes no turn says so, or it would hold up the next until it ends.
+    fn let_later_calls_start(&self) {
+        self.until_placed.take();
+    }
 }
 
 /// Resolves the paths of one call, which must all lie in one workspace.
@@ -216,6 +259,19 @@ impl<'a> Route<'a> {
                     desk.show(&path)
                 ),
                 "Make one call for each work tree.",
+            ));
+        }
+        Ok(path)
+    }
+
+    /// As [`path`](Self::path), for a path that a file is to have. Resolving would drop the slash
+    /// of `docs/`, and a file would take the name that was meant for a folder.
+    fn file(&mut self, spelled: &str, last: LastLink) -> Result<WorkspacePath, Refusal> {
+        let path = self.path(spelled, last)?;
+        if spelled.strip_suffix('.').unwrap_or(spelled).ends_with(is_separator) {
+            return Err(Code::PathNotAllowed.refuse(
+                format!("\"{}\" names a folder.", printable(spelled)),
+                "Give the file's whole path, with its name last.",
             ));
         }
         Ok(path)

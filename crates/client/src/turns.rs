@@ -1,10 +1,7 @@
 //! Lets one session's calls on one file go one at a time, so that each starts from the receipts
-//! that the one before it earned. Calls on other files do not wait.
+//! and claims that the one before it earned. Calls on other files do not wait.
 
-use std::{
-    collections::BTreeSet,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
 use onepen_protocol::{Refusal, WorkspacePath};
 use parking_lot::{Condvar, Mutex};
@@ -29,8 +26,16 @@ struct Queue {
 struct Place {
     /// When the call was made, and a number that breaks ties.
     rank: (Instant, u64),
-    paths: BTreeSet<WorkspacePath>,
+    /// Files or folders. None stands for all.
+    paths: Vec<WorkspacePath>,
     running: bool,
+}
+
+impl Place {
+    fn overlaps(&self, paths: &[WorkspacePath]) -> bool {
+        let meets = |a: &WorkspacePath| paths.iter().any(|b| a.contains(b) || b.contains(a));
+        self.paths.is_empty() || paths.is_empty() || self.paths.iter().any(meets)
+    }
 }
 
 /// Gives up its place when dropped.
@@ -41,23 +46,24 @@ pub(crate) struct Turn<'a> {
 
 impl Turns {
     /// Waits for the calls that run on any of `paths`, and for those queued that were made earlier.
+    /// No paths stand for all. `placed` runs as soon as no later call can pass this one.
     pub fn take(
         &self,
         paths: &[WorkspacePath],
         made: Instant,
         cancel: &Cancel,
+        placed: impl FnOnce(),
     ) -> Result<Turn<'_>, Refusal> {
-        let paths: BTreeSet<_> = paths.iter().cloned().collect();
         let turn = {
             let mut queue = self.queue.lock();
             queue.serial += 1;
             let rank = (made, queue.serial);
-            queue.places.push(Place { rank, paths: paths.clone(), running: false });
+            queue.places.push(Place { rank, paths: paths.to_vec(), running: false });
             Turn { turns: self, rank }
         };
-        let ahead = |place: &Place| {
-            (place.running || place.rank < turn.rank) && !place.paths.is_disjoint(&paths)
-        };
+        placed();
+        let ahead =
+            |place: &Place| (place.running || place.rank < turn.rank) && place.overlaps(paths);
         let mut queue = self.queue.lock();
         while queue.places.iter().any(ahead) {
             cancel.check()?;
@@ -85,13 +91,17 @@ mod tests {
 
     #[test]
     fn a_call_waits_only_for_its_own_file_and_a_cancel_frees_its_place() {
-        let [a, b] = ["a", "b"].map(|name| [WorkspacePath::parse(name).unwrap()]);
+        let [a, b, folder] =
+            ["src/a", "src/b", "src"].map(|name| [WorkspacePath::parse(name).unwrap()]);
         let (turns, cancelled) = (Turns::default(), Cancel::default());
         cancelled.cancel();
-        let take = |paths| turns.take(paths, Instant::now(), &cancelled).map_err(|no| no.code);
+        let take =
+            |paths| turns.take(paths, Instant::now(), &cancelled, || ()).map_err(|no| no.code);
         let first = take(&a);
         assert!(take(&b).is_ok());
-        assert_eq!(take(&a).err(), Some(Code::OperationAborted));
+        for paths in [&a[..], &folder, &[]] {
+            assert_eq!(take(paths).err(), Some(Code::OperationAborted));
+        }
         drop(first);
         assert!(take(&a).is_ok());
     }

@@ -40,7 +40,7 @@ impl Arguments for Write {
     fn run(self, context: &Context) -> Result<Answer, Refusal> {
         check_size(self.content.len())?;
         let mut route = Route::new(context);
-        let path = route.path(&self.file_path, LastLink::Follow)?;
+        let path = route.file(&self.file_path, LastLink::Follow)?;
         apply(context, &route, vec![Action::Write { path, content: self.content }])
     }
 }
@@ -66,7 +66,7 @@ impl Arguments for Edit {
         let Self { file_path, old_string: old, new_string: new, replace_all: all } = self;
         check_size(old.len() + new.len())?;
         let mut route = Route::new(context);
-        let path = route.path(&file_path, LastLink::Follow)?;
+        let path = route.file(&file_path, LastLink::Follow)?;
         apply(context, &route, vec![Action::Edit { path, old, new, all }])
     }
 }
@@ -102,7 +102,7 @@ impl Arguments for ApplyPatch {
         for file in self.parse()? {
             let action = match file {
                 FilePatch::Add { path, content } => {
-                    let path = route.path(&path, LastLink::Follow)?;
+                    let path = route.file(&path, LastLink::Follow)?;
                     // Models rewrite a file by deleting it and adding it again.
                     let deletes = |action: &Action| matches!(action, Action::Delete { path: gone, .. } if *gone == path);
                     match actions.iter().position(deletes).map(|at| actions.remove(at)) {
@@ -114,12 +114,12 @@ impl Arguments for ApplyPatch {
                     Action::Delete { path: route.file_to_remove(&path)?, expect }
                 }
                 FilePatch::Update { path, move_to, hunks } => {
-                    let named = route.path(&path, LastLink::Keep)?;
-                    let move_to = move_to.map(|to| route.path(&to, LastLink::Keep)).transpose()?;
+                    let named = route.file(&path, LastLink::Keep)?;
+                    let move_to = move_to.map(|to| route.file(&to, LastLink::Keep)).transpose()?;
                     let move_to = move_to.filter(|to| *to != named);
                     let path = match move_to {
                         Some(_) => route.file_to_remove(&path)?,
-                        None => route.path(&path, LastLink::Follow)?,
+                        None => route.file(&path, LastLink::Follow)?,
                     };
                     match move_to {
                         Some(to) if hunks.is_empty() => Action::Rename { from: path, to },
@@ -148,7 +148,7 @@ impl Arguments for Rename {
     fn run(self, context: &Context) -> Result<Answer, Refusal> {
         let mut route = Route::new(context);
         let from = route.file_to_remove(&self.from)?;
-        let to = route.path(&self.to, LastLink::Keep)?;
+        let to = route.file(&self.to, LastLink::Keep)?;
         apply(context, &route, vec![Action::Rename { from, to }])
     }
 }
@@ -175,7 +175,7 @@ impl Route<'_> {
     /// A file that is to lose its name, spelled as its receipts spell it. A link is not followed,
     /// since that would remove a file that the call did not name.
     fn file_to_remove(&mut self, spelled: &str) -> Result<WorkspacePath, Refusal> {
-        let named = self.path(spelled, LastLink::Keep)?;
+        let named = self.file(spelled, LastLink::Keep)?;
         let desk = self.desk()?;
         if desk.absolute(&named).is_symlink() {
             return Err(Code::PathNotAllowed.refuse(
@@ -183,7 +183,7 @@ impl Route<'_> {
                 "Only files can be moved or deleted here: name the file that it points to.",
             ));
         }
-        self.path(spelled, LastLink::Follow)
+        self.file(spelled, LastLink::Follow)
     }
 }
 
@@ -199,8 +199,7 @@ fn apply(context: &Context, route: &Route, actions: Vec<Action>) -> Result<Answe
     paths.sort();
     paths.dedup();
 
-    let _turn = desk.turns.take(&paths, call.made, &call.cancel)?;
-    desk.link.check_answered_since(call.made)?;
+    let _turn = context.take_turn(&desk, &paths)?;
     let (receipts, presented) = desk.receipts.lock().present(&paths, call.made);
     let request = ApplyFileChange {
         id: new_id(),
@@ -270,7 +269,7 @@ fn effect(desk: &Desk, file: &FileResult) -> String {
     match (file.effect, &file.from) {
         (Effect::Created, _) => format!("Created {path}"),
         (Effect::Deleted, _) => format!("Deleted {path}"),
-        (Effect::Unchanged, _) => format!("{path} already has this content, so it is unchanged"),
+        (Effect::Unchanged, _) => format!("{path} is already as you asked, so it is unchanged"),
         (Effect::Updated | Effect::Renamed, None) => format!("Updated {path}{place}"),
         (Effect::Updated | Effect::Renamed, Some(from)) => {
             let updated = if place.is_empty() { "" } else { " and updated it" };
@@ -297,6 +296,7 @@ pub struct Status {
 
 impl Arguments for Status {
     fn run(self, context: &Context) -> Result<Answer, Refusal> {
+        context.let_later_calls_start();
         // The id belongs to whichever workspace has paths on record for it.
         let request = MutationStatus { id: self.id };
         let mut desk = context.session.home()?;

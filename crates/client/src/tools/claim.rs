@@ -26,7 +26,7 @@ use crate::{
 };
 
 /// Ends before the minute after which several hosts give up on a tool call.
-const WAIT_SECONDS_DEFAULT: usize = 50;
+const WAIT_SECONDS_DEFAULT: f64 = 50.0;
 /// No claim outlasts this without its holder being at work.
 const WAIT_SECONDS_MAX: usize = 3_600;
 
@@ -38,13 +38,20 @@ struct Bid {
 }
 
 impl Bid {
-    fn new(context: &Context, spelled: &[String]) -> Result<Self, Refusal> {
+    /// Hands the bid to `then`, after the session's earlier calls on its paths and before the later.
+    fn make<T>(
+        context: &Context,
+        spelled: &[String],
+        then: impl FnOnce(Self) -> Result<T, Refusal>,
+    ) -> Result<T, Refusal> {
         check_count(spelled)?;
         let mut route = Route::new(context);
         let paths = spelled.iter().map(|path| route.path(path, LastLink::Follow));
-        let paths = paths.collect::<Result<_, _>>()?;
+        let paths: Vec<_> = paths.collect::<Result<_, _>>()?;
         let desk = route.desk()?;
         let stretch = desk.claims.lock().stretch();
+        let _turn = (!paths.is_empty()).then(|| context.take_turn(&desk, &paths)).transpose()?;
+        context.let_later_calls_start();
         let execution = desk.ask(&Heartbeat {}, &context.call.cancel)?;
         let request = ClaimFiles {
             request_id: new_id(),
@@ -53,9 +60,9 @@ impl Bid {
             ttl_seconds: None,
             execution_epoch: Some(execution.execution_epoch),
         };
-        let bid = Self { desk, request, stretch };
+        let bid = Self { desk: desk.clone(), request, stretch };
         bid.check_wanted(context)?;
-        Ok(bid)
+        then(bid)
     }
 
     fn check_wanted(&self, context: &Context) -> Result<(), Refusal> {
@@ -118,11 +125,12 @@ pub struct Claim {
 
 impl Arguments for Claim {
     fn run(self, context: &Context) -> Result<Answer, Refusal> {
-        let mut bid = Bid::new(context, &self.paths)?;
-        bid.request.reason = self.reason;
-        bid.request.ttl_seconds = self.ttl_seconds;
-        let claimed = bid.desk.ask(&bid.request, &context.call.cancel)?;
-        bid.won(context, &claimed)
+        Bid::make(context, &self.paths, |mut bid| {
+            bid.request.reason = self.reason;
+            bid.request.ttl_seconds = self.ttl_seconds;
+            let claimed = bid.desk.ask(&bid.request, &context.call.cancel)?;
+            bid.won(context, &claimed)
+        })
     }
 }
 
@@ -148,6 +156,7 @@ impl Arguments for Release {
             if here.is_empty() && !named.is_empty() {
                 continue;
             }
+            let _turn = context.take_turn(&desk, &here)?;
             let request = ReleaseFiles { paths: Some(here).filter(|here| !here.is_empty()) };
             desk.claims.lock().released(request.paths.as_deref());
             let reply = desk.ask(&request, &context.call.cancel)?;
@@ -168,7 +177,7 @@ pub struct Wait {
     #[serde(default)]
     paths: Vec<String>,
     /// Default: 50
-    timeout_seconds: Option<usize>,
+    timeout_seconds: Option<f64>,
 }
 
 impl Arguments for Wait {
@@ -176,14 +185,18 @@ impl Arguments for Wait {
         let seconds = self.timeout_seconds.unwrap_or(WAIT_SECONDS_DEFAULT);
         Refusal::check_limit(
             "The wait",
-            seconds,
+            seconds.ceil() as usize,
             "seconds",
             WAIT_SECONDS_MAX,
             "Wait several times.",
         )?;
-        let bid = Bid::new(context, &self.paths)?;
+        let timeout = Duration::try_from_secs_f64(seconds).map_err(|_| {
+            Code::InvalidArgument
+                .refuse(format!("A wait cannot last {seconds} seconds."), "Give 0 or more.")
+        })?;
+        let bid = Bid::make(context, &self.paths, Ok)?;
         context.session.renew_for_call();
-        let ended = queue(context, &bid, Duration::from_secs(seconds as u64));
+        let ended = queue(context, &bid, timeout);
         if let Ok(Waited::Claimed(claimed)) = &ended {
             return bid.won(context, claimed);
         }

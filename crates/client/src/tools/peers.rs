@@ -24,6 +24,7 @@ pub struct Sessions {
 
 impl Arguments for Sessions {
     fn run(self, context: &Context) -> Result<Answer, Refusal> {
+        context.let_later_calls_start();
         let desk = context.session.home()?;
         let mut sessions =
             desk.ask(&ListSessions { task: self.task }, &context.call.cancel)?.sessions;
@@ -78,12 +79,12 @@ pub struct Message {
 
 impl Arguments for Message {
     fn run(self, context: &Context) -> Result<Answer, Refusal> {
+        context.let_later_calls_start();
         let request = SendMessage { request_id: new_id(), to: self.to, text: self.text };
         let sent = context.session.home()?.ask(&request, &context.call.cancel)?;
-        Ok(Answer::text(match (sent.to.is_empty(), sent.later.is_empty()) {
-            (true, _) => "No other session is here, so nobody got the message.".into(),
-            (false, true) => format!("Sent to {}.", list(&sent.to)),
-            (false, false) => format!(
+        Ok(Answer::text(match sent.later.is_empty() {
+            true => format!("Sent to {}.", list(&sent.to)),
+            false => format!(
                 "Sent to {}. Expect no answer soon from {}: a message wakes nobody.",
                 list(&sent.to),
                 list(&sent.later)

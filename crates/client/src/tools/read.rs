@@ -47,7 +47,7 @@ impl Arguments for Read {
     }
 
     fn run(self, context: &Context) -> Result<Answer, Refusal> {
-        let Context { session, call, source } = context;
+        let Context { session, call, source, .. } = context;
         let (desk, path) = session.locate(&self.file_path, LastLink::Follow)?;
         let byte_range = self.byte_range.map(|Bytes { start, end }| ByteRange { start, end });
         let most_lines = Room::REPLY.lines - FOOTER.lines;
@@ -65,8 +65,7 @@ impl Arguments for Read {
             max_bytes: Some(most_bytes),
         };
 
-        let _turn = desk.turns.take(slice::from_ref(&path), call.made, &call.cancel)?;
-        desk.link.check_answered_since(call.made)?;
+        let _turn = context.take_turn(&desk, slice::from_ref(&path))?;
         let keep = |seen| desk.receipts.lock().add(&path, seen, source, Instant::now());
         let read = desk.ask(&request, &call.cancel).inspect_err(|refusal| {
             if refusal.code == Code::NotFound {

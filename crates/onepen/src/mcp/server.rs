@@ -13,14 +13,18 @@ use rmcp::{
     ErrorData, Peer, RoleServer, ServerHandler,
     model::{
         CallToolRequestParams, CallToolResponse, CallToolResult, ClientCapabilities, ContentBlock,
-        CustomRequest, CustomResult, ErrorCode, Implementation, InitializeRequestParams,
-        InitializeResult, ListToolsResult, MetaObject, PaginatedRequestParams,
-        ProgressNotificationParam, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
+        Implementation, InitializeRequestParams, InitializeResult, ListToolsResult, MetaObject,
+        PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities, ServerConfig, Tool,
+        ToolAnnotations,
     },
     service::{NotificationContext, RequestContext},
 };
 use serde_json::Value;
-use tokio::{runtime::Handle, sync::OnceCell, task::spawn_blocking};
+use tokio::{
+    runtime::Handle,
+    sync::{Mutex, OnceCell},
+    task::spawn_blocking,
+};
 
 use super::{
     callers::{Callers, Options},
@@ -36,12 +40,14 @@ pub struct Server {
     options: Options,
     started_in: PathBuf,
     callers: OnceCell<Arc<Callers>>,
+    /// Calls pass it in the order of their arrival, which their threads alone would not keep.
+    turnstile: Arc<Mutex<()>>,
     outbox: Outbox,
 }
 
 impl Server {
     pub fn new(options: Options, started_in: PathBuf, outbox: Outbox) -> Self {
-        Self { options, started_in, callers: OnceCell::new(), outbox }
+        Self { options, started_in, callers: OnceCell::new(), turnstile: Arc::default(), outbox }
     }
 
     pub fn close(&self) {
@@ -122,12 +128,14 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
+        let passing = self.turnstile.clone().lock_owned().await;
         let callers = self.callers_of(&context).await;
         let is_wait = request.name == "wait";
         let arguments = request.arguments.map_or(Value::Null, Value::Object);
         let mut call = ToolCall::new(context.id.to_string(), request.name, arguments);
         call.made = context.extensions.get().map_or_else(Instant::now, |Arrived(at)| *at);
         call.progress = progress(&context);
+        call.until_placed = Some(Box::new(passing));
         let cancel = call.cancel.clone();
         if context.ct.is_cancelled() {
             cancel.cancel();
@@ -161,22 +169,6 @@ impl ServerHandler for Server {
         let content = vec![ContentBlock::text(text)];
         Ok(if refused { CallToolResult::error(content) } else { CallToolResult::success(content) }
             .into())
-    }
-
-    /// The SDK takes a known method with ill-typed parameters for an unknown one.
-    async fn on_custom_request(
-        &self,
-        request: CustomRequest,
-        _: RequestContext<RoleServer>,
-    ) -> Result<CustomResult, ErrorData> {
-        Err(match request.method.as_str() {
-            "tools/call" => ErrorData::invalid_params(
-                "INVALID_ARGUMENT: The parameters of tools/call are wrong. \
-                 Give `name` as a string and `arguments` as an object.",
-                None,
-            ),
-            _ => ErrorData::new(ErrorCode::METHOD_NOT_FOUND, request.method, None),
-        })
     }
 }
 

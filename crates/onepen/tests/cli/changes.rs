@@ -30,7 +30,7 @@ fn each_change_says_what_it_did_and_needs_no_read_of_its_own_work() {
     assert_snapshot!(tree.redact(&replies.map(ToolReply::ok).join("\n")), @"
     Created src/a.txt (change [id]).
     Updated src/a.txt at line 2 (change [id]).
-    src/a.txt already has this content, so it is unchanged (change [id]).
+    src/a.txt is already as you asked, so it is unchanged (change [id]).
     Updated src/a.txt (change [id]).
     Moved src/a.txt to b.txt (change [id]).
     Deleted b.txt (change [id]).
@@ -157,6 +157,56 @@ fn eight_edits_that_one_session_sends_at_once_all_land() {
     }
     assert_eq!(tree.read("a.txt"), lines(8).replace("line", "row"));
     ann.write("a.txt", "it still knows the whole file\n").ok();
+}
+
+#[test]
+fn calls_on_one_file_that_are_sent_together_run_in_their_order() {
+    let tree = scratch();
+    let mut ann = tree.mcp("ann");
+    for round in 0..20 {
+        let (path, moved) = (format!("src/{round}"), format!("{round}.txt"));
+        let edit = |old, new| json!({"file_path": path, "old_string": old, "new_string": new});
+        let ids = ann.begin_all([
+            ("claim_files", json!({"paths": ["src"]})),
+            ("write", json!({"file_path": path, "content": "a\n"})),
+            ("edit", edit("a", "b")),
+            ("edit", edit("b", "c")),
+            ("rename", json!({"from": path, "to": moved})),
+            ("release_files", json!({})),
+        ]);
+        let replies: Vec<_> = ids.into_iter().map(|id| ann.finish(id).ok()).collect();
+        assert_eq!([&tree.read(&moved), &replies[5]], ["c\n", "Released src."]);
+    }
+}
+
+#[test]
+fn a_folders_spelling_or_a_tilde_makes_no_file() {
+    let tree = scratch();
+    let mut ann = tree.mcp("ann");
+    ann.write("a.txt", "").ok();
+    for path in ["docs/", "docs/.", "~/notes.txt"] {
+        ann.write(path, "x").refused("PATH_NOT_ALLOWED");
+        rename(&mut ann, "a.txt", path).refused("PATH_NOT_ALLOWED");
+        patch(&mut ann, &format!("*** Add File: {path}\n+x\n")).refused("PATH_NOT_ALLOWED");
+    }
+    assert!(!tree.exists("docs") && !tree.exists("~"));
+    ann.write("~draft.txt", "").ok();
+}
+
+/// A cap on the size of the coordinator's files stands in for a full volume, which needs root.
+#[cfg(unix)]
+#[test]
+fn a_change_that_the_disk_has_no_room_for_leaves_the_old_bytes_and_the_next_one_lands() {
+    let tree = scratch();
+    let mut command = tree.program("sh");
+    command.args(["-c", "trap '' XFSZ && ulimit -f 2048 && exec \"$0\" serve", ONEPEN]);
+    let _coordinator = onepen_testkit::Served::start(command);
+    let mut ann = tree.mcp("ann");
+    ann.write("a.txt", "old\n").ok();
+    ann.edit("a.txt", "old", &"x".repeat(2_200_000)).refused("STORAGE_ERROR");
+    assert_eq!(tree.read("a.txt"), "old\n");
+    ann.edit("a.txt", "old", "new").ok();
+    assert_eq!(tree.git(&["status", "--porcelain"]), "?? a.txt\n");
 }
 
 #[test]

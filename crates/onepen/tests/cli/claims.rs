@@ -125,3 +125,53 @@ fn a_wait_reports_its_progress() {
         (&json!("w"), &json!(50.0))
     );
 }
+
+#[test]
+fn a_wait_holds_up_none_of_the_sessions_other_calls() {
+    let tree = scratch();
+    let [mut ann, mut bob] = two_readers(&tree, 1);
+    claim(&mut ann, "notes.txt").ok();
+    let id = queue_up(&tree, &mut bob, "notes.txt");
+    bob.read("notes.txt").ok();
+    bob.call("release_files", json!({})).ok();
+    ann.call("release_files", json!({})).ok();
+    assert!(bob.finish(id).ok().starts_with("Claimed notes.txt"));
+}
+
+fn seconds_left(tree: &Scratch) -> u64 {
+    tree.status()["claims"][0]["expiresInSeconds"].as_u64().unwrap()
+}
+
+/// Whether a call of `agent` gives the first claim back some of the time that it has lost.
+fn a_call_renews(tree: &Scratch, agent: &mut Mcp) -> bool {
+    let before = seconds_left(tree);
+    agent.call("sessions", json!({})).ok();
+    seconds_left(tree) > before
+}
+
+#[test]
+fn each_call_renews_a_claim_except_between_a_busy_file_and_the_next_claim() {
+    let tree = scratch();
+    let [mut ann, mut bob] = ["ann", "bob"].map(|name| tree.mcp(name));
+    claim(&mut ann, "a.txt").ok();
+    claim(&mut bob, "b.txt").ok();
+    assert!(ann.write("b.txt", "").refused("FILE_BUSY").contains("not renewed until"));
+    until("the claim has aged", || seconds_left(&tree) < 119);
+    assert!(!a_call_renews(&tree, &mut ann));
+    claim(&mut ann, "c.txt").ok();
+    until("a call renews it", || {
+        until("the claim has aged", || seconds_left(&tree) < 120);
+        a_call_renews(&tree, &mut ann)
+    });
+}
+
+#[test]
+fn with_auto_renew_off_a_claim_lasts_the_time_that_the_settings_give() {
+    let tree = scratch();
+    tree.write(".onepen.toml", "auto_renew = false\nclaim_ttl_seconds = 1\n");
+    let mut ann = tree.mcp("ann");
+    assert!(claim(&mut ann, "a.txt").ok().starts_with("Claimed a.txt for 1 s. "));
+    let mut call = || ann.call("sessions", json!({})).ok();
+    until("it is told", || call().contains("Your claim on a.txt has expired"));
+    assert!(!call().contains("a.txt"));
+}

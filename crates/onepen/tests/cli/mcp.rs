@@ -75,15 +75,27 @@ fn wrong_arguments_are_named_with_the_right_ones() {
         calls.map(|(tool, arguments)| ann.call(tool, arguments).refused("INVALID_ARGUMENT"));
     assert_snapshot!(refusals.join("\n"), @r#"
     INVALID_ARGUMENT: The arguments of `read` are wrong: file_path: invalid type: integer `7`, expected a string. Call it as read(file_path, offset?, limit?, byte_range?).
-    INVALID_ARGUMENT: The arguments of `read` are wrong: offset: invalid value: integer `-1`, expected usize. Call it as read(file_path, offset?, limit?, byte_range?).
+    INVALID_ARGUMENT: The arguments of `read` are wrong: offset: invalid value: integer `-1`, expected a whole number, 0 or more. Call it as read(file_path, offset?, limit?, byte_range?).
     INVALID_ARGUMENT: The arguments of `write` are wrong: path: unknown field `path`, expected `file_path` or `content`. Nothing was written. Call it as write(file_path, content).
     INVALID_ARGUMENT: The arguments of `edit` are wrong: missing field `new_string`. Nothing was written. Call it as edit(file_path, old_string, new_string, replace_all?).
-    INVALID_ARGUMENT: The arguments of `claim_files` are wrong: paths: invalid type: string "a", expected a sequence. Call it as claim_files(paths, reason?, ttl_seconds?).
+    INVALID_ARGUMENT: The arguments of `claim_files` are wrong: paths: invalid type: string "a", expected a list. Call it as claim_files(paths, reason?, ttl_seconds?).
     INVALID_ARGUMENT: No path was named. Name the files or folders to claim.
     INVALID_ARGUMENT: The patch names no file. Nothing was written. Send a unified diff, or "*** Begin Patch", "*** Update File: PATH", its hunks and "*** End Patch".
     INVALID_ARGUMENT: There is no tool "grep". Use one of read, write, edit, apply_patch, rename, delete, claim_files, release_files, sessions, message, wait, mutation_status.
     "#);
     ann.call("sessions", json!({"task": null})).ok();
+}
+
+#[test]
+fn a_number_may_be_spelled_as_a_float() {
+    let tree = scratch();
+    tree.write("a.txt", "one\ntwo\n");
+    let mut ann = tree.mcp("ann");
+    let read = |offset: f64| json!({"file_path": "a.txt", "offset": offset, "limit": 1e30});
+    assert!(ann.call("read", read(2.0)).ok().starts_with("2\ttwo"));
+    ann.call("read", read(1.5)).refused("INVALID_ARGUMENT");
+    assert!(ann.call("wait", json!({"timeout_seconds": 0.1})).ok().contains("after 0.1 s"));
+    ann.call("wait", json!({"timeout_seconds": -1})).refused("INVALID_ARGUMENT");
 }
 
 #[test]
