@@ -267,7 +267,12 @@ impl<'k, 'a> Attempt<'k, 'a> {
                 .iter()
                 .flat_map(|shown| &shown.receipt)
                 .fold(current, |known, receipt| known.union(&receipt.ranges));
-            let more = knowledge.show_lines("The lines in question, in", &unseen(&shown), room);
+            // Once one place has been shown as it is now, a retry needs no others that have stayed.
+            let known = match located.iter().flatten().any(|site| touches(&shown, &site.matched)) {
+                true => shown.union(&self.carried(|base| base.seen.all())),
+                false => shown,
+            };
+            let more = knowledge.show_lines("The lines in question, in", &unseen(&known), room);
             return Ok(
                 knowledge.refuse(refused.refusal, refused.shown.drain(..).map(Some).chain([more]))
             );

@@ -190,3 +190,16 @@ fn an_editors_save_in_the_middle_of_a_call_is_never_overwritten_or_deleted() {
         assert_eq!(tree.read(path), "the editor's\n", "{reply:?}");
     }
 }
+
+#[test]
+fn a_refused_replace_all_shows_only_what_is_new_and_lands_on_retry() {
+    let tree = scratch();
+    let [mut ann, mut bob] = two_readers(&tree, 60);
+    bob.edit("notes.txt", "line 30 ", "row 30 ").ok();
+    let all = json!({"file_path": "notes.txt", "old_string": "file", "new_string": "page", "replace_all": true});
+    let refusal = ann.call("edit", all.clone()).refused("VERSION_CONFLICT");
+    assert!(refusal.contains("+row 30") && !refusal.contains("line 50"), "{refusal}");
+    ann.call("edit", all).ok();
+    let wanted = lines(60).replace("line 30 ", "row 30 ").replace("file", "page");
+    assert_eq!(tree.read("notes.txt"), wanted);
+}
