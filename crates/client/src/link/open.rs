@@ -17,6 +17,8 @@ use super::{
 const LOOK_AGAIN_MAX: Duration = Duration::from_millis(50);
 /// Clients of an older release may start theirs again. After this many rounds it is used as it is.
 const REPLACEMENTS: usize = 3;
+/// A coordinator may be killed as it starts. One that fails this often has a reason to report.
+const FAILED_LAUNCHES: usize = 2;
 
 impl Link {
     /// An idle connection, or else a new one.
@@ -31,7 +33,7 @@ impl Link {
         // One at a time: two first greetings would be two incarnations, and one would end the other.
         let _opening = self.opening.try_lock_until(patience.until).ok_or_else(|| self.silent())?;
         let mut launched: Option<Launched> = None;
-        let mut replacements = 0;
+        let (mut replacements, mut failed_launches) = (0, 0);
         let mut pause = Duration::from_millis(1);
         loop {
             if let Some(connection) = self.idle_connection()? {
@@ -52,7 +54,14 @@ impl Link {
                     Some(welcome) => return Err(incompatible(&welcome)),
                     None => {}
                 },
-                Ok(None) => self.launch(start, &mut launched)?,
+                Ok(None) => {
+                    if let Err(refusal) = self.launch(start, &mut launched) {
+                        failed_launches += 1;
+                        if failed_launches == FAILED_LAUNCHES {
+                            return Err(refusal);
+                        }
+                    }
+                }
                 Err(error) if error.kind() == ErrorKind::PermissionDenied => {
                     return Err(Code::CoordinatorUnavailable.refuse(
                         format!("This process may not connect to the coordinator: {error}."),

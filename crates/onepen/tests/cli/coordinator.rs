@@ -39,6 +39,24 @@ fn a_killed_coordinator_costs_a_session_its_claims_but_no_read_and_no_notice() {
     assert_eq!(tree.read("notes.txt"), lines(10).replace("line 1 ", "one "));
 }
 
+#[cfg(unix)]
+#[test]
+fn a_coordinator_that_is_killed_as_it_starts_is_started_again() {
+    use onepen_client::{Link, Start};
+    let tree = scratch();
+    let (state, onepen) = (tree.home().join("state"), crate::ONEPEN);
+    let script = format!(
+        "#!/bin/sh\nmkdir tried 2>/dev/null && kill -9 $$\nONEPEN_HOME='{}' exec '{onepen}' \"$@\"\n",
+        state.display()
+    );
+    tree.write("script", script);
+    // A file that this process has written may still be open in another test's child.
+    onepen_testkit::Ran::of(tree.program("install").args(["script", "dies-once"])).ok();
+    let link = Link::new(tree.workspace(), Default::default(), Start::With(tree.path("dies-once")));
+    link.welcome().unwrap();
+    assert!(tree.exists("tried"));
+}
+
 #[test]
 fn with_no_coordinator_to_be_had_the_tools_are_listed_and_nothing_is_written() {
     let tree = scratch();
