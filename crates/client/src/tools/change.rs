@@ -129,6 +129,7 @@ impl Arguments for ApplyPatch {
             };
             actions.push(action);
         }
+        check_no_file_is_a_folder(&actions)?;
         apply(context, &route, actions)
     }
 }
@@ -184,6 +185,19 @@ impl Route<'_> {
             ));
         }
         self.file(spelled, LastLink::Follow)
+    }
+}
+
+/// The coordinator would find out only as it published, and blame another program.
+fn check_no_file_is_a_folder(actions: &[Action]) -> Result<(), Refusal> {
+    let mut paths: Vec<_> = actions.iter().flat_map(Action::paths).collect();
+    paths.sort_by(|a, b| a.names().cmp(b.names()));
+    match paths.windows(2).find(|pair| pair[0] != pair[1] && pair[0].contains(pair[1])) {
+        Some(pair) => Err(Code::InvalidArgument.refuse(
+            format!("The patch has {} as a file, and as a folder of {}.", pair[0], pair[1]),
+            "Choose another name, or use two patches.",
+        )),
+        None => Ok(()),
     }
 }
 

@@ -82,6 +82,8 @@ fn a_patch_that_fails_on_its_last_file_changes_none() {
     assert_eq!([tree.read("a"), tree.read("b")], ["one\n", "two\n"]);
     assert!(!tree.exists("new"));
     patch(&mut ann, "*** Add File: a\n+again\n").refused("ALREADY_EXISTS");
+    let clash = ["d", "d.txt", "d/e"].map(|name| format!("*** Add File: {name}\n+x\n")).concat();
+    patch(&mut ann, &clash).refused("INVALID_ARGUMENT");
 }
 
 #[test]
