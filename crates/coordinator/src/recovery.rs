@@ -289,9 +289,12 @@ impl Coordinator {
             }
         }
         published.iter().rev().try_for_each(|&index| self.put_back(open, index))?;
-        steps.iter().rev().try_for_each(|step| step.remove_made_folders(disk))?;
+        let mut made_folders = false;
+        for step in steps.iter().rev() {
+            made_folders |= step.remove_made_folders(disk)?;
+        }
         // A put-back, this one or an earlier one, must not come undone after "rejected" is said.
-        if !known.untouched {
+        if !known.untouched || made_folders {
             self.flush_all(steps)?;
         }
         self.abort(hold, open, rejection)?;
@@ -300,7 +303,8 @@ impl Coordinator {
 
     /// Leaves a frozen change to a person for good.
     pub(crate) fn overrule(&self, seq: u64) -> journal::Result<()> {
-        self.journal.write(Survives::PowerCut, move |db| changes::overrule(db, seq))?;
+        // The flush of the choice's own intent covers this.
+        self.journal.write(Survives::Kill, move |db| changes::overrule(db, seq))?;
         self.freezes.lock().entry(seq).and_modify(|frozen| frozen.known.overruled = true);
         Ok(())
     }

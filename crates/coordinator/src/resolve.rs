@@ -130,7 +130,8 @@ impl Coordinator {
         }
 
         // What the person chose to leave may be the frozen change's own, unflushed work.
-        let tidied = open.steps.iter().try_for_each(|step| step.remove_made_folders(&*self.disk));
+        let tidied =
+            open.steps.iter().try_for_each(|step| step.remove_made_folders(&*self.disk).map(drop));
         let flushed = tidied.and_then(|()| self.flush_all(&open.steps));
         flushed.map_err(|error| target::failed(&path, &error))?;
         let as_meant =

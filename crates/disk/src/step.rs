@@ -225,13 +225,15 @@ impl Step {
     }
 
     /// Removes the folders that the step made, if nothing else has come to live in them.
-    pub fn remove_made_folders(&self, disk: &dyn Disk) -> Result<()> {
+    /// Says whether there were any.
+    pub fn remove_made_folders(&self, disk: &dyn Disk) -> Result<bool> {
+        let mut any = false;
         for site in self.sites() {
             if let Some(mut walk) = reach(disk, site)? {
-                walk.remove_folders(disk, site.parents.len())?;
+                any |= walk.remove_folders(disk, site.parents.len())?;
             }
         }
-        Ok(())
+        Ok(any)
     }
 
     /// Every folder that this step or its put-back can have changed, as far as it is still there.

@@ -119,7 +119,9 @@ impl<'a> Walk<'a> {
     }
 
     /// Removes the folders past the first `keep`, innermost first, as far as they are empty.
-    pub fn remove_folders(&mut self, disk: &dyn Disk, keep: usize) -> Result<()> {
+    /// Says whether there were any.
+    pub fn remove_folders(&mut self, disk: &dyn Disk, keep: usize) -> Result<bool> {
+        let any = self.dirs.len() > keep + 1;
         while self.dirs.len() > keep + 1 {
             // Windows does not remove a folder while a handle pins it.
             self.dirs.pop();
@@ -130,7 +132,7 @@ impl<'a> Walk<'a> {
                 _ => {}
             }
         }
-        Ok(())
+        Ok(any)
     }
 }
 
