@@ -198,13 +198,22 @@ pub(crate) fn recent_author(
     asker: &str,
     since: WallMs,
 ) -> Result<Option<String>> {
-    let sql = "SELECT session, at FROM files JOIN changes USING (seq)
-               WHERE path = ? AND outcome = 'applied' AND effect != 'unchanged' AND session NOT IN (?, ?)
+    let sql = "SELECT session, at, source, seq FROM files JOIN changes USING (seq)
+               WHERE path = ? AND seq < ? AND outcome = 'applied' AND effect != 'unchanged'
+                 AND (session NOT IN (?, ?) OR source IS NOT NULL)
                ORDER BY seq DESC LIMIT 1";
-    let last = row(db, sql, (path.as_str(), asker, OUTSIDE), |row| {
-        Ok((row.get::<_, String>(0)?, row.get::<_, WallMs>(1)?))
-    })?;
-    last.filter(|(_, at)| *at >= since)
-        .map(|(session, _)| sessions::name_of(db, &session))
-        .transpose()
+    let (mut path, mut before) = (path.as_str().to_owned(), i64::MAX);
+    loop {
+        let last = row(db, sql, (&path, before, asker, OUTSIDE), |row| {
+            let (session, at): (String, WallMs) = (row.get(0)?, row.get(1)?);
+            Ok((session, at, row.get(2)?, row.get(3)?))
+        })?;
+        match last.filter(|(_, at, ..)| *at >= since) {
+            // Moving a file does not make another's lines one's own.
+            Some((session, _, Some(source), seq)) if [asker, OUTSIDE].contains(&&*session) => {
+                (path, before) = (source, seq);
+            }
+            last => return last.map(|(session, ..)| sessions::name_of(db, &session)).transpose(),
+        }
+    }
 }
