@@ -18,7 +18,6 @@ use parking_lot::Mutex;
 
 use crate::{
     platform,
-    sim_disk::survival_chance,
     step::{Access, Fault, Hook, Step, Store},
 };
 
@@ -92,9 +91,8 @@ impl JournalStore {
         STORES.lock().iter().filter_map(Weak::upgrade).find(|store| path.contains(&store.marker))
     }
 
-    /// Leaves in each file what was flushed, and some sectors of the rest. No database is open.
-    pub fn cut_power(&self, rng: &mut Rng) {
-        let luck = survival_chance(rng);
+    /// Leaves in each file what was flushed, and by `luck` some of the rest. No database is open.
+    pub fn cut_power(&self, rng: &mut Rng, luck: f32) {
         for (path, image) in self.images.as_ref().expect("a volatile store").lock().iter_mut() {
             image.notice_rewrite(path);
             image.has_holes = false;

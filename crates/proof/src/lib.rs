@@ -27,7 +27,7 @@ pub use rig::Rig;
 pub use scenario::Scenario;
 pub use sim_disk::{Flavour, SimDisk};
 pub use simulation::{
-    Tally, simulate,
+    Tally, replay, simulate,
     weather::{Strike, Weather},
 };
 pub use step::{Access, Fault, Hook, Step, Store};

@@ -6,7 +6,7 @@ use std::{
 };
 
 use clap::Parser;
-use onepen_proof::{Tally, process, simulate, volumes};
+use onepen_proof::{Tally, process, replay, simulate, volumes};
 
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
@@ -43,7 +43,7 @@ fn main() -> io::Result<()> {
     let (start, mut tally) = (Instant::now(), Tally::default());
     match Run::parse() {
         Run::Soak { replay: Some(seed), .. } => {
-            println!("{}\n{tally}", simulate(seed, &mut tally).join("\n"));
+            println!("{}\n{tally}", replay(seed, &mut tally).join("\n"));
         }
         Run::Soak { steps, seconds, seed: first, replay: None } => {
             let (limit, mut seed) = (seconds.map_or(Duration::MAX, Duration::from_secs), first);

@@ -4,6 +4,7 @@
 //! stdout, and exits when its stdin ends, so that no test leaves one behind.
 
 use std::{
+    cell::Cell,
     fs,
     io::{self, BufRead, BufReader, Write},
     path::{Path, PathBuf},
@@ -107,6 +108,7 @@ impl Drop for Server {
 pub struct RealMachine<'a> {
     server: Option<Server>,
     halted_at: Option<String>,
+    starts: Cell<usize>,
     binary: &'a Path,
     tree: TempDir,
     home: TempDir,
@@ -132,7 +134,15 @@ impl<'a> RealMachine<'a> {
             parents.map(|parent| TempDir::with_prefix_in("onepen-", parent).unwrap());
         write_tree(tree.path(), files);
         write_tree(tree.path(), &crate::files::files(&[(".git/HEAD", "ref: refs/heads/main\n")]));
-        Self { server: None, halted_at: None, binary, tree, home, power: None }
+        Self {
+            server: None,
+            halted_at: None,
+            starts: Cell::new(0),
+            binary,
+            tree,
+            home,
+            power: None,
+        }
     }
 
     pub fn root(&self) -> &Path {
@@ -151,7 +161,9 @@ impl<'a> RealMachine<'a> {
     pub fn spawn(&self, trap: Option<usize>, lethal: bool) -> Server {
         let mut command = Command::new(self.binary);
         command.arg("serve").args(trap.map(|boundaries| boundaries.to_string()));
-        command.current_dir(self.root()).env("ONEPEN_HOME", self.home());
+        // Hosts strip variables, so only the workspace's own record can lead back to the state.
+        let home = self.home().join(self.starts.replace(self.starts.get() + 1).to_string());
+        command.current_dir(self.root()).env("ONEPEN_HOME", home);
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let (orders, stdout) = (child.stdin.take().unwrap(), child.stdout.take().unwrap());
         let (sender, reports) = mpsc::channel();

@@ -175,6 +175,12 @@ impl Rig {
         Ok(())
     }
 
+    /// A power cut that keeps nothing unflushed. No coordinator is running.
+    pub fn cut_power_harshly(&mut self) {
+        self.disk.cut_power(&mut self.rng, 0.0);
+        self.store.cut_power(&mut self.rng, 0.0);
+    }
+
     pub fn is_alive(&self) -> bool {
         self.coordinator.is_some() && !self.switch.dead.load(SeqCst)
     }
@@ -223,8 +229,10 @@ impl Machine for Rig {
     }
 
     fn cut_power(&mut self) {
-        self.disk.cut_power(&mut self.rng);
-        self.store.cut_power(&mut self.rng);
+        // The chance that an unflushed write is kept, on each volume. The extremes find the most.
+        let [tree, state] = [(); 2].map(|()| [0.0, 0.5, 0.8, 1.0][self.rng.usize(..4)]);
+        self.disk.cut_power(&mut self.rng, tree);
+        self.store.cut_power(&mut self.rng, state);
     }
 
     fn files(&self) -> Files {

@@ -9,7 +9,7 @@ use std::{
 use fastrand::Rng;
 use onepen_protocol::{Code, change::Outcome, session::Heartbeat};
 
-use crate::{Case, Crashes, Ext4, Link, Machine, Scenario, process::RealMachine};
+use crate::{Case, Crashes, Ext4, Link, Machine, Scenario, process::RealMachine, scenario::OLD};
 
 /// More boundaries than any scenario has, so that some cuts come after the reply.
 const BOUNDARIES: [usize; 2] = [20, 14];
@@ -23,6 +23,7 @@ fn volumes() -> io::Result<[Ext4; 2]> {
 /// Crashes scenarios at random boundaries until the power has been cut `cuts` times.
 pub fn cut_power(binary: &Path, cuts: usize, seed: u64) -> io::Result<Crashes> {
     let (volumes, mut rng, mut crashes) = (volumes()?, Rng::with_seed(seed), Crashes::default());
+    rename_an_unflushed_file(&mut crashes, &volumes, binary)?;
     let mut boundaries = Scenario::ALL.map(|_| BOUNDARIES[0]);
     for (at, scenario) in Scenario::ALL.into_iter().enumerate().cycle() {
         if crashes.cuts >= cuts {
@@ -38,6 +39,20 @@ pub fn cut_power(binary: &Path, cuts: usize, seed: u64) -> io::Result<Crashes> {
         }
     }
     Ok(crashes)
+}
+
+/// Most editors do not flush, yet an acknowledged rename vouches for the file's bytes.
+fn rename_an_unflushed_file(
+    crashes: &mut Crashes,
+    volumes: &[Ext4; 2],
+    binary: &Path,
+) -> io::Result<()> {
+    let mut machine = RealMachine::on(volumes, 0, binary, &Scenario::before());
+    let source = machine.root().join("src/a.txt");
+    fs::remove_file(&source)?;
+    fs::write(source, OLD)?;
+    crashes.case(&mut machine, Scenario::Rename, [usize::MAX; 2], [true, false, false]);
+    Ok(())
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -21,7 +21,6 @@ use onepen_disk::{
     Dir, Disk, Entry, Error, Kind, Like, Result, Snapshot, Stat, Type, Unflushed, Volume,
 };
 use parking_lot::Mutex;
-pub(crate) use state::survival_chance;
 use state::{Data, ROOT, STAGING, Serial, State};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,8 +55,9 @@ impl SimDisk {
         Self(Arc::new(Mutex::new(State::new(flavour))))
     }
 
-    pub fn cut_power(&self, rng: &mut Rng) {
-        self.0.lock().cut_power(rng);
+    /// `luck` is the chance that an unflushed change of names is kept.
+    pub fn cut_power(&self, rng: &mut Rng, luck: f32) {
+        self.0.lock().cut_power(rng, luck);
     }
 }
 

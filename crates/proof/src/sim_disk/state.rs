@@ -230,8 +230,7 @@ impl State {
         rest
     }
 
-    pub fn cut_power(&mut self, rng: &mut Rng) {
-        let luck = survival_chance(rng);
+    pub fn cut_power(&mut self, rng: &mut Rng, luck: f32) {
         self.persist(|step| step.flushed || rng.f32() < luck);
         self.live = self.durable.clone();
         self.volume += 1;
@@ -257,11 +256,6 @@ impl State {
             }
         }
     }
-}
-
-/// The chance that an unflushed write outlives one power cut. The extremes find the most.
-pub(crate) fn survival_chance(rng: &mut Rng) -> f32 {
-    [0.0, 0.5, 0.8, 1.0][rng.usize(..4)]
 }
 
 fn put(names: &mut BTreeMap<Slot, Named>, slot: Slot, named: Option<Named>) -> Option<Named> {

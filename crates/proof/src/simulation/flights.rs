@@ -23,6 +23,8 @@ pub struct Flight {
     /// The mode of each action's file.
     modes: Vec<Option<u32>>,
     meddled: Option<Meddling>,
+    /// It was answered as rejected, though perhaps with no record of that.
+    refused: bool,
 }
 
 impl Flight {
@@ -50,7 +52,8 @@ impl Simulation {
     fn board(&mut self, who: usize, request: ApplyFileChange) -> Flight {
         let mode = |action: &Action| self.rig.disk.mode(action.path().as_str());
         let modes = request.actions.iter().map(mode).collect();
-        Flight { who, unfenced: self.is_unfenced(who, &request), request, modes, meddled: None }
+        let unfenced = self.is_unfenced(who, &request);
+        Flight { who, unfenced, request, modes, meddled: None, refused: false }
     }
 
     /// Sends a change into whatever weather the dice give.
@@ -83,15 +86,23 @@ impl Simulation {
         (flight.meddled, weather.editor) = (weather.meddled.take(), None);
         self.log.push(format!("  struck {:?}, {:?}", weather.struck, flight.meddled));
         self.tally.saves_in_flight += u64::from(flight.meddled.is_some());
+        let struck = weather.struck.is_some();
         if !self.ailing {
-            self.tally.faults += u64::from(weather.struck.is_some() && self.rig.is_alive());
-            self.ailing = weather.struck.is_some() && weather.strike.is_some();
+            self.tally.faults += u64::from(struck && self.rig.is_alive());
+            self.ailing = struck && weather.strike.is_some();
             if !self.ailing {
                 weather.clear();
             }
         }
         drop(weather);
         match reply {
+            // The fault may have left the intent open, so that an editor's save can still freeze it.
+            Some(reply @ (Err(_) | Ok(ChangeResult { outcome: Outcome::Rejected, .. })))
+                if struck =>
+            {
+                self.judge(&flight, Outcome::Rejected);
+                self.open.push(Flight { refused: reply.is_ok(), ..flight });
+            }
             Some(Ok(result)) if result.outcome != Outcome::Unknown => {
                 // Only the session loses the reply: the model holds the coordinator to it.
                 if self.rng.u8(..12) == 0 {
@@ -102,7 +113,8 @@ impl Simulation {
             }
             Some(Err(refusal)) => {
                 self.log.push(format!("  {}", refusal.code));
-                self.judge(&flight, Outcome::Rejected);
+                let now = self.judge(&flight, Outcome::Rejected);
+                self.accept(&flight, &now);
             }
             Some(Ok(_)) | None => self.open.push(flight),
         }
@@ -181,7 +193,9 @@ impl Simulation {
     fn land(&mut self, flight: Flight, outcome: Outcome, reply: Option<&ChangeResult>) {
         let code = reply.map(|reply| reply.refusal.as_ref().map(|refusal| refusal.code));
         self.log.push(format!("  {} is {outcome:?}: {code:?}", flight.request.id));
-        self.judge(&flight, outcome);
+        assert!(!flight.refused || outcome == Outcome::Rejected, "7: a rejected change landed");
+        let now = self.judge(&flight, outcome);
+        self.accept(&flight, &now);
         if let Some(reply) = reply {
             let mut left = self.model.files.clone();
             if let Some(Meddling { path, saw: Some(saw), wrote, .. }) = &flight.meddled {
@@ -202,7 +216,8 @@ impl Simulation {
         self.landed.push((flight, outcome));
     }
 
-    fn judge(&mut self, flight: &Flight, outcome: Outcome) {
+    /// Holds the change's files, which it returns, against its outcome.
+    fn judge(&mut self, flight: &Flight, outcome: Outcome) -> Files {
         let (before, now) = (flight.part_of(&self.model.files), flight.part_of(&self.rig.files()));
         let verdict = match outcome {
             Outcome::Applied => self.judge_applied(flight, &before, &now),
@@ -211,7 +226,7 @@ impl Simulation {
         if let Err(broken) = verdict {
             panic!("promise {broken}\nbefore: {before:#?}\nnow: {now:#?}");
         }
-        self.accept(flight, &now);
+        now
     }
 
     fn accept(&mut self, flight: &Flight, now: &Files) {

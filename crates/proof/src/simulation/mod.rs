@@ -82,12 +82,24 @@ struct Simulation {
     names_given: u64,
     tally: Tally,
     log: Vec<String>,
+    /// How many of the log's last lines a broken promise prints.
+    shown: usize,
     rig: Rig,
 }
 
 /// Runs one seed, adds it to `tally`, and returns its log. A broken promise panics.
 pub fn simulate(seed: u64, tally: &mut Tally) -> Vec<String> {
+    run(Simulation::new(seed, *tally), tally)
+}
+
+/// As [`simulate`], but a broken promise prints the whole log.
+pub fn replay(seed: u64, tally: &mut Tally) -> Vec<String> {
     let mut simulation = Simulation::new(seed, *tally);
+    simulation.shown = usize::MAX;
+    run(simulation, tally)
+}
+
+fn run(mut simulation: Simulation, tally: &mut Tally) -> Vec<String> {
     for _ in 0..STEPS {
         simulation.step();
     }
@@ -99,7 +111,7 @@ pub fn simulate(seed: u64, tally: &mut Tally) -> Vec<String> {
 impl Drop for Simulation {
     fn drop(&mut self) {
         if thread::panicking() {
-            eprintln!("{}", self.log[self.log.len().saturating_sub(40)..].join("\n"));
+            eprintln!("{}", self.log[self.log.len().saturating_sub(self.shown)..].join("\n"));
             eprintln!("replay on {:?}: cargo xtask soak --replay {}", self.flavour, self.seed);
         }
     }
@@ -137,6 +149,7 @@ impl Simulation {
             names_given: 0,
             tally,
             log: Vec::new(),
+            shown: 40,
             rig,
         }
     }

@@ -1,15 +1,15 @@
 //! What recovery makes of evidence that somebody has touched while the coordinator was down.
 
 use onepen_proof::{
-    Caller, Flavour, Link, Machine, Rig, Scenario, SimDisk,
-    scenario::{EDITED, OLD, edit},
+    Caller, Fault, Flavour, Link, Machine, Rig, Scenario, SimDisk,
+    scenario::{EDITED, OLD, create, edit},
 };
 use onepen_protocol::{
     Code,
     change::{ApplyFileChange, Outcome, Reconcile},
 };
 
-use crate::support::{FILE, code, killed, once_published, publishes, rig};
+use crate::support::{FILE, before, code, killed, once_published, publishes, rig};
 
 /// The one file in staging that holds `text`.
 fn staged(disk: &SimDisk, text: &str) -> String {
@@ -39,7 +39,7 @@ fn assert_freezes(mut crashed: (Rig, Caller, ApplyFileChange)) {
     let refusal = caller.change("again", &request.actions).refusal.unwrap();
     assert_eq!(refusal.code, Code::ResourceRecovering);
     assert!(refusal.hint.contains("onepen resolve"), "{refusal}");
-    let beside = caller.change("beside", &[onepen_proof::scenario::create("beside.txt")]);
+    let beside = caller.change("beside", &[create("beside.txt")]);
     assert_eq!(beside.refusal, None);
 }
 
@@ -99,8 +99,8 @@ fn staging_swapped_for_a_copy_is_no_evidence() {
 fn a_swapped_parent_folder_freezes_a_create_though_the_file_moved_along() {
     let mut rig = rig(Flavour::Linux);
     let mut caller = Caller::join(&rig, "ann");
-    let request = caller.request("id", &[onepen_proof::scenario::create("src/c.txt")]);
-    crate::support::before(&rig, once_published(), |_| Some(onepen_proof::Fault::Dead));
+    let request = caller.request("id", &[create("src/c.txt")]);
+    before(&rig, once_published(), |_| Some(Fault::Dead));
     assert!(caller.link.try_call(request.clone()).is_none());
     rig.kill();
     rig.disk.rename("src", "elsewhere");
@@ -180,4 +180,29 @@ fn a_retry_after_the_parent_folder_is_gone_returns_the_first_result() {
     let reused = caller.link.call(caller.request(&request.id, &[edit("b.txt")]));
     let refused = reused.map_or_else(|refusal| Some(refusal.code), |result| code(&result));
     assert_eq!(refused, Some(Code::IdempotencyConflict));
+}
+
+#[test]
+fn a_put_back_without_an_exchange_that_was_cut_short_is_finished() {
+    let last = |step: &onepen_proof::Step| publishes(step) && step.name == "c.txt";
+    let (mut rig, ..) = killed(Flavour::Windows, Scenario::ThreeFiles, last);
+    before(&rig, |step| step.call == "rename_over", |_| Some(Fault::Dead));
+    let _ = rig.boot();
+    assert!(!rig.is_alive());
+    rig.start(None);
+    assert_eq!(Scenario::ThreeFiles.verdict(&rig, None), Some(Outcome::Rejected));
+}
+
+#[test]
+fn an_old_file_that_is_written_after_its_change_has_landed_is_not_cleared_away() {
+    let rig = rig(Flavour::Linux);
+    let (mut caller, request) = Scenario::Replace.prepare(&rig);
+    // An editor that had the file open goes on writing to it, wherever it has moved.
+    before(&rig, once_published(), |disk| {
+        disk.overwrite(&staged(disk, OLD), "written late\n");
+        None
+    });
+    assert_eq!(caller.link.ask(request).outcome, Outcome::Applied);
+    assert_eq!(rig.disk.files("/staging").into_values().collect::<Vec<_>>(), ["written late\n"]);
+    assert_eq!(Link::person(&rig).ask(Reconcile {}).residue, rig.litter());
 }

@@ -130,7 +130,7 @@ fn a_failed_flush_of_the_journal_does_not_lose_the_commits_after_it() {
         }
         let told = caller.link.ask(request).outcome;
         rig.kill();
-        rig.cut_power();
+        rig.cut_power_harshly();
         rig.start(None);
         assert_eq!(Scenario::Replace.verdict(&rig, Some(told)), Some(Outcome::Applied));
     }

@@ -9,7 +9,7 @@ use onepen_proof::{
 use onepen_protocol::{
     Code,
     change::{Action, MutationStatus, Outcome},
-    claim::ReleaseFiles,
+    claim::{ReleaseFiles, RenewClaims},
     records::ListChanges,
 };
 use parking_lot::Mutex;
@@ -94,21 +94,37 @@ fn a_wall_clock_that_jumps_neither_ends_nor_prolongs_a_claim_nor_reorders_the_lo
 
 #[test]
 fn a_change_that_was_given_up_before_it_arrived_never_acts_even_after_a_power_cut() {
-    for seed in 0..8 {
-        let mut rig = onepen_proof::Rig::new(Flavour::Linux, seed, &Scenario::before());
-        rig.start(None);
-        let (mut ann, request) = Scenario::Replace.prepare(&rig);
-        assert_eq!(
-            ann.link.ask(MutationStatus { id: request.id.clone() }).outcome,
-            Outcome::Rejected
-        );
-        rig.kill();
-        rig.cut_power();
-        rig.start(None);
-        ann.rejoin(&rig);
-        assert_eq!(ann.link.ask(request).outcome, Outcome::Rejected);
-        assert_eq!(rig.files(), Scenario::before());
-    }
+    let mut rig = rig(Flavour::Linux);
+    let (mut ann, request) = Scenario::Replace.prepare(&rig);
+    assert_eq!(ann.link.ask(MutationStatus { id: request.id.clone() }).outcome, Outcome::Rejected);
+    rig.kill();
+    rig.cut_power_harshly();
+    rig.start(None);
+    assert!(ann.rejoin(&rig));
+    assert_eq!(code(&ann.link.ask(request)), Some(Code::OperationAborted));
+    assert_eq!(rig.files(), Scenario::before());
+}
+
+#[test]
+fn another_session_s_claim_is_no_fence_of_one_s_own() {
+    let rig = rig(Flavour::Linux);
+    let ((mut ann, _), mut bob) = (Scenario::Replace.prepare(&rig), Caller::join(&rig, "bob"));
+    ann.claims = bob.claim("mine", &[FILE], 10).unwrap();
+    assert_eq!(ann.link.ask(RenewClaims { claims: ann.claims.clone() }).lost.len(), 1);
+    assert_eq!(code(&ann.change("id", &[edit(FILE)])), Some(Code::StaleFencingToken));
+}
+
+#[test]
+fn another_s_recent_work_is_not_deleted_unseen_even_after_the_file_was_moved() {
+    let rig = rig(Flavour::Linux);
+    let ((mut ann, _), mut bob) = (Scenario::Replace.prepare(&rig), Caller::join(&rig, "bob"));
+    ann.change("id", &[edit(FILE)]);
+    bob.read_lines(FILE, None, Some(1)).unwrap();
+    assert_eq!(code(&bob.change("here", &[delete(FILE)])), Some(Code::ReadRequired));
+    assert_eq!(bob.change("move", &[rename(FILE, "moved.txt")]).refusal, None);
+    assert_eq!(code(&bob.change("there", &[delete("moved.txt")])), Some(Code::ReadRequired));
+    rig.clock.advance(3_601 * SECOND);
+    assert_eq!(bob.change("later", &[delete("moved.txt")]).refusal, None);
 }
 
 #[test]

@@ -1,6 +1,8 @@
+mod cancel;
 #[path = "../../../disk/tests/disk/contract.rs"]
 mod contract;
 mod crashes;
+mod durable;
 mod evidence;
 mod faults;
 mod fences;

@@ -44,7 +44,7 @@ fn assert_outside_wins(
     assert_eq!((result.outcome, code(&result)), (Outcome::Rejected, Some(Code::PathChanged)));
     assert_eq!((rig.files(), rig.litter()), (alone.files(), vec![]));
     rig.kill();
-    rig.cut_power();
+    rig.cut_power_harshly();
     assert_eq!(rig.files(), alone.files(), "the put-back was not durable");
 }
 
@@ -207,5 +207,22 @@ fn a_file_replaced_while_a_call_waits_for_its_lock_is_never_overwritten_or_delet
         });
         assert_eq!(code(&result), Some(Code::PathChanged));
         assert_eq!(rig.files(), files(&[("a.txt", OLD), ("z.txt", "one\ntwo\n3\n")]));
+    }
+}
+
+#[test]
+fn a_save_that_can_be_seen_in_time_is_not_displaced_even_for_a_moment() {
+    for (flavour, moment) in [(Flavour::Linux, "sync"), (Flavour::Windows, "link")] {
+        let rig = rig(flavour);
+        let (mut caller, request) = Scenario::Replace.prepare(&rig);
+        let (disk, save) = (rig.disk.clone(), std::sync::Once::new());
+        rig.watch(move |step| {
+            assert!(!publishes(step), "{step}");
+            if step.call == moment {
+                save.call_once(|| disk.save(FILE, SAVED));
+            }
+            None
+        });
+        assert_eq!(code(&caller.link.ask(request)), Some(Code::PathChanged));
     }
 }

@@ -20,7 +20,7 @@ fn outcomes(paths: [&str; 2], steps: impl Fn(&SimDisk)) -> BTreeSet<[Option<Stri
         let disk = SimDisk::new(Flavour::Linux);
         disk.save("a", "old");
         steps(&disk);
-        disk.cut_power(&mut Rng::with_seed(seed));
+        disk.cut_power(&mut Rng::with_seed(seed), 0.5);
         paths.map(|path| disk.text(path))
     };
     (0..300).map(cut).collect()
