@@ -3,6 +3,7 @@
 #[cfg(target_os = "linux")]
 mod cross;
 mod docs;
+mod mutants;
 mod node;
 mod project;
 mod proof;
@@ -22,6 +23,8 @@ enum Chore {
     Soak(proof::Args),
     /// Fill real ext4 volumes, make them read-only, and cut their power (needs root)
     PowerCut(proof::Args),
+    /// Take out each flush and each check in turn, and demand that a test notices (needs root)
+    Mutants(mutants::Args),
     /// Check or run the Windows and macOS builds from Linux
     #[cfg(target_os = "linux")]
     #[command(subcommand)]
@@ -33,6 +36,7 @@ fn main() -> anyhow::Result<()> {
         Chore::Test(args) => test::run(&args),
         Chore::Docs => docs::run(),
         Chore::Soak(args) => proof::run("soak", &args),
+        Chore::Mutants(args) => mutants::run(&args),
         Chore::PowerCut(args) => proof::run("power-cut", &args),
         #[cfg(target_os = "linux")]
         Chore::Cross(args) => cross::run(&args),

@@ -1,5 +1,6 @@
 //! The long runs of `crates/proof`, and the suites that give CI a slice of each.
 
+use std::env;
 use std::process::Command;
 
 use anyhow::Result;
@@ -15,16 +16,29 @@ pub struct Args {
     args: Vec<String>,
 }
 
-fn proof(command: &str) -> Command {
-    cargo(&["run", "--quiet", "--locked", "--package", "onepen-proof", "--", command])
+/// Builds `crates/proof` with the whole workspace's features, so that the Rust tests' build serves.
+pub fn build() -> Command {
+    cargo(&["test", "--quiet", "--locked", "--workspace", "--test=proof", "--no-run"])
 }
 
-pub fn run(command: &str, args: &Args) -> Result<()> {
-    project::run(proof(command).args(&args.args))
+/// The build leaves the crate's binary beside xtask's own.
+fn proof(subcommand: &str) -> Result<Command> {
+    project::run(&mut build())?;
+    let binary =
+        env::current_exe()?.with_file_name(format!("onepen-proof{}", env::consts::EXE_SUFFIX));
+    let mut command = project::command(binary);
+    command.arg(subcommand);
+    Ok(command)
+}
+
+/// A long run repays an optimised build.
+pub fn run(subcommand: &str, args: &Args) -> Result<()> {
+    let run = ["run", "--quiet", "--locked", "--release", "--package=onepen-proof", "--"];
+    project::run(cargo(&run).arg(subcommand).args(&args.args))
 }
 
 pub fn simulation(_: &Shared) -> Result<Outcome> {
-    passes(proof("soak").args(["--seconds", "60"]))
+    passes(proof("soak")?.args(["--seconds", "60"]))
 }
 
 #[cfg(target_os = "linux")]
@@ -33,5 +47,5 @@ pub fn volumes(_: &Shared) -> Result<Outcome> {
     if !may_mount {
         return Ok(Outcome::CannotRun("mounting loop images needs root".to_owned()));
     }
-    passes(proof("power-cut").args(["--cuts", "30"]))
+    passes(proof("power-cut")?.args(["--cuts", "30"]))
 }

@@ -58,8 +58,9 @@ fn main() -> io::Result<()> {
         }
         Run::PowerCut { cuts, seed } => {
             let binary = std::env::current_exe()?;
+            println!("{}", volumes::cut_power(&binary, cuts, seed)?);
             println!("{} changes on a full or read-only volume", volumes::refuse_writes(&binary)?);
-            println!("{}\nno promise was broken", volumes::cut_power(&binary, cuts, seed)?);
+            println!("no promise was broken");
         }
         Run::Serve { trap } => process::serve(trap),
     }
