@@ -7,9 +7,19 @@ use std::{
 };
 
 use fastrand::Rng;
-use onepen_protocol::{Code, change::Outcome, session::Heartbeat};
+use onepen_protocol::{
+    Code, Version,
+    change::Outcome,
+    command::{BeginCommand, Begun, SettleCommand},
+    records::ListChanges,
+    session::Heartbeat,
+};
 
-use crate::{Case, Crashes, Ext4, Link, Machine, Scenario, process::RealMachine, scenario::OLD};
+use crate::{
+    Case, Crashes, Ext4, Link, Machine, Scenario,
+    process::RealMachine,
+    scenario::{EDITED, OLD},
+};
 
 /// More boundaries than any scenario has, so that some cuts come after the reply.
 const BOUNDARIES: [usize; 2] = [20, 14];
@@ -24,6 +34,9 @@ fn volumes() -> io::Result<[Ext4; 2]> {
 pub fn cut_power(binary: &Path, cuts: usize, seed: u64) -> io::Result<Crashes> {
     let (volumes, mut rng, mut crashes) = (volumes()?, Rng::with_seed(seed), Crashes::default());
     rename_an_unflushed_file(&mut crashes, &volumes, binary)?;
+    for settled in [false, true] {
+        overwrite_in_a_command(&volumes, binary, settled)?;
+    }
     let mut boundaries = Scenario::ALL.map(|_| BOUNDARIES[0]);
     for (at, scenario) in Scenario::ALL.into_iter().enumerate().cycle() {
         if crashes.cuts >= cuts {
@@ -52,6 +65,31 @@ fn rename_an_unflushed_file(
     fs::remove_file(&source)?;
     fs::write(source, OLD)?;
     crashes.case(&mut machine, Scenario::Rename, [usize::MAX; 2], [true, false, false]);
+    Ok(())
+}
+
+/// History knows what a shell command destroyed, and once it is `settled`, also who ran it.
+fn overwrite_in_a_command(volumes: &[Ext4; 2], binary: &Path, settled: bool) -> io::Result<()> {
+    let _case = Case(format!("a command overwrites a file, settled: {settled}"));
+    let mut machine = RealMachine::on(volumes, 0, binary, &Scenario::before());
+    machine.start(None);
+    let (mut caller, _) = Scenario::Replace.prepare(&machine);
+    let begin = BeginCommand { id: "command".into(), ..BeginCommand::default() };
+    while !matches!(caller.link.ask(begin.clone()), Begun::Started(_)) {}
+    fs::write(machine.root().join("src/a.txt"), EDITED)?;
+    volumes[0].sync()?;
+    while settled && caller.link.ask(SettleCommand { id: begin.id.clone() }).pending {}
+    machine.kill();
+    machine.cut_power();
+
+    machine.start(None);
+    caller.rejoin(&machine);
+    let next = BeginCommand { id: "next".into(), ..begin };
+    while !matches!(caller.link.ask(next.clone()), Begun::Started(_)) {}
+    let changes = Link::person(&machine).ask(ListChanges::default()).changes;
+    let old = Some(Version::of(OLD.as_bytes()));
+    let record = changes.iter().find(|change| change.files.iter().any(|file| file.old == old));
+    assert!(record.is_some_and(|record| !settled || record.id == "command"), "{changes:?}");
     Ok(())
 }
 
