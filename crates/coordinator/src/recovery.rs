@@ -6,7 +6,9 @@
 use std::collections::BTreeMap;
 
 use onepen_disk::{Blocked, Doubt, Finding, Step, flush_folders};
-use onepen_protocol::{Code, Refusal, WorkspacePath, change::Outcome, printable, records::Freeze};
+use onepen_protocol::{
+    Code, Refusal, WorkspacePath, argument, change::Outcome, printable, records::Freeze,
+};
 
 use crate::{
     Coordinator,
@@ -86,6 +88,7 @@ impl Frozen {
 
     fn way_out(&self, path: &WorkspacePath) -> String {
         let retried = if self.by_fault { "onepen keeps trying; if it lasts, ask" } else { "Ask" };
+        let path = argument(path.as_str());
         format!("{retried} the user to run `onepen resolve {path}`. Other files work as usual.")
     }
 

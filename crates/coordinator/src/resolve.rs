@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use onepen_disk::{Finding, Step};
 use onepen_protocol::{
-    Code, Refusal, Version, WorkspacePath,
+    Code, Refusal, Version, WorkspacePath, argument,
     change::{ChangeResult, Outcome},
     records::{ChangeRecord, PERSON},
     resolve::{
@@ -113,7 +113,7 @@ impl Coordinator {
         if hearing.seen() != seen {
             return Err(Code::PathChanged.refuse(
                 "A frozen file has changed since it was shown to you, so nothing was done.",
-                format!("Run `onepen resolve {path}` again."),
+                format!("Run `onepen resolve {}` again.", argument(path.as_str())),
             ));
         }
         let Hearing { hold, frozen: Frozen { open, .. }, places } = hearing;

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anstyle::{AnsiColor, Style};
+pub use onepen_protocol::argument;
 use onepen_protocol::{Refusal, printable};
 
 pub const STRONG: Style = Style::new().bold();
@@ -24,15 +25,4 @@ pub fn report(error: &anyhow::Error) {
 
 pub fn path(path: &Path) -> String {
     printable(&path.to_string_lossy())
-}
-
-/// Text as one argument of a command that a person may paste.
-pub fn argument(text: &str) -> String {
-    let text =
-        if text.starts_with('-') { format!("./{}", printable(text)) } else { printable(text) };
-    if text.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c)) {
-        text
-    } else {
-        format!("'{}'", text.replace('\'', r"'\''"))
-    }
 }

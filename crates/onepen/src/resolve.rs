@@ -77,7 +77,7 @@ fn show(Dilemma { change, reason, files, .. }: &Dilemma) {
         println!("\n{STRONG}{}{STRONG:#}: {}", file.path, file.evidence);
         file.candidates.iter().for_each(show_candidate);
     }
-    println!();
+    println!("\ncurrent: as it is now. old: before the change. new: as the change meant it.");
 }
 
 fn show_candidate(Candidate { choice, version, saved, diff }: &Candidate) {

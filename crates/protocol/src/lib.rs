@@ -70,3 +70,14 @@ pub fn printable(text: &str) -> String {
     }
     shown
 }
+
+/// Text as one argument of a command that a person may paste.
+pub fn argument(text: &str) -> String {
+    let text =
+        if text.starts_with('-') { format!("./{}", printable(text)) } else { printable(text) };
+    if text.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c)) {
+        text
+    } else {
+        format!("'{}'", text.replace('\'', r"'\''"))
+    }
+}

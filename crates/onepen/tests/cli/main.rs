@@ -7,6 +7,7 @@ mod coordinator;
 mod mcp;
 mod reads;
 mod reference;
+mod resolve;
 mod session;
 mod stale;
 mod text;
