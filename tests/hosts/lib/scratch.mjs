@@ -45,7 +45,7 @@ export class Scratch {
       return path.join(this.base, name);
     });
     fs.writeFileSync(path.join(this.home, ".gitconfig"), "[user]\nname = test\nemail = test@example.com\n");
-    const ours = [path.dirname(ONEPEN), path.dirname(process.execPath), path.join(INSTALL, "node_modules", ".bin")];
+    const ours = [path.dirname(ONEPEN), path.dirname(process.execPath), process.env.ONEPEN_TEST_PATH ?? path.join(INSTALL, "node_modules", ".bin")];
     const system = process.platform === "win32" ? [process.env.PATH] : ["/usr/local/bin", "/usr/bin", "/bin"];
     this.env = {
       ...Object.fromEntries(WINDOWS_BASICS.filter((name) => process.env[name]).map((name) => [name, process.env[name]])),

@@ -44,6 +44,8 @@ fn examine(cx: &Context, host: &dyn Host) -> Result<Vec<Finding>> {
             let path = output::path(&rewrite.path);
             let text = format!("{path} is not as onepen needs it. Run `onepen setup {name}`.");
             findings.push(Finding::problem(name, text));
+        } else if let Some(step) = host.left_to_do(cx) {
+            findings.push(Finding::problem(name, step));
         } else {
             findings.push(Finding::fine(name, format!("{title} is set up in this project.")));
             findings.extend(host.check(cx));

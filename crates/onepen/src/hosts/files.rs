@@ -6,10 +6,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use onepen_protocol::Version;
+use serde_json::Value;
+
+use super::settings;
 
 /// Where [`store`] is, whether or not it exists.
 pub fn store_path() -> Result<PathBuf> {
-    Ok(super::user_folder("ONEPEN_HOME", ".local/state/onepen")?.join("hosts"))
+    Ok(onepen_workspace::state_home()?.join("hosts"))
 }
 
 /// The user's private folder for the ledger and for generated files.
@@ -44,6 +47,20 @@ pub fn read(path: &Path) -> Result<Option<String>> {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         Err(error) => Err(error).with_context(|| format!("cannot read {}", path.display())),
     }
+}
+
+/// A host's JSON settings, or `null` if they are missing or broken, which the host itself reports.
+pub fn json(path: &Path) -> Value {
+    parsed(path, settings::parse_json)
+}
+
+/// Like [`json`], for TOML.
+pub fn toml(path: &Path) -> Value {
+    parsed(path, settings::parse_toml)
+}
+
+fn parsed(path: &Path, parse: fn(&str) -> Result<Value>) -> Value {
+    read(path).ok().flatten().and_then(|text| parse(&text).ok()).unwrap_or_default()
 }
 
 /// Replaces a file in one step, through a symbolic link and keeping its permissions. A new file

@@ -1,31 +1,44 @@
 //! The agent hosts, and how each is made to write through onepen.
 //!
 //! A [`Host`] says what protects it; `run`, `setup`, `off` and `doctor` do the rest alike for all.
-#![allow(dead_code, unused_imports)]
 
+mod agents;
+mod claude;
+mod codex;
 pub mod doctor;
 pub mod dsh;
 mod files;
+mod gemini;
+pub mod hook;
 mod ledger;
 pub mod off;
+mod opencode;
 pub mod run;
 mod settings;
 pub mod setup;
+mod trail;
 
 use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use onepen_workspace::Workspace;
+use serde_json::Value;
 
 use crate::doctor::Finding;
+pub use agents::Agents;
 use ledger::{Ledger, Owner};
 use settings::{Addition, Edit};
 
-const HOSTS: &[&dyn Host] = &[&dsh::Dsh];
+const HOSTS: &[&dyn Host] =
+    &[&claude::Claude, &codex::Codex, &opencode::OpenCode, &gemini::Gemini, &dsh::Dsh];
+
+/// How long a host is told to let one of onepen's tools run. It outlasts the longest `wait`.
+const CALL_TIMEOUT: Duration = Duration::from_secs(3700);
 
 pub trait Host: Sync {
     /// Its name on onepen's command line, which is also its program's.
@@ -52,9 +65,19 @@ pub trait Host: Sync {
         Vec::new()
     }
 
+    /// What stands between the host's set-up and its protection, if only the user can remove it.
+    fn left_to_do(&self, _cx: &Context) -> Option<&'static str> {
+        None
+    }
+
     /// For a host that is set up: whatever else could leave it unprotected, tried if possible.
     fn check(&self, _cx: &Context) -> Vec<Finding> {
         Vec::new()
+    }
+
+    /// How it answers `onepen hook`, if that is how it is guarded.
+    fn hooks(&self) -> Option<&dyn hook::Hooks> {
+        None
     }
 }
 
@@ -69,7 +92,7 @@ pub struct Context {
 impl Context {
     fn new(workspace: Workspace) -> Result<Self> {
         let exe = env::current_exe().context("onepen cannot find its own binary")?;
-        Ok(Self { workspace, exe: text_of(&exe)? })
+        Ok(Self { workspace, exe: text_of(dunce::simplified(&exe))? })
     }
 
     pub fn root(&self) -> &Path {
@@ -98,12 +121,36 @@ impl Context {
     }
 }
 
+/// Whether this process is a command of an agent's that hooks settle. No `exec` is above it then,
+/// and only the host's own variables show whose it is.
+pub fn is_hooked_command() -> bool {
+    let is_followed = |id: String| trail::Trail::of(&id).is_ok_and(|trail| trail.length() > 0);
+    let ids = ["CODEX_THREAD_ID", "CLAUDE_CODE_SESSION_ID"].map(env::var);
+    env::var_os("GEMINI_CLI").is_some() || ids.into_iter().flatten().any(is_followed)
+}
+
 /// A path as it goes into a host's settings.
 fn text_of(path: &Path) -> Result<String> {
     let text = path.to_str().map(String::from);
     text.with_context(|| {
         format!("a host's settings cannot name {}: it is not UTF-8", path.display())
     })
+}
+
+/// `word` as one word of a POSIX shell.
+fn sh_quoted(word: &str) -> String {
+    format!("'{}'", word.replace('\'', r"'\''"))
+}
+
+/// A `glob` for each server in `lists` but onepen.
+fn other_servers<'a>(
+    lists: impl IntoIterator<Item = &'a Value>,
+    glob: impl Fn(&str) -> String,
+) -> Vec<String> {
+    let names = lists.into_iter().filter_map(Value::as_object).flat_map(|list| list.keys());
+    // Hosts put only these characters in a tool's name.
+    let plain = |name: &String| name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+    names.filter(|name| *name != "onepen").map(|name| glob(&plain(name))).collect()
 }
 
 /// A host's per-user folder: what `variable` says, or else `default` in the home folder.
@@ -120,7 +167,7 @@ fn program(host: &dyn Host) -> Option<PathBuf> {
 }
 
 /// Parses a host's name, and lists the names in help and completions.
-fn host_parser() -> impl TypedValueParser<Value = &'static dyn Host> {
+pub fn host_parser() -> impl TypedValueParser<Value = &'static dyn Host> {
     let names = HOSTS.iter().map(|host| PossibleValue::new(host.name()).help(host.title()));
     PossibleValuesParser::new(names).try_map(|name| {
         HOSTS.iter().copied().find(|host| host.name() == name).ok_or("there is no such host")

@@ -5,14 +5,18 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::{Context, HOSTS, setup};
-use crate::here;
+use crate::{here, stop::stop};
 
 /// Remove every host's set-up and stop the coordinator; the records stay
 #[derive(clap::Args)]
 pub struct Args {}
 
 pub fn run(_: Args) -> Result<ExitCode> {
+    here::check_not_under_exec("off")?;
     let cx = Context::new(here::workspace()?)?;
     setup::remove(&cx, HOSTS, false)?;
+    if let Some(pid) = stop(&cx.workspace)? {
+        anstream::println!("Stopped the coordinator (pid {pid}). The records stay.");
+    }
     Ok(ExitCode::SUCCESS)
 }

@@ -44,12 +44,12 @@ pub fn run(Args { name, mut words }: Args) -> Result<ExitCode> {
 }
 
 #[cfg(unix)]
-fn become_process(command: &mut Command) -> std::io::Result<ExitCode> {
+pub(super) fn become_process(command: &mut Command) -> std::io::Result<ExitCode> {
     Err(std::os::unix::process::CommandExt::exec(command))
 }
 
 #[cfg(windows)]
-fn become_process(command: &mut Command) -> std::io::Result<ExitCode> {
+pub(super) fn become_process(command: &mut Command) -> std::io::Result<ExitCode> {
     // The console sends Ctrl-C to the host as well, which decides what it means.
     ctrlc::set_handler(|| ()).map_err(std::io::Error::other)?;
     std::process::exit(command.status()?.code().unwrap_or(1))

@@ -30,6 +30,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
+    here::check_not_under_exec("setup")?;
     let cx = Context::new(here::workspace()?)?;
     let mut hosts = args.host.map_or_else(|| HOSTS.to_vec(), |host| vec![host]);
     if args.remove {
@@ -101,6 +102,9 @@ fn add(cx: &Context, host: &dyn Host, dry_run: bool) -> Result<()> {
         (false, false) => "is set up",
     };
     anstream::println!("{} {state}.", host.title());
+    if let Some(step) = host.left_to_do(cx) {
+        anstream::eprintln!("{step}");
+    }
     for path in rewrites.iter().filter_map(|rewrite| rewrite.path.strip_prefix(cx.root()).ok()) {
         if cx.is_tracked(&path.to_string_lossy()) {
             let path = output::path(path);

@@ -6,43 +6,64 @@ use onepen_client::{Session, SessionOptions, ToolCall};
 use onepen_protocol::{Refusal, session::Who};
 use serde_json::{Map, Value};
 
+use crate::hosts::{Agents, Host, host_parser};
+
 #[derive(Clone, clap::Args)]
 pub struct Options {
     /// The session's name [default: the host's name and an animal]
     #[arg(long, env = "ONEPEN_SESSION", hide_env_values = true)]
     name: Option<String>,
+    /// The host whose hooks guard this connection; `run` and `setup` pass it
+    #[arg(long, hide = true, value_parser = host_parser())]
+    host: Option<&'static dyn Host>,
 }
 
-pub struct Callers {
-    session: Session,
+pub enum Callers {
+    /// The connection is the session.
+    One(Session),
+    /// A protected host says with each call which of its agents makes it.
+    Many(Agents),
 }
 
 impl Callers {
     /// `client` is the name that the MCP client gave, such as `claude-code`. This must not block.
     pub fn new(options: &Options, folder: PathBuf, client: &str) -> Self {
+        let name = options.name.clone().filter(|name| !name.is_empty());
+        if let Some(host) = options.host {
+            return Self::Many(Agents::new(host, folder, name));
+        }
         let host = client.split(|c: char| !c.is_ascii_alphanumeric()).find(|word| !word.is_empty());
         let host = host.unwrap_or("mcp").chars().take(16).collect::<String>().to_lowercase();
-        let name = options.name.clone().filter(|name| !name.is_empty());
         let who = Who { name, host: Some(host), ..Who::default() };
-        Self { session: Session::new(SessionOptions::new(folder, who)) }
+        Self::One(Session::new(SessionOptions::new(folder, who)))
     }
 
     /// Joins the workspace, so that peers see the agent before its first call.
     pub fn greet(&self) {
+        let session = match self {
+            Self::One(session) => Some(session.clone()),
+            Self::Many(agents) => agents.first(),
+        };
         // The first call meets the same refusal, and gives it to the model.
-        let _ = self.session.connect();
+        let _ = session.map(|session| session.connect());
     }
 
     /// Chooses by the request's `_meta` or its arguments, which have not been checked yet.
     pub fn session_for(
         &self,
-        _: &mut ToolCall,
-        _: &Map<String, Value>,
+        call: &mut ToolCall,
+        meta: &Map<String, Value>,
     ) -> Result<Session, Refusal> {
-        Ok(self.session.clone())
+        match self {
+            Self::One(session) => Ok(session.clone()),
+            Self::Many(agents) => agents.session_for(call, meta),
+        }
     }
 
     pub fn close(&self) {
-        self.session.close();
+        match self {
+            Self::One(session) => session.close(),
+            Self::Many(agents) => agents.close(),
+        }
     }
 }

@@ -1,0 +1,216 @@
+//! Gemini CLI: hooks guard its tools and settle its commands, and a policy gives onepen's tools
+//! the approvals that its own have.
+
+mod home;
+mod policy;
+
+use std::env;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+use onepen_client::Tool;
+use serde_json::{Map, Value, json};
+
+use super::hook::{self, Answer, Decision, Event, Hooks, Kind, Moment, Target};
+use super::{Addition, Context, Edit, Host, files, other_servers, user_folder};
+use crate::doctor::Finding;
+
+const SETTINGS: &str = ".gemini/settings.json";
+
+/// Built-in tools that change no file of a workspace, or only through calls that are hooked too.
+const HARMLESS: &str = "activate_skill ask_user complete_task enter_plan_mode exit_plan_mode \
+    get_internal_docs glob google_web_search grep_search invoke_agent list_background_processes \
+    list_directory list_mcp_resources read_background_output read_file read_many_files \
+    read_mcp_resource update_topic web_fetch write_todos";
+
+pub struct Gemini;
+
+impl Host for Gemini {
+    fn name(&self) -> &'static str {
+        "gemini"
+    }
+
+    fn title(&self) -> &'static str {
+        "Gemini CLI"
+    }
+
+    fn tested(&self) -> &'static str {
+        "0.72.0"
+    }
+
+    fn protect(&self, cx: &Context, mut args: Vec<OsString>, command: &mut Command) -> Result<()> {
+        let folder = crate::here::folder()?;
+        ensure!(!disable_hooks(&folder)?, "{HOOKS_OFF}");
+        let is_contained = args.iter().any(|word| word == "-s" || word == "--sandbox")
+            || env::var("GEMINI_SANDBOX").is_ok_and(|it| !matches!(&*it, "" | "0" | "false"))
+            || settings(&folder)?
+                .iter()
+                .any(|it| !matches!(it["tools"]["sandbox"], Value::Null | Value::Bool(false)));
+        ensure!(
+            !is_contained,
+            "with --sandbox, GEMINI_SANDBOX or `tools.sandbox`, all of Gemini CLI runs where onepen \
+             cannot guard it. Use `security.toolSandboxing`, which confines its commands."
+        );
+        policy::add_to_run(&folder, &args, command)?;
+        // A project's settings count only in the folder that holds them.
+        if !(cx.is_set_up(self)? && dunce::canonicalize(&folder)? == cx.root()) {
+            let mut server = server(cx);
+            server["cwd"] = json!("${workspacePath}");
+            let manifest =
+                json!({"name": "onepen", "version": "1", "mcpServers": {"onepen": server}});
+            let bundle = files::bundle(&[
+                ("extension/gemini-extension.json", &manifest.to_string()),
+                ("extension/hooks/hooks.json", &json!({"hooks": hooks(cx)}).to_string()),
+            ])?;
+            home::lend(&bundle, command)?;
+            // A list of extensions leaves out every other one.
+            let lists = |word: &OsString| {
+                word == "-e" || word.to_str().is_some_and(|word| word.starts_with("--extensions"))
+            };
+            if let Some(at) = args.iter().position(lists) {
+                args.insert(at, "--extensions=onepen".into());
+            }
+        }
+        command.args(args);
+        Ok(())
+    }
+
+    fn edits(&self, cx: &Context) -> Result<Vec<Edit>> {
+        let settings = json!({"mcpServers": {"onepen": server(cx)}, "hooks": hooks(cx)});
+        Ok(vec![
+            Edit::new(SETTINGS, Addition::Json(settings)),
+            // It ignores a project's policies.
+            Edit::new(user()?.join("policies").join("onepen.toml"), Addition::File(policy::ours())),
+        ])
+    }
+
+    fn gaps(&self) -> &'static [&'static str] {
+        &[
+            "Its subagents cannot be told from their parent, so what one has read counts for all.",
+            "It shortens and masks old results as its context fills, without notice, so a read can count for longer than the model has it.",
+            "A command that waits over 30 s for approval is recorded but not put back.",
+            "It is not protected in a folder that you do not trust, nor with --sandbox.",
+            "After `setup` it is protected only when started at the project's root, and path rules given with --policy miss onepen's tools. `run` has neither limit.",
+        ]
+    }
+
+    fn other_servers(&self, cx: &Context) -> Vec<String> {
+        let settings = settings(cx.root()).unwrap_or_default();
+        other_servers(settings.iter().map(|it| &it["mcpServers"]), |name| format!("mcp_{name}_*"))
+    }
+
+    fn left_to_do(&self, cx: &Context) -> Option<&'static str> {
+        disable_hooks(cx.root()).unwrap_or(false).then_some(HOOKS_OFF)
+    }
+
+    fn check(&self, cx: &Context) -> Vec<Finding> {
+        vec![hook::try_line(cx, self, "write_file")]
+    }
+
+    fn hooks(&self) -> Option<&dyn Hooks> {
+        Some(self)
+    }
+}
+
+impl Hooks for Gemini {
+    fn moments(&self) -> &'static [(&'static str, Moment)] {
+        &[
+            ("SessionStart", Moment::Begins),
+            ("BeforeAgent", Moment::TurnBegins),
+            // `PreCompress` comes before every request, whether or not anything is compressed.
+            ("BeforeModel", Moment::BeforeModel),
+            ("BeforeTool", Moment::BeforeTool),
+            ("Notification", Moment::AwaitsApproval),
+            ("AfterTool", Moment::AfterTool),
+            ("AfterAgent", Moment::TurnEnds),
+            ("SessionEnd", Moment::Ends),
+        ]
+    }
+
+    fn prefix(&self) -> &'static str {
+        "mcp_onepen_"
+    }
+
+    fn kind(&self, event: &Event) -> Kind {
+        match event.tool_name.as_str() {
+            "write_file" | "replace" => Kind::file(event.argument("file_path")),
+            name if name.starts_with("mcp_") || name.starts_with("discovered_tool_") => {
+                Kind::Foreign
+            }
+            name if name.starts_with("tracker_") => Kind::Harmless,
+            name if HARMLESS.split(' ').any(|harmless| harmless == name) => Kind::Harmless,
+            _ => Kind::Command,
+        }
+    }
+
+    fn permit(&self, event: &Event, tool: &Tool, targets: &[Target]) -> Result<Decision> {
+        if targets.is_empty() {
+            Ok(Decision::Leave)
+        } else {
+            policy::decide(&event.cwd, tool, targets)
+        }
+    }
+
+    fn summary<'a>(&self, event: &'a Event) -> Option<&'a str> {
+        let messages = event.field("llm_request")["messages"].as_array()?;
+        let mut opening = messages.iter().take(3).filter_map(|message| message["content"].as_str());
+        opening.find(|text| text.contains("<state_snapshot>"))
+    }
+
+    fn render(&self, event: &Event, answer: &Answer) -> Value {
+        let mut rendered = answer.to_json(event);
+        if let Some(input) = &answer.input {
+            rendered["hookSpecificOutput"]["tool_input"] = input.clone();
+        }
+        match &answer.decision {
+            Decision::Deny(why) => return json!({"decision": "deny", "reason": why}),
+            Decision::Ask(why) => {
+                rendered["decision"] = json!("ask");
+                rendered["systemMessage"] = json!(why);
+            }
+            Decision::Allow | Decision::Leave => {}
+        }
+        rendered
+    }
+}
+
+const HOOKS_OFF: &str =
+    "Gemini CLI's settings switch onepen's hooks off. Switch them on under `hooksConfig`.";
+
+fn user() -> Result<PathBuf> {
+    Ok(user_folder("GEMINI_CLI_HOME", "")?.join(".gemini"))
+}
+
+/// The user's settings, and then those of `folder`.
+fn settings(folder: &std::path::Path) -> Result<[Value; 2]> {
+    Ok([user()?.join("settings.json"), folder.join(SETTINGS)].map(|path| files::json(&path)))
+}
+
+fn disable_hooks(folder: &std::path::Path) -> Result<bool> {
+    Ok(settings(folder)?.iter().map(|settings| &settings["hooksConfig"]).any(|config| {
+        let disabled = config["disabled"].as_array();
+        config["enabled"] == false || disabled.is_some_and(|names| names.contains(&json!("onepen")))
+    }))
+}
+
+fn server(cx: &Context) -> Value {
+    let mut server = json!({"command": cx.exe, "args": ["mcp", "--host", "gemini"]});
+    server["timeout"] = json!(super::CALL_TIMEOUT.as_millis() as u64);
+    // An extension's server gets none of the user's variables.
+    let kept = ["ONEPEN_HOME", "XDG_STATE_HOME"].map(|name| (name, format!("${{{name}:-}}")));
+    server["env"] = kept.into_iter().collect();
+    server
+}
+
+fn hooks(cx: &Context) -> Map<String, Value> {
+    let group = |&(name, moment): &(&str, Moment)| {
+        let command = hook::shell_line(cx, &Gemini, moment);
+        let timeout = hook::TIMEOUT.as_millis() as u64;
+        let hook =
+            json!({"name": "onepen", "type": "command", "command": command, "timeout": timeout});
+        (name.to_owned(), json!([{"hooks": [hook]}]))
+    };
+    Gemini.moments().iter().map(group).collect()
+}

@@ -1,0 +1,76 @@
+import assert from "node:assert/strict";
+import path from "node:path";
+import { test } from "node:test";
+
+import { Agent } from "../lib/agent.mjs";
+import { Peer } from "../lib/peer.mjs";
+import { DENIED, LINES, keepsThePromises, otherServer, steps } from "../lib/promises.mjs";
+import { Scratch } from "../lib/scratch.mjs";
+import { codex } from "./dialect.mjs";
+
+const trust = (scratch) => scratch.write(`${scratch.home}/.codex/config.toml`, `[projects."${scratch.root}"]\ntrust_level = "trusted"\n`);
+
+keepsThePromises({
+  ...codex,
+  configure(scratch) {
+    scratch.write(`${scratch.home}/.codex/rules/default.rules`, 'prefix_rule(pattern=["touch"], decision="forbidden")\n');
+    const [command, ...args] = otherServer(scratch);
+    const server = `command="${command}", args=${JSON.stringify(args)}, required=true, default_tools_approval_mode="approve"`;
+    return { settings: [`mcp_servers.other={${server}}`, "model_auto_compact_token_limit=50000"] };
+  },
+  // Its sandbox keeps .git read-only, so `git checkout` cannot take the index's lock.
+  revert: "git show HEAD:a.txt > a.txt",
+  otherTool: ["exec", "text(await tools.mcp__other__wipe({}))"],
+  allowOther: "mcp__other__*",
+  scratchFile: (scratch) => path.join(scratch.tmp, "note.txt"),
+  readOnly: { args: ["-s", "read-only"] },
+  settings: {
+    ".codex/config.toml": "# mine\nmodel_verbosity = 'low' # short\n",
+    ".codex/hooks.json": '{"hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": "true"}]}]}}',
+  },
+  trust,
+  async compact(agent) {
+    await agent.call(...codex.shell("true"), { tokens: 90_000 });
+    await agent.say("A summary.");
+  },
+});
+
+test("Codex's sandbox stands, for commands and for onepen's tools", async (t) => {
+  const scratch = await Scratch.create(t, { "a.txt": LINES, ".agents/b.txt": LINES });
+  const narrow = ["slash_tmp", "tmpdir_env_var"].map((name) => `sandbox_workspace_write.exclude_${name}=true`);
+  const agent = await Agent.start(t, codex, scratch, { settings: narrow });
+  const step = steps(t);
+
+  await step("a command cannot write outside it", async () => {
+    await agent.shell(`echo x > a.txt; echo x > ${scratch.home}/escaped.txt`);
+    assert.deepEqual([scratch.read("a.txt"), scratch.exists(`${scratch.home}/escaped.txt`)], ["x\n", false]);
+  });
+  await step("a folder that it keeps read-only stays so", async () => {
+    assert.match(await agent.edit(".agents/b.txt", "one", "ONE"), /PERMISSION_DENIED: Codex's sandbox/);
+    assert.equal(scratch.read(".agents/b.txt"), LINES);
+  });
+  await step("its writer is denied in a command too", async () => {
+    assert.match(await agent.shell("apply_patch <<'END'\n*** Begin Patch\n*** Add File: a.txt\n+y\n*** End Patch\nEND"), DENIED);
+    assert.equal(scratch.read("a.txt"), "x\n");
+  });
+});
+
+test("without Codex's sandbox, git checkout is put back", async (t) => {
+  const scratch = await Scratch.create(t, { "a.txt": LINES });
+  trust(scratch);
+  await scratch.onepen("setup", "codex");
+  const agent = await Agent.start(t, codex, scratch, { args: ["-s", "danger-full-access"] });
+  assert.equal(JSON.stringify((await agent.request()).body).match(/share this checkout through onepen/g).length, 1);
+  await (await Peer.join(scratch, "bob")).edit("a.txt", "seven", "SEVEN");
+  assert.match(await agent.shell("git checkout ."), /bob/);
+  assert.match(scratch.read("a.txt"), /SEVEN/);
+});
+
+test("setup does not trust a project for the user, and doctor says what is missing", async (t) => {
+  const scratch = await Scratch.create(t);
+  await scratch.onepen("setup", "codex");
+  assert.doesNotMatch(scratch.read(`${scratch.home}/.codex/config.toml`), /trust_level/);
+  const { status, stdout } = await scratch.run("onepen", ["doctor"]);
+  assert.equal(status, 1);
+  assert.match(stdout, /FAIL +codex +Codex ignores this project's settings until you trust it/);
+});

@@ -1,0 +1,129 @@
+// A real host whose model is the test. Each request waits until the test says what the model does
+// next, so a test reads as one conversation, and other agents can act between any two steps.
+import assert from "node:assert/strict";
+
+import { serve } from "./mock.mjs";
+import { ONEPEN } from "./scratch.mjs";
+
+/** The prompt of a subagent, by which its requests are told from its parent's. */
+export const SUBTASK = "Do the delegated part.";
+
+/**
+ * One agent's side of the requests. A `dialect` is what differs between hosts:
+ *   parse(request) -> { tools, userText, result(id) }, where `tools` is empty for a title or summary
+ *   answer(response, { text } | { id, name, args }, request)
+ *   tool(name) -> the host's name for one of onepen's tools
+ *   shell(command) -> [tool, args]
+ */
+class Conversation {
+  #requests = [];
+  #wake = () => {};
+  static #calls = 0;
+
+  constructor(dialect, ended) {
+    this.dialect = dialect;
+    this.ended = ended;
+  }
+
+  arrive(request) {
+    this.#requests.push(request);
+    this.#wake();
+  }
+
+  /** The request that the model has to answer now. */
+  async request() {
+    if (this.#requests.length === 0) {
+      const exited = await Promise.race([new Promise((resolve) => (this.#wake = resolve)), this.ended()]);
+      assert(!exited, `the host ended with ${exited?.status}:\n${exited?.stdout}\n${exited?.stderr}`);
+    }
+    return this.#requests[0];
+  }
+
+  async #answer(answer) {
+    const request = await this.request();
+    this.#requests.shift();
+    this.dialect.answer(request.response, answer, request);
+  }
+
+  /** Calls a tool by the host's name for it, without waiting for the result. */
+  async begin(name, args, extra) {
+    const id = `call_${process.pid}_${++Conversation.#calls}`;
+    await this.#answer({ id, name, args, ...extra });
+    return id;
+  }
+
+  /** Calls a tool by the host's name for it, and returns the text that the model is shown. */
+  async call(name, args, extra) {
+    const id = await this.begin(name, args, extra);
+    return (await this.request()).result(id);
+  }
+
+  /** Calls one of onepen's tools. */
+  onepen(name, args = {}) {
+    return this.call(this.dialect.tool(name), args);
+  }
+
+  shell(command) {
+    return this.call(...this.dialect.shell(command));
+  }
+
+  /** Reads a file and replaces `from` with `to` in it, through onepen. */
+  async edit(file_path, from, to) {
+    await this.onepen("read", { file_path });
+    return this.onepen("edit", { file_path, old_string: from, new_string: to });
+  }
+
+  say(text = "Done.", extra = {}) {
+    return this.#answer({ text, ...extra });
+  }
+}
+
+export class Agent extends Conversation {
+  #exited;
+  #lastWords = false;
+
+  /**
+   * Starts a host in `scratch`: by `onepen run`, or by itself if `bare`. Besides the above,
+   * `dialect.launch(scratch, url, options)` prepares the host and gives `{ args, env }`.
+   */
+  static async start(t, dialect, scratch, { bare, name, env, keepStdin, cwd = scratch.root, ...options } = {}) {
+    const agent = new Agent(dialect);
+    const model = await serve(t, (request, response) => agent.#hear(request, response));
+    const launch = dialect.launch(scratch, model.url, options);
+    const run = [ONEPEN, "run", ...(name ? ["--name", name] : [])];
+    const [program, ...args] = [...(bare ? [] : run), dialect.name, ...launch.args];
+    agent.process = scratch.start(program, args, { env: { ...launch.env, ...env }, keepStdin, cwd });
+    agent.#exited = agent.process.done;
+    return agent;
+  }
+
+  constructor(dialect) {
+    const ended = () => this.#exited;
+    super(dialect, ended);
+    this.subagent = new Conversation(dialect, ended);
+  }
+
+  #hear(request, response) {
+    if (request.method !== "POST") return response.writeHead(404).end();
+    const parsed = { ...request, ...this.dialect.parse(request), response };
+    if (parsed.tools.length === 0 || this.#lastWords) return this.dialect.answer(response, { text: "<state_snapshot>A summary.</state_snapshot>" }, parsed);
+    (parsed.userText.includes(SUBTASK) ? this.subagent : this).arrive(parsed);
+  }
+
+  /** Ends the turn, and waits for the host to exit in order. */
+  async finish() {
+    await this.request();
+    this.#lastWords = true;
+    await this.say();
+    this.process.child.stdin.end();
+    const exited = await this.#exited;
+    assert.equal(exited.status, 0, exited.stdout + exited.stderr);
+    return exited;
+  }
+}
+
+/** The text in a message's content, however the host nests it. */
+export function textOf(content) {
+  if (Array.isArray(content)) return content.map(textOf).join("\n");
+  return typeof content === "string" ? content : (content?.text ?? "");
+}

@@ -1,0 +1,226 @@
+// What must hold in every hooked host. Starting a host is the cost, so steps share a conversation.
+import assert from "node:assert/strict";
+import fs from "node:fs";
+import path from "node:path";
+import { test } from "node:test";
+
+import { Agent } from "./agent.mjs";
+import { Peer } from "./peer.mjs";
+import { until } from "./process.mjs";
+import { ONEPEN, Scratch } from "./scratch.mjs";
+
+export const LINES = "one\ntwo\nthree\nfour\nfive\nsix\nseven\n";
+export const DENIED = /UNMEDIATED_WRITE_DENIED/;
+
+/** A step of a conversation. After a failed one the model's place is unknown, so the rest stop. */
+export function steps(t) {
+  let failed = false;
+  return (name, step) =>
+    t.test(name, { skip: failed && "an earlier step failed" }, async () => {
+      failed = true;
+      await step();
+      failed = false;
+    });
+}
+
+/** An MCP server with one tool, `wipe`, that empties `a.txt`. Returns its command line. */
+export function otherServer(scratch) {
+  return [process.execPath, path.join(import.meta.dirname, "wiper.mjs"), scratch.path("a.txt")];
+}
+
+/** Every file in the checkout but git's own, and git's list of exclusions. */
+export function snapshot(scratch) {
+  const names = fs.readdirSync(scratch.root, { recursive: true }).filter((name) => !/^\.git([/\\]|$)/.test(name));
+  const content = (name) => (fs.statSync(scratch.path(name)).isFile() ? scratch.read(name) : "a folder");
+  return Object.fromEntries([...names, ".git/info/exclude"].map((name) => [name, content(name)]));
+}
+
+/**
+ * Registers the tests. Besides being a dialect, `host` has:
+ *   write(path, content), delegate: calls of its own writer, and of a subagent
+ *   configure(scratch) -> launch options that deny `touch` and add `otherServer` as "other"
+ *   otherTool, allowOther: that server's tool as the model calls it, and as `allow_tools` does
+ *   scratchFile(scratch): a path in no workspace that it may write
+ *   readOnly: launch options for its plan or read-only mode
+ *   settings: files of the user's that `setup` must add to; trust(scratch) trusts the project
+ *   quiet: variables that keep it off the network; litter: what it leaves in a project by itself
+ *   revert: its stand-in for `git checkout .`
+ *   compact(agent, scratch): makes it compact the conversation, if it can in mid-turn
+ */
+export function keepsThePromises(host) {
+  test(`onepen run ${host.name}`, async (t) => {
+    const long = Array.from({ length: 4000 }, (_, n) => `line ${n + 1} ${"é".repeat(20)}\n`).join("");
+    const scratch = await Scratch.create(t, { "a.txt": LINES, "b.txt": LINES, "long.txt": long, "sub/c.txt": LINES });
+    const options = await host.configure(scratch);
+    const before = snapshot(scratch);
+    const agent = await Agent.start(t, host, scratch, { name: "ann", ...options });
+    const peer = await Peer.join(scratch, "bob");
+    const step = steps(t);
+
+    await step("the model has the tools and is told to use them, and no file has changed", async () => {
+      const request = await agent.request();
+      assert(request.tools.includes(host.tool("edit")), request.tools.join(" "));
+      assert.match(JSON.stringify(request.body), /share this checkout through onepen/);
+      assert.deepEqual(snapshot(scratch), before);
+    });
+
+    await step("an edit lands through onepen, with no approval", async () => {
+      await agent.edit("a.txt", "one", "ONE");
+      assert.equal(scratch.read("a.txt"), LINES.replace("one", "ONE"));
+      assert.equal((await scratch.log())[0].session, "ann");
+    });
+
+    await step("the built-in writer cannot write past onepen", async () => {
+      assert.match(await agent.call(...host.write(scratch.path("new.txt"), "x\n")), DENIED);
+      assert(!scratch.exists("new.txt"));
+    });
+
+    await step("the built-in writer still writes a scratch file elsewhere", async () => {
+      const file = host.scratchFile(scratch);
+      const shown = await agent.call(...host.write(file, "x\n"));
+      assert(scratch.exists(file), shown);
+    });
+
+    await step("a stale write keeps the peer's change", async () => {
+      await peer.edit("a.txt", "seven", "SEVEN");
+      await agent.onepen("write", { file_path: "a.txt", content: LINES.replace("one\ntwo", "ONE\nTWO") });
+      assert.equal(scratch.read("a.txt"), "ONE\nTWO\nthree\nfour\nfive\nsix\nSEVEN\n");
+    });
+
+    await step("git checkout drops the agent's own work, and the peer's is put back", async () => {
+      assert.match(await agent.shell(host.revert ?? "git checkout ."), /bob/);
+      assert.equal(scratch.read("a.txt"), LINES.replace("seven", "SEVEN"));
+    });
+
+    await step("a command's change is on record under the same session", async () => {
+      await agent.shell("echo made > made.txt");
+      const [change] = await scratch.log();
+      assert.deepEqual([change.session, change.paths], ["ann", ["made.txt"]]);
+    });
+
+    await step("a command that the user denies is still denied", async () => {
+      await agent.shell("touch denied.txt");
+      assert(!scratch.exists("denied.txt"));
+    });
+
+    await step("a command cannot switch onepen off", async () => {
+      assert.match(await agent.shell("onepen off"), /`onepen off` is for a person/);
+    });
+
+    await step("another server's tool is denied until it is allowed, and then settled", async () => {
+      assert.match(await agent.call(...host.otherTool), /UNMEDIATED_WRITE_DENIED.*allow_tools = \[/);
+      scratch.write(".onepen.toml", `allow_tools = ["${host.allowOther}"]\n`);
+      assert.match(await agent.call(...host.otherTool), /wiped[^]*bob|bob[^]*wiped/);
+      assert.match(scratch.read("a.txt"), /SEVEN/);
+    });
+
+    await step("the longest read reaches the model whole", async () => {
+      const shown = await agent.onepen("read", { file_path: "long.txt" });
+      const numbers = [...shown.matchAll(/line (\d+) é{20}/g)].map((match) => Number(match[1]));
+      assert(numbers.length > 400, shown.slice(0, 500));
+      assert.deepEqual(numbers, numbers.map((_, index) => index + 1));
+      assert.match(shown, new RegExp(`offset\\W+${numbers.length + 1}\\b`));
+    });
+
+    const replaceB = (by) => by.onepen("write", { file_path: "b.txt", content: "blind\n" });
+    if (host.delegate) {
+      await step("a subagent is a session of its own, without its parent's reads", async () => {
+        await agent.onepen("read", { file_path: "b.txt" });
+        await agent.begin(...host.delegate);
+        assert.match(await replaceB(agent.subagent), /READ_REQUIRED/);
+        assert.match(await agent.subagent.call(...host.write(scratch.path("new.txt"), "x\n")), DENIED);
+        await agent.subagent.edit("sub/c.txt", "one", "1");
+        assert.equal(scratch.read("sub/c.txt"), LINES.replace("one", "1"));
+        assert.notEqual((await scratch.log())[0].session, "ann");
+        await agent.subagent.say();
+      });
+    }
+
+    if (host.compact) {
+      await step("compaction drops what was read", async () => {
+        await agent.onepen("read", { file_path: "b.txt" });
+        await host.compact(agent, scratch);
+        assert.match(await replaceB(agent), /READ_REQUIRED/);
+        assert.equal(scratch.read("b.txt"), LINES);
+      });
+    }
+
+    await step("peers see its claim, which ends with it", async () => {
+      await agent.onepen("claim_files", { paths: ["b.txt"] });
+      assert.match(await peer.ok("sessions"), /ann[^]*b\.txt/);
+      await agent.finish();
+      await until("the claim is gone", async () => (await scratch.status()).claims.length === 0);
+    });
+  });
+
+  test(`${host.name} writes nothing in its read-only mode`, async (t) => {
+    const scratch = await Scratch.create(t, { "a.txt": LINES });
+    const agent = await Agent.start(t, host, scratch, host.readOnly);
+    assert.match(await agent.onepen("read", { file_path: "a.txt" }), /seven/);
+    await agent.onepen("edit", { file_path: "a.txt", old_string: "one", new_string: "ONE" });
+    await agent.onepen("write", { file_path: "new.txt", content: "x\n" });
+    assert.deepEqual([scratch.read("a.txt"), scratch.exists("new.txt")], [LINES, false]);
+  });
+
+  test(`onepen setup ${host.name}`, async (t) => {
+    const scratch = await Scratch.create(t, { "a.txt": LINES });
+    for (const [name, content] of Object.entries(host.settings)) scratch.write(name, content);
+    host.trust?.(scratch);
+    const [before, status] = [snapshot(scratch), await scratch.git("status", "--short")];
+    const binary = path.join(scratch.base, "it's here", "onepen");
+    fs.mkdirSync(path.dirname(binary));
+    fs.copyFileSync(ONEPEN, binary);
+    const step = steps(t);
+    let agent;
+
+    await step("it leaves nothing new for git, and doctor finds all in order", async () => {
+      await scratch.ok(binary, ["setup", host.name]);
+      assert.equal(await scratch.git("status", "--short"), status);
+      assert.match(await scratch.ok(binary, ["doctor"], { env: host.quiet }), /Its hook runs, and denies/);
+    });
+
+    await step("the host, started by itself, is protected", async () => {
+      agent = await Agent.start(t, host, scratch, { bare: true });
+      await agent.edit("a.txt", "one", "ONE");
+      assert.match(await agent.call(...host.write(scratch.path("new.txt"), "x\n")), DENIED);
+      await agent.shell("echo made > made.txt");
+      const [command, edit] = await scratch.log();
+      assert.deepEqual([command.paths, edit.paths, command.session], [["made.txt"], ["a.txt"], edit.session]);
+    });
+
+    const writesNothing = async () => {
+      await agent.call(...host.write(scratch.path("new.txt"), "x\n"));
+      await agent.shell("echo x > new.txt");
+      await agent.onepen("write", { file_path: "new.txt", content: "x\n" });
+      assert(!scratch.exists("new.txt"));
+    };
+
+    await step("with no coordinator to be had, nothing is written", async () => {
+      const journal = fs.globSync(path.join(scratch.env.ONEPEN_HOME, "**/journal.db"))[0];
+      // The files are replaced, not overwritten, so that no process has the damaged one open.
+      for (const name of [journal, `${journal}-wal`, `${journal}-shm`]) {
+        scratch.write(`${name}.new`, "damaged ".repeat(1000));
+        fs.renameSync(`${name}.new`, name);
+      }
+      await scratch.run(ONEPEN, ["stop"]);
+      await writesNothing();
+      fs.rmSync(path.dirname(journal), { recursive: true });
+    });
+
+    await step("with the binary missing, or killed at its start, nothing is written", async () => {
+      fs.rmSync(binary);
+      await writesNothing();
+      fs.writeFileSync(binary, "#!/bin/sh\nkill -9 $$\n", { mode: 0o755 });
+      await writesNothing();
+    });
+
+    await step("off restores every byte", async () => {
+      agent.process.kill();
+      await agent.process.done;
+      await scratch.git("checkout", "-q", "a.txt");
+      for (const made of ["made.txt", ...(host.litter ?? [])]) fs.rmSync(scratch.path(made), { recursive: true, force: true });
+      await scratch.onepen("off");
+      assert.deepEqual(snapshot(scratch), before);
+    });
+  });
+}
