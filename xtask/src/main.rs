@@ -2,6 +2,7 @@
 
 #[cfg(target_os = "linux")]
 mod cross;
+mod dist;
 mod docs;
 mod mutants;
 mod node;
@@ -19,6 +20,8 @@ enum Chore {
     Test(test::Args),
     /// Write docs/commands.md and docs/tools.md from the source
     Docs,
+    /// Make this platform's archive and npm package
+    Dist(dist::Args),
     /// Simulate sessions, editors, faults and crashes against a model of the promises
     Soak(proof::Args),
     /// Fill real ext4 volumes, make them read-only, and cut their power (needs root)
@@ -35,6 +38,7 @@ fn main() -> anyhow::Result<()> {
     match Chore::parse() {
         Chore::Test(args) => test::run(&args),
         Chore::Docs => docs::run(),
+        Chore::Dist(args) => dist::run(&args),
         Chore::Soak(args) => proof::run("soak", &args),
         Chore::Mutants(args) => mutants::run(&args),
         Chore::PowerCut(args) => proof::run("power-cut", &args),

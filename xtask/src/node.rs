@@ -13,7 +13,7 @@ use anyhow::{Context, Result};
 use crate::project::{self, cache, run};
 
 const VERSION: &str = "24.18.1";
-const NPM: &str = if cfg!(windows) { "npm.cmd" } else { "npm" };
+pub const NPM: &str = if cfg!(windows) { "npm.cmd" } else { "npm" };
 
 /// The pinned Node.js.
 pub struct Node {
