@@ -29,6 +29,10 @@ const SUITES: &[(&str, Suite)] = &[
     ("wine", crate::cross::wine),
 ];
 
+/// The folders of `tests/hosts` that have no packages of their own, and whose they use.
+const BORROWERS: &[(&str, &[&str])] =
+    &[("mixed", &["dsh", "claude", "codex"]), ("package", &["dsh"])];
+
 type Suite = fn(&Shared) -> Result<Outcome>;
 
 const RUST_TESTS: [&str; 3] = ["test", "--workspace", "--locked"];
@@ -81,6 +85,7 @@ pub fn run(args: &Args) -> Result<()> {
     for manifest in project::files(&[":(glob)tests/hosts/*/package-lock.json"])? {
         known.extend(manifest.split('/').nth(2).map(String::from));
     }
+    known.extend(BORROWERS.iter().map(|(name, _)| name.to_string()));
     if args.list {
         println!("{}", known.join("\n"));
         return Ok(());
@@ -165,7 +170,8 @@ fn eslint(_: &Shared) -> Result<Outcome> {
 
 /// Checks the types of the JavaScript that ships. Tests need no types.
 fn tsc(_: &Shared) -> Result<Outcome> {
-    let source = project::files(&["*.js", "*.mjs", "*.d.ts", ":!*tests/*", ":!*.test.*"])?;
+    let not_shipped = [":!*tests/*", ":!*.test.*", ":!xtask/js"];
+    let source = project::files(&[["*.js", "*.mjs", "*.d.ts"], not_shipped].concat())?;
     with_packages("xtask/js", |mut node, modules| {
         node.arg(modules.join("typescript/bin/tsc"));
         node.args(["--noEmit", "--allowJs", "--checkJs", "--strict", "--skipLibCheck"]);
@@ -180,7 +186,15 @@ fn host(shared: &Shared, name: &str, only: Option<&str>) -> Result<Outcome> {
     let folder = format!("tests/hosts/{name}");
     let tests = project::files(&[&format!("{folder}/*.test.mjs")])?;
     ensure!(!tests.is_empty(), "{folder} has no *.test.mjs file");
-    with_packages(&folder, |mut node, _| {
+    let own = [name];
+    let borrowed = BORROWERS.iter().find(|(borrower, _)| *borrower == name);
+    let lenders = borrowed.map_or(&own[..], |(_, lenders)| lenders);
+    with_packages(&format!("tests/hosts/{}", lenders[0]), |mut node, _| {
+        let programs = lenders.iter().map(|lender| {
+            let install = Node::fetch()?.install(&root().join("tests/hosts").join(lender))?;
+            Ok(install.join("node_modules").join(".bin"))
+        });
+        node.env("ONEPEN_TEST_PATH", env::join_paths(programs.collect::<Result<Vec<_>>>()?)?);
         node.env("ONEPEN_TEST_BIN", shared.onepen()?);
         node.env("ONEPEN_TEST_XTASK", env::current_exe()?);
         node.args(["--test", "--test-reporter=spec"]);
