@@ -12,19 +12,19 @@ const UNCERTAIN = "uncertain";
 /** @param {Change} change */
 export function pick(change) {
   look({ picked: change });
-  for (const selector of [".change[aria-selected=true]", ".mark.picked"]) {
-    const element = find(selector);
-    const box = element?.closest(".scroll, .track");
-    if (element && box) reveal(element, box);
-  }
+  reveal(".change[aria-selected=true]", ".changes .scroll");
+  reveal(".mark.picked", ".track");
+  reveal(".mark.picked", ".lanes");
 }
 
 /**
- * Scrolls `box` until `element` shows. `scrollIntoView` would move a narrow page as well.
- * @param {Element} element
- * @param {Element} box
+ * Scrolls a box until an element in it shows. `scrollIntoView` would move a narrow page as well.
+ * @param {string} wanted
+ * @param {string} around
  */
-function reveal(element, box) {
+function reveal(wanted, around) {
+  const [element, box] = [find(wanted), find(around)];
+  if (!element || !box) return;
   const [inner, outer] = [element.getBoundingClientRect(), box.getBoundingClientRect()];
   const beyond = (/** @type {number} */ start, /** @type {number} */ end) => Math.min(start, 0) || Math.max(end, 0);
   box.scrollBy(beyond(inner.left - outer.left, inner.right - outer.right), beyond(inner.top - outer.top, inner.bottom - outer.bottom));

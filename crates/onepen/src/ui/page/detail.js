@@ -47,7 +47,7 @@ export async function fetchDiff(shown) {
 async function diffView(shown) {
   const { change } = shown;
   const { files, kept } = await call("showDiff", target(shown));
-  if (!change && files.length === 0) return empty("file", "Nothing uncommitted", "What this session changed is committed, or undone.");
+  if (!change && files.length === 0) return empty("file", "Nothing to commit", "What this session changed is committed, undone, or ignored by git.");
   const left = room();
   return [
     change?.refusal && refused(change.refusal, false),

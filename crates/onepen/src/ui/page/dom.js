@@ -107,6 +107,19 @@ function update(element, view) {
 }
 
 /**
+ * For a large view that seldom changes. It is built, and drawn, only when one of `inputs` has.
+ * @returns {(inputs: unknown[], build: () => View) => View}
+ */
+export function memo() {
+  /** @type {{ inputs: unknown[], view: View } | undefined} */
+  let last;
+  return (inputs, build) => {
+    if (!last?.inputs.every((input, index) => input === inputs[index])) last = { inputs, view: build() };
+    return last.view;
+  };
+}
+
+/**
  * @param {string} selector
  * @returns {HTMLElement | null}
  */

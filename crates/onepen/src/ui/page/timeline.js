@@ -7,7 +7,8 @@ import { clock, empty, hue, panel, who } from "./parts.js";
 import { toggleSession } from "./sessions.js";
 import { state, subject } from "./state.js";
 
-/** @import { Change, Message, Now } from "./rpc.js" */
+/** @import { View } from "./dom.js" */
+/** @import { Change, Message } from "./rpc.js" */
 /** @typedef {{ at: number, change?: Change, message?: Message }} Item */
 /** @typedef {(name: string) => number} LaneY */
 
@@ -21,11 +22,11 @@ const BETWEEN_LABELS = 110;
 /** The files of the shown change that each get a line through their other changes. */
 const THREADS = 3;
 
-/** @param {Now} now */
-export function timelinePanel(now) {
+/** @param {string[]} live The names of the sessions that have a lane whatever they have done. */
+export function timelinePanel(live) {
   const items = itemsInOrder();
   const names = items.flatMap(({ change, message }) => (message ? [message.from, ...message.to] : (change?.session ?? [])));
-  const lanes = [...new Set([...now.status.sessions.map(({ name }) => name), ...[...new Set(names)].reverse()])];
+  const lanes = [...new Set([...live, ...[...new Set(names)].reverse()])];
   if (items.length === 0) {
     return panel("Timeline", null, empty("clock", "Nothing has happened yet", "Each session gets a lane, with a mark for every change and message."));
   }
@@ -107,7 +108,7 @@ function arrow({ id, from, to, text }, x, y) {
 }
 
 function legend() {
-  /** @type {[string, import("./dom.js").View][]} */
+  /** @type {[string, View][]} */
   const entries = [
     ["applied", shape("applied")],
     ["rejected", shape("rejected")],
