@@ -75,7 +75,7 @@ impl Work {
     /// The work in a new file of so many lines.
     fn made(lines: usize, owner: Option<&Owner>) -> Self {
         let piece =
-            |owner: &Owner| Piece { lines: 0..lines, owner: owner.clone(), was: Vec::new() };
+            |owner: &Owner| Piece { lines: 0..lines, owner: owner.clone(), was: Vec::new(), tidying: false };
         let pieces = owner.filter(|_| lines > 0).map(piece).into_iter().collect();
         Self { presence: owner.cloned(), pieces, ..Self::default() }
     }
@@ -93,29 +93,44 @@ impl Work {
         let mut after = Vec::with_capacity(new.count());
         let mut removals = Vec::new();
         let mut at = 0;
+        let is_tidying = !is_tool && comparison.keeps_words();
+        // The brackets that blocks have added or removed, and whose other halves are still to come.
+        let mut halves: Vec<(isize, Option<usize>)> = Vec::new();
         for Span { old: from, new: to } in comparison.blocks.iter().map(|block| &block.span) {
             after.extend(&before[at..from.start]);
             at = from.end;
             let stayed = from.clone().filter(|line| !moves.contains_key(line));
-            let heir = match (from.is_empty(), is_tool) {
+            let is_layout = new.words(to.clone()).is_empty() && old.words(from.clone()).is_empty();
+            let depth = new.depth(to.clone()) - old.depth(from.clone());
+            let other_half = halves.pop_if(|(open, _)| *open * depth < 0);
+            let heir = match (other_half, is_tool) {
                 (_, true) => None,
+                // A pair of brackets has one owner, or neither's work would compile alone.
+                (Some((_, holder)), _) if is_layout && is_tidying => holder,
                 // Layout between two lines of one piece is part of that piece.
-                (true, _) if new.words(to.clone()).is_empty() => after
-                    .last()
-                    .copied()
-                    .flatten()
+                _ if is_layout && from.is_empty() => (after.last().copied().flatten())
                     .filter(|above| before.get(at) == Some(&Some(*above))),
                 _ => (stayed.filter_map(|line| before[line]).find(|index| !is_authors(*index)))
                     .filter(|_| is_in_place(&comparison, from, to, author)),
             };
+            if let Some(heir) = heir.filter(|_| to.is_empty() && other_half.is_some()) {
+                removals.push(Piece { lines: to.clone(), was: Vec::new(), ..pieces[heir].clone() });
+            }
             let holder = heir.or_else(|| {
-                let owner = author.owner()?.clone();
-                pieces.push(Piece { lines: to.clone(), owner, was: replaced(old, from.clone()) });
+                let (owner, was) = (author.owner()?.clone(), replaced(old, from.clone()));
+                let mut held = before[from.clone()].iter().flatten();
+                let tidying = is_tidying && held.all(|index| self.pieces[*index].tidying);
+                pieces.push(Piece { lines: to.clone(), owner, was, tidying });
                 if to.is_empty() {
                     removals.extend(pieces.last().cloned());
                 }
                 Some(pieces.len() - 1)
             });
+            match other_half {
+                Some((open, first)) if open + depth != 0 => halves.push((open + depth, first)),
+                None if depth != 0 => halves.push((depth, holder)),
+                _ => {}
+            }
             after.resize(to.end, holder);
         }
         after.extend(&before[at..]);

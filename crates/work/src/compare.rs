@@ -177,6 +177,14 @@ impl<'a> Comparison<'a> {
         spans
     }
 
+    /// Whether both versions have the same words, in whatever order and layout.
+    pub(crate) fn keeps_words(&self) -> bool {
+        let [mut lost, mut gained] = [&self.old, &self.new].map(|side| side.unmatched.concat());
+        lost.sort_unstable();
+        gained.sort_unstable();
+        lost == gained
+    }
+
     /// Where a boundary between old lines is in the new version. Inside a block, that is its start.
     pub(crate) fn position(&self, line: usize) -> usize {
         let next = self.blocks.partition_point(|block| block.span.old.start < line);

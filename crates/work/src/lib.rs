@@ -58,6 +58,8 @@ struct Piece {
     owner: Owner,
     /// The tokens that these lines replaced. Empty if there were none, or they are not known.
     was: Vec<lines::Token>,
+    /// A command made it, and added and removed no word in the whole file, as a formatter does.
+    tidying: bool,
 }
 
 impl Work {
@@ -76,6 +78,18 @@ impl Work {
         self.pieces.retain(|piece| keep(&piece.owner));
         self.presence.take_if(|owner| !keep(owner));
         self.mode.take_if(|owner| !keep(owner));
+    }
+
+    /// This work as it binds the owners that `is_own` picks. Where they have lines of their own,
+    /// another's formatter must not keep them from reverting or committing the file.
+    pub fn binding(&self, is_own: impl Fn(&Owner) -> bool) -> Self {
+        let mut work = self.clone();
+        let mut written = self.pieces.iter().filter(|piece| !piece.tidying);
+        if written.any(|piece| is_own(&piece.owner)) {
+            work.origin.take_if(|_| self.pieces.iter().any(|piece| piece.tidying));
+            work.pieces.retain(|piece| !piece.tidying);
+        }
+        work
     }
 
     /// Lays `other`, which describes the same version, over this work.
@@ -112,6 +126,7 @@ fn assemble(from: &[Piece], holders: &[Option<usize>], removals: Vec<Piece>) -> 
         lines,
         owner: from[index].owner.clone(),
         was: if count[index] == 1 { from[index].was.clone() } else { Vec::new() },
+        tidying: from[index].tidying,
     }));
     pieces.sort_by_key(|piece| (piece.lines.start, piece.lines.end));
     pieces

@@ -133,6 +133,12 @@ impl<'a> Lines<'a> {
         tokens
     }
 
+    /// How many more brackets these lines open than they close.
+    pub(crate) fn depth(&self, lines: Range<usize>) -> isize {
+        let step = |byte| isize::from(b"([{".contains(byte)) - isize::from(b")]}".contains(byte));
+        self.get(lines).iter().map(step).sum()
+    }
+
     pub(crate) fn words(&self, lines: Range<usize>) -> Vec<Token> {
         let mut tokens = self.tokens(lines);
         tokens.retain(is_word);

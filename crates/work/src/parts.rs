@@ -53,12 +53,9 @@ impl Work {
                 for (span, holder) in spans {
                     held[span.new.clone()].fill(holder);
                     if let Some(index) = holder.filter(|_| span.new.is_empty()) {
-                        let owner = self.pieces[index].owner.clone();
-                        removals.push(Piece {
-                            lines: span.new,
-                            owner,
-                            was: replaced(&head, span.old),
-                        });
+                        let Piece { ref owner, tidying, .. } = self.pieces[index];
+                        let (owner, was) = (owner.clone(), replaced(&head, span.old));
+                        removals.push(Piece { lines: span.new, owner, was, tidying });
                     }
                 }
                 work.pieces = assemble(&self.pieces, &held, removals);
