@@ -69,7 +69,7 @@ impl Coordinator {
         caller: &Caller,
         request: ApplyFileChange,
     ) -> Result<ChangeResult, Refusal> {
-        let (_, incarnation) = caller.incarnation()?;
+        caller.incarnation()?;
         let paths = self.check_request(&request)?;
         let fingerprint =
             Version::of(&serde_json::to_vec(&request.actions).expect("actions are plain data"));
@@ -77,7 +77,18 @@ impl Coordinator {
         if let Some(first) = self.first_outcome(caller, &request.id, fingerprint)? {
             return Ok(first);
         }
+        self.outlast_commands(caller.id(), || self.attempt(caller, &request, &paths, fingerprint))
+    }
 
+    /// Takes the paths' locks, and ends the change one way or another.
+    fn attempt(
+        &self,
+        caller: &Caller,
+        request: &ApplyFileChange,
+        paths: &BTreeMap<String, WorkspacePath>,
+        fingerprint: Version,
+    ) -> Result<ChangeResult, Refusal> {
+        let (_, incarnation) = caller.incarnation()?;
         self.thaw(|frozen| paths.keys().any(|key| frozen.holds(key)));
         // A file may still have a second name in staging, which would count as a hard link.
         self.sweep_if_due();
@@ -93,9 +104,9 @@ impl Coordinator {
             self.head(caller.id(), &request.id, kind_of(&request.actions), Some(fingerprint));
         let lost_claims = self.lost_claims(caller, &request.claims);
         let admitted =
-            self.check_authority(caller, &paths, lost_claims.first()).map_err(Refused::from);
+            self.check_authority(caller, paths, lost_claims.first()).map_err(Refused::from);
         let admitted =
-            admitted.and_then(|()| self.admit(&head, &request, incarnation, &hold, &captured));
+            admitted.and_then(|()| self.admit(&head, request, incarnation, &hold, &captured));
         let sign =
             |receipt: &mut Receipt| receipt.signature = self.signer.receipt(incarnation, receipt);
         let result = match admitted {
@@ -106,7 +117,7 @@ impl Coordinator {
                 let landed = ChangeResult {
                     files,
                     shown,
-                    ..ChangeResult::bare(request.id, Outcome::Applied, None)
+                    ..ChangeResult::bare(request.id.clone(), Outcome::Applied, None)
                 };
                 let mut result = self.write(
                     &hold,
@@ -129,9 +140,9 @@ impl Coordinator {
                 let refused = ChangeResult {
                     shown,
                     lost_claims,
-                    ..ChangeResult::bare(request.id, Outcome::Rejected, Some(refusal))
+                    ..ChangeResult::bare(request.id.clone(), Outcome::Rejected, Some(refusal))
                 };
-                self.conclude(head, paths.into_values().map(FileRow::named).collect(), refused)?
+                self.conclude(head, paths.values().cloned().map(FileRow::named).collect(), refused)?
             }
         };
         result.shown.iter().for_each(|shown| self.saw(caller, self.key(&shown.path), true));

@@ -17,14 +17,14 @@ mod touch;
 
 use std::{
     path::{Path, PathBuf},
-    sync::atomic::{AtomicBool, Ordering},
+    sync::atomic::{AtomicBool, AtomicU64, Ordering},
     time::{Duration, Instant},
 };
 
 use floor::{Command, Floor, Key};
 use ledger::Ledger;
 use onepen_protocol::{
-    Code, Refusal,
+    Code, Refusal, WorkspacePath,
     command::{
         BeginCommand, Begun, Commands as Running, ListCommands, SettleCommand, Settled, Started,
     },
@@ -68,6 +68,8 @@ pub(crate) struct Commands {
     freed: Condvar,
     /// A command is in the foreground.
     busy: AtomicBool,
+    /// How many commands have started.
+    admitted: AtomicU64,
     ledger: Mutex<Ledger>,
     /// A change has landed since the last tick.
     fresh: AtomicBool,
@@ -91,6 +93,7 @@ impl Commands {
             busy: AtomicBool::new(!unsettled.is_empty()),
             floor: Mutex::new(Floor::resume(unsettled, now)),
             freed: Condvar::new(),
+            admitted: AtomicU64::new(0),
             ledger: Mutex::new(ledger),
             fresh: AtomicBool::new(false),
             git: git.map(Mutex::new),
@@ -101,12 +104,25 @@ impl Commands {
         self.fresh.store(true, Ordering::Relaxed);
     }
 
+    fn admitted(&self) -> u64 {
+        self.admitted.load(Ordering::SeqCst)
+    }
+
     fn root(&self) -> Result<&Path, Refusal> {
         let refuse = || {
             Code::InvalidArgument
                 .refuse("This coordinator has no real tree.", "Run commands in a workspace.")
         };
         self.root.as_deref().ok_or_else(refuse)
+    }
+
+    /// The work trees inside this one.
+    fn nested(&self, floor: &Floor) -> Vec<WorkspacePath> {
+        let mut nested = self.ask_git(|git| git.inner_work_trees());
+        nested.extend(floor.tree.iter().flat_map(onepen_tree::Tree::nested));
+        nested.sort();
+        nested.dedup();
+        nested
     }
 
     fn ask_git<T: Default>(&self, question: impl FnOnce(&mut Git) -> T) -> T {
@@ -165,6 +181,7 @@ impl Coordinator {
         command.attach(caller.connection);
         self.save_command(&command, false)?;
         floor.admit(command);
+        self.commands.admitted.fetch_add(1, Ordering::SeqCst);
         self.floor_changed(&floor);
         Ok(Begun::Started(self.started(&mut floor, Some(caller.id()))))
     }
@@ -214,7 +231,7 @@ impl Coordinator {
                 })
                 .into_iter()
                 .collect(),
-            nested: floor.nested(),
+            nested: self.commands.nested(floor),
         }
     }
 
@@ -228,7 +245,7 @@ impl Coordinator {
         self.end_overdue(&mut floor)?;
         self.end(&mut floor, &key)?;
         let outcome = self.journal.read(|db| store::outcome(db, &key))?.unwrap_or_default();
-        Ok(Settled { nested: floor.nested(), ..outcome.into_settled() })
+        Ok(Settled { nested: self.commands.nested(&floor), ..outcome.into_settled() })
     }
 
     pub(crate) fn list_commands(&self, _: &Caller, _: ListCommands) -> Result<Running, Refusal> {

@@ -4,6 +4,7 @@
 //! here lets git run a filter, a monitor or a fetch, and contents come as they are stored.
 
 use std::{
+    collections::HashMap,
     fs,
     io::{self, BufRead, BufReader, Read, Write},
     path::{Path, PathBuf},
@@ -24,6 +25,8 @@ pub struct Git {
     common_dir: PathBuf,
     /// `HEAD`'s commit, and the state of the files from which it follows.
     head: Option<(Evidence, Option<String>)>,
+    /// The last `COMMIT:FOLDER` that was listed, and which of its files are executable.
+    listed: (String, HashMap<String, bool>),
 }
 
 type Evidence = ([Option<String>; 3], Option<Stamp>);
@@ -49,7 +52,13 @@ impl Git {
         let shared = fs::read_to_string(dir.join("commondir"));
         let common_dir =
             shared.map_or_else(|_| dir.to_owned(), |shared| dir.join(shared.trim_end()));
-        Self { root: root.to_owned(), dir: dir.to_owned(), common_dir, head: None }
+        Self {
+            root: root.to_owned(),
+            dir: dir.to_owned(),
+            common_dir,
+            head: None,
+            listed: Default::default(),
+        }
     }
 
     /// The folder that all of a repository's work trees share.
@@ -96,9 +105,29 @@ impl Git {
     }
 
     /// Whether a commit has a file as executable. `None` if it lacks the file.
-    pub fn is_executable(&self, commit: &str, path: &WorkspacePath) -> Option<bool> {
-        let entry = self.output(&["ls-tree", commit, "--", path.as_str()])?;
-        entry.split_once(' ').map(|(mode, _)| mode == "100755")
+    pub fn is_executable(&mut self, commit: &str, path: &WorkspacePath) -> Option<bool> {
+        // A `chmod -R` asks this of every file, in order.
+        let folder = format!("{commit}:{}", crate::parent(path.as_str()));
+        if self.listed.0 != folder {
+            let listing = self.output(&["ls-tree", "-z", &folder]).unwrap_or_default();
+            let entries = listing.split('\0').filter_map(|entry| entry.split_once('\t'));
+            let files = entries.map(|(facts, name)| (name.into(), facts.starts_with("100755")));
+            self.listed = (folder, files.collect());
+        }
+        self.listed.1.get(path.file_name()).copied()
+    }
+
+    /// The repository's other work trees that lie inside this one, in an ignored folder or not.
+    pub fn inner_work_trees(&self) -> Vec<WorkspacePath> {
+        let inside = |entry: fs::DirEntry| {
+            let link = fs::read_to_string(entry.path().join("gitdir")).ok()?;
+            let root = entry.path().join(link.trim_end()).parent()?.canonicalize().ok()?;
+            let names = root.strip_prefix(self.root.canonicalize().ok()?).ok()?.iter();
+            let names = names.map(|name| name.to_str()).collect::<Option<Vec<_>>>()?;
+            WorkspacePath::parse(&names.join("/")).ok()
+        };
+        let entries = fs::read_dir(self.common_dir.join("worktrees")).into_iter().flatten();
+        entries.flatten().filter_map(inside).collect()
     }
 
     /// Whether git stores a file in another form than it checks it out in, line endings aside.

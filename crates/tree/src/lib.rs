@@ -75,6 +75,10 @@ impl Probe {
         Self { stamp, racy: now() - changed < tick, changed }
     }
 
+    pub fn is_file(root: &Path, path: &WorkspacePath) -> bool {
+        root.join(path.as_str()).is_file()
+    }
+
     /// The stamp to remember the file by.
     pub fn stamp(&self) -> Stamp {
         self.stamp.filter(|_| !self.racy).unwrap_or(Stamp::UNSURE)

@@ -236,10 +236,6 @@ impl Floor {
         self.commands.push(command);
     }
 
-    pub(super) fn nested(&self) -> Vec<WorkspacePath> {
-        self.tree.as_ref().map(Tree::nested).unwrap_or_default()
-    }
-
     /// The unprotected files of which a session has not heard yet.
     pub(super) fn news_of_unprotected(&mut self, session: &str) -> Vec<WorkspacePath> {
         self.unprotected

@@ -5,6 +5,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
     time::Instant,
 };
 
@@ -13,7 +14,7 @@ use onepen_protocol::{
     change::Effect,
     records::{OUTSIDE, PERSON},
 };
-use onepen_tree::{Committed, Git, Objects, Stamp};
+use onepen_tree::{Committed, Git, Objects, Probe, Stamp};
 use onepen_work::{Author, Owner, Work, likeness};
 use parking_lot::MutexGuard;
 
@@ -32,6 +33,10 @@ use crate::{
 
 /// The events that one transaction takes in.
 const EVENTS_PER_STEP: usize = 64;
+/// The file by which Cargo, pytest, uv and others mark a folder as their cache.
+const CACHE_TAG: &str = "CACHEDIR.TAG";
+/// The caches that carry no such mark.
+const CACHES: [&str; 2] = ["node_modules", "__pycache__"];
 
 #[derive(Default)]
 pub(super) struct Ledger {
@@ -65,6 +70,22 @@ pub(super) fn bytes(blob: &Option<Blob>) -> Option<&[u8]> {
 impl Coordinator {
     pub(super) fn commits(&self) -> Commits {
         Commits(self.commands.ask_git(|git| Some(git.objects(self.settings.max_file_bytes))))
+    }
+
+    /// Whether the file is a program's output, in which the last writer wins. That includes the
+    /// caches and installed packages that a project has forgotten to ignore.
+    pub(super) fn is_nobodys(&self, path: &WorkspacePath) -> bool {
+        let is_tagged = |root: &PathBuf, folder: &WorkspacePath| {
+            WorkspacePath::parse(&format!("{}/{CACHE_TAG}", folder.as_str())).is_ok_and(|tag| {
+                let known = || self.journal.read(|db| store::known(db, &tag));
+                Probe::is_file(root, &tag) || known().is_ok_and(|known| known.state.is_some())
+            })
+        };
+        self.surroundings.is_generated(path)
+            || std::iter::successors(path.parent(), WorkspacePath::parent).any(|folder| {
+                CACHES.contains(&folder.file_name())
+                    || self.commands.root.iter().any(|root| is_tagged(root, &folder))
+            })
     }
 
     /// The bytes of a file. `None` if they were there and are gone from history.
@@ -137,7 +158,7 @@ impl Coordinator {
             let work = work.carry(bytes(&old), bytes(&new), Author::Tool(owner));
             Some(if file.source.is_some() { work.moved(bytes(&new)?, owner) } else { work })
         };
-        let work = if self.surroundings.is_generated(&file.path) { None } else { carried() };
+        let work = if self.is_nobodys(&file.path) { None } else { carried() };
         if file.source.is_some() {
             rows.insert(
                 from.clone(),

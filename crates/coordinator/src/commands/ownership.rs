@@ -73,6 +73,7 @@ impl Coordinator {
         self.each_worked_file(
             |_| true,
             |WorkedFile { path, work, .. }| {
+                let work = work.binding(|owner| people.are_kin(&owner.session, caller.id()));
                 let owners = work.owners().filter(|owner| {
                     !people.are_kin(&owner.session, caller.id()) && people.guards(owner, now)
                 });

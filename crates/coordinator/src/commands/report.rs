@@ -26,6 +26,8 @@ pub(super) enum Topic {
     /// The work is not guarded, or the change is no command's.
     Dropped(String),
     DroppedUnowned,
+    /// The session's own work is gone, perhaps by another's command.
+    DroppedOwn,
     Displaced,
     /// It held work, and has become too large or unreadable.
     Unreadable,
@@ -60,6 +62,9 @@ impl Topic {
             ),
             Self::DroppedUnowned => format!(
                 "this command dropped uncommitted changes in {files} that are no session's, and may be the user's{undo}."
+            ),
+            Self::DroppedOwn => format!(
+                "your own uncommitted work in {files} was dropped, by this command or by another session's that ran beside it{undo}."
             ),
             Self::Unreadable => format!(
                 "{files} held another session's uncommitted work, and is now too large or unreadable. Remove what is there, and the work is put back."
@@ -96,7 +101,11 @@ impl Topic {
             Self::Dropped(_) | Self::NotPutBack(_) => format!(
                 "{actor} dropped your uncommitted work in {path}. `onepen undo {change}` takes that change back."
             ),
-            Self::GuardSetting | Self::DroppedUnowned | Self::Displaced | Self::Unreadable => {
+            Self::GuardSetting
+            | Self::DroppedUnowned
+            | Self::DroppedOwn
+            | Self::Displaced
+            | Self::Unreadable => {
                 return None;
             }
         })

@@ -1,18 +1,20 @@
 //! Decides what may stand of one command's changes, file by file, and whose work is in the result.
 
+mod guard;
 mod moves;
+mod stopped;
 mod work;
 
 use std::collections::{BTreeSet, HashSet};
 
 use onepen_protocol::{Refusal, WallMs, WorkspacePath, records::PERSON};
 use onepen_tree::Committed;
-use onepen_work::{Author, Lines, Owner, Work};
+use onepen_work::{Author, Owner, Work};
 use work::{File, Trial};
 
 use super::{
     blame::Blame,
-    floor::Floor,
+    floor::{Floor, HEAD_START},
     ledger::Commits,
     people::People,
     report::Topic,
@@ -137,10 +139,12 @@ impl<'a> Bench<'a> {
         self.author().owner().is_some() && path.is_guard_setting()
     }
 
-    /// Whether git waits for a person to finish with this path.
-    fn is_held(&mut self, path: &WorkspacePath) -> bool {
-        let ask = || self.coordinator.commands.ask_git(|git| git.unmerged()).into_iter().collect();
-        self.git_is_stopped || self.unmerged.get_or_insert_with(ask).contains(path)
+    /// Whether a change at this time may just as well be another running command's: it came
+    /// neither while this one had the tree to itself, nor just now.
+    fn is_doubtful(&self, changed: WallMs) -> bool {
+        let margin = (changed - self.began.1).min(onepen_tree::now() - changed);
+        self.actor.as_ref().is_some_and(|actor| actor.uncertain)
+            && margin > HEAD_START.as_millis() as WallMs
     }
 
     /// `None` if the bytes are gone from history.
@@ -180,69 +184,11 @@ impl<'a> Bench<'a> {
                 earlier: &earlier,
                 before,
                 work: from.before.work.clone(),
-                after: after.clone(),
+                after,
+                is_doubtful: self.is_doubtful(change.probe.changed),
             };
-            let mut judged = self.try_change(&trial, path, true);
-
-            let is_involved =
-                !trial.work.is_empty() || change.parcel.is_some() || judged.file != after;
-            if is_involved && self.is_held(path) {
-                let mut parked = change.parcel.as_deref().cloned();
-                if parked.is_none() && source.is_none() && !trial.work.is_empty() {
-                    parked = Some(Parcel {
-                        state: from.before.state,
-                        work: trial.work.clone(),
-                        head: from.head.clone(),
-                        overtaken: false,
-                    });
-                } else if let Some(parked) =
-                    parked.as_mut().filter(|_| trial.before != after && !self.git_is_stopped)
-                {
-                    // Whoever resolves a conflict in their own work has the last word on it.
-                    parked.work.retain(|owner| !self.is_own(&owner.session));
-                }
-                judged = self.try_change(&trial, path, false);
-                let owners: BTreeSet<_> = trial
-                    .work
-                    .owners()
-                    .map(|owner| &owner.session)
-                    .filter(|session| !self.is_own(session))
-                    .collect();
-                let told = owners.into_iter().filter(|_| trial.before != after);
-                judged.findings = told
-                    .map(|owner| (Some(owner.clone()), Topic::Parked(self.people.name(owner))))
-                    .collect();
-                parcel = Some(parked);
-            } else if let Some(parked) = &change.parcel {
-                if let Some(before) = self.load(parked.state) {
-                    let was = self.commits.get(parked.head.as_deref(), path);
-                    let trial = Trial {
-                        path,
-                        heads: [&was, &is],
-                        earlier: &[],
-                        before,
-                        work: parked.work.clone(),
-                        after: judged.file.clone(),
-                    };
-                    let mut returned = self.try_work(&trial, !parked.overtaken);
-                    returned
-                        .work
-                        .retain(|owner| parked.work.owners().any(|parked| parked == owner));
-                    if returned.file != judged.file {
-                        judged.work = judged.work.carry(
-                            work::bytes(&judged.file),
-                            work::bytes(&returned.file),
-                            Author::Command(None),
-                        );
-                    }
-                    judged.work.overlay(returned.work);
-                    judged
-                        .findings
-                        .extend(returned.findings.into_iter().filter(|_| !parked.overtaken));
-                    judged.file = returned.file;
-                }
-                parcel = Some(None);
-            }
+            let mut judged;
+            (judged, parcel) = self.try_beside_git(&trial, &change, from, &is);
 
             if let (Some(source), Some(text)) = (&source, work::bytes(&judged.file)) {
                 let owners: BTreeSet<_> = trial.work.owners().map(|owner| &owner.session).collect();
@@ -260,7 +206,7 @@ impl<'a> Bench<'a> {
                 left_behind = Work::deleted(self.author().owner().filter(|_| still_committed));
                 judged.work = judged.work.moved(text, self.author().owner());
             }
-            if !self.coordinator.surroundings.is_generated(path) {
+            if !self.coordinator.is_nobodys(path) {
                 let file =
                     (path, judged.file.as_ref().map(|file| file.mode), work::bytes(&judged.file));
                 work = self.coordinator.uncommitted(
@@ -283,16 +229,9 @@ impl<'a> Bench<'a> {
     }
 
     /// Judges by guard settings, then by claims, then by work. `path` is where the file is now.
-    fn try_change(&self, trial: &Trial, path: &WorkspacePath, may_put_back: bool) -> work::Judged {
-        if may_put_back && trial.before != trial.after {
-            let is_committed = match (work::bytes(&trial.after), trial.heads) {
-                (Some(after), [_, Committed::Bytes(head)]) => {
-                    Lines::new(after).same_as(&Lines::new(head))
-                }
-                (None, [Committed::Bytes(_), Committed::Absent]) => true,
-                _ => false,
-            };
-            if self.is_guard_setting(path) && !is_committed {
+    fn try_change(&self, trial: &Trial, path: &WorkspacePath) -> work::Judged {
+        if trial.before != trial.after {
+            if self.is_guard_setting(path) && !guard::may_stand(trial) {
                 return work::Judged {
                     file: trial.before.clone(),
                     work: trial.work.clone(),
@@ -311,7 +250,7 @@ impl<'a> Bench<'a> {
                 }
             }
         }
-        self.try_work(trial, may_put_back)
+        self.try_work(trial, true)
     }
 }
 

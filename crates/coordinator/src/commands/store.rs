@@ -128,6 +128,13 @@ pub(super) fn replaced_since(
     rows(db, sql, values, |row| Ok(Version(row.get(0)?)))
 }
 
+/// Gives a rejected change another id, so that its own can be tried again.
+pub(super) fn free_id(db: &Db, session: &str, id: &str) -> Result<()> {
+    let sql = "UPDATE changes SET id = printf('raced-%x', seq)
+               WHERE session = ? AND id = ? AND outcome = 'rejected'";
+    execute(db, sql, (session, id))
+}
+
 /// An event, with its change if that was made by anything but a survey.
 pub(super) struct Step {
     pub event: u64,

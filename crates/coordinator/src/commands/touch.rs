@@ -9,11 +9,19 @@ use std::{
     time::{Duration, Instant},
 };
 
-use onepen_protocol::{Code, Refusal, Version, WorkspacePath, change::ChangeResult};
+use onepen_protocol::{
+    Code, Refusal, Version, WorkspacePath,
+    change::{ChangeResult, Outcome},
+};
 use onepen_tree::Probe;
 
 use super::{report, store, survey::Occasion};
-use crate::{Coordinator, journal::contents::Blob, target::Target, writer::Plan};
+use crate::{
+    Coordinator,
+    journal::{Survives, contents::Blob},
+    target::Target,
+    writer::Plan,
+};
 
 /// A file that has not changed for this long is taken to be whole. No call waits much longer.
 pub(super) const STILL: Duration = Duration::from_secs(1);
@@ -22,6 +30,9 @@ const POLL: Duration = Duration::from_millis(5);
 const RESTLESS: usize = 2;
 /// How often a file is read that changes while it is read.
 const READS: usize = 20;
+/// How often, and for how long, a change is tried that keeps losing a race with a command.
+const ATTEMPTS: usize = 30;
+const ATTEMPTS_FOR: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Touch {
@@ -57,6 +68,30 @@ impl Coordinator {
                 .end_overdue(&mut floor)
                 .and_then(|()| self.survey(&mut floor, still, Occasion::Touch(touch)));
         }
+    }
+
+    /// Makes a session's change by `attempt`, and again while that is rejected only because a
+    /// running command wrote the file in the same moment. The caller holds the change's id.
+    pub(crate) fn outlast_commands(
+        &self,
+        session: &str,
+        mut attempt: impl FnMut() -> Result<ChangeResult, Refusal>,
+    ) -> Result<ChangeResult, Refusal> {
+        let began = Instant::now();
+        for _ in 1..ATTEMPTS {
+            let (was_running, admitted) = (self.command_is_running(), self.commands.admitted());
+            let result = attempt()?;
+            let lost_a_race = result.outcome == Outcome::Rejected
+                && result.refusal.as_ref().is_some_and(|refusal| refusal.code == Code::PathChanged)
+                && (was_running || self.commands.admitted() != admitted);
+            if !lost_a_race || began.elapsed() >= ATTEMPTS_FOR {
+                return Ok(result);
+            }
+            let session = session.to_owned();
+            self.journal
+                .write(Survives::Kill, move |db| store::free_id(db, &session, &result.id))?;
+        }
+        attempt()
     }
 
     /// Whether the file differs from its last known version, and holds still.

@@ -47,7 +47,7 @@ pub(super) fn read_alike(a: &Option<File>, b: &Option<File>) -> bool {
     alike(bytes(a), bytes(b))
 }
 
-fn alike(a: Option<&[u8]>, b: Option<&[u8]>) -> bool {
+pub(super) fn alike(a: Option<&[u8]>, b: Option<&[u8]>) -> bool {
     a == b || a.zip(b).is_some_and(|(a, b)| Lines::new(a).same_as(&Lines::new(b)))
 }
 
@@ -60,6 +60,8 @@ pub(super) struct Trial<'a> {
     pub before: Option<File>,
     pub work: Work,
     pub after: Option<File>,
+    /// The change may just as well be another running command's.
+    pub is_doubtful: bool,
 }
 
 /// A file as it should be, with its work.
@@ -149,9 +151,12 @@ impl Bench<'_> {
         }
 
         let mut told = Vec::new();
-        for onepen_work::Finding { owner, fate } in
-            findings.iter().filter(|found| !self.is_own(&found.owner.session))
-        {
+        for onepen_work::Finding { owner, fate } in &findings {
+            if self.is_own(&owner.session) {
+                let is_worth_a_word = trial.is_doubtful && *fate == Fate::Dropped;
+                told.extend(is_worth_a_word.then_some((None, Topic::DroppedOwn)));
+                continue;
+            }
             let name = self.people.name(&owner.session);
             let topic = match fate {
                 Fate::Dropped if guarded(owner) => Topic::PutBack(name),
@@ -180,18 +185,18 @@ impl Bench<'_> {
     ) -> (Option<File>, Verdict) {
         let mut verdict = Verdict { findings: Vec::new(), restored: None };
         if bytes(&start.file) == bytes(&trial.after)
-            || start.work.owners().all(|owner| self.is_own(&owner.session))
+            || start.work.owners().all(|owner| !trial.is_doubtful && self.is_own(&owner.session))
         {
             return (trial.after.clone(), verdict);
         }
+        let work = &start.work.binding(|owner| self.is_own(&owner.session));
         let earlier: Vec<_> = trial.earlier.iter().map(Blob::bytes).collect();
         let lost = match (&start.file, &trial.after) {
             (Some(before), Some(after)) if !before.is_link() && !after.is_link() => {
-                let (text, work) = (before.blob.bytes(), &start.work);
                 verdict = judge(&Case {
                     head,
                     earlier: &earlier,
-                    before: text,
+                    before: before.blob.bytes(),
                     work,
                     after: after.blob.bytes(),
                     guarded,
@@ -209,12 +214,7 @@ impl Bench<'_> {
             (Some(before), _) => {
                 let file = (trial.path, Some(before.mode), Some(before.blob.bytes()));
                 let head = head.map_or(Committed::Absent, |head| Committed::Bytes(head.to_vec()));
-                self.coordinator.uncommitted(
-                    &start.work,
-                    file,
-                    (self.commit.as_deref(), &head),
-                    false,
-                )
+                self.coordinator.uncommitted(work, file, (self.commit.as_deref(), &head), false)
             }
             // Another file under the name of a deleted one does not bring that one back.
             (None, after) => match bytes(after).is_some_and(|after| {
@@ -242,7 +242,7 @@ impl Bench<'_> {
         self.commit.is_some()
             && *trial.heads[0] != Committed::Unknown
             && (result.is_none() || alike(bytes(result), head))
-            && !self.coordinator.surroundings.is_generated(trial.path)
+            && !self.coordinator.is_nobodys(trial.path)
             && trial
                 .work
                 .parts(head.unwrap_or_default(), before)

@@ -1,0 +1,34 @@
+//! The changes to a guard's settings that are not put back.
+
+use onepen_tree::Committed;
+use onepen_work::Lines;
+use serde_json::{Map, Value};
+
+use super::work::{Trial, bytes};
+
+/// Where Claude Code saves "don't ask again", between a command's checkpoint and its start.
+const APPROVALS: &str = ".claude/settings.local.json";
+
+pub(super) fn may_stand(trial: &Trial) -> bool {
+    let (before, after) = (bytes(&trial.before), bytes(&trial.after));
+    let is_committed = match (after, trial.heads) {
+        (Some(after), [_, Committed::Bytes(head)]) => Lines::new(after).same_as(&Lines::new(head)),
+        (None, [Committed::Bytes(_), Committed::Absent]) => true,
+        _ => false,
+    };
+    let only_approves = || {
+        let rest = without_approvals(before.unwrap_or(b"{}"));
+        rest.is_some() && rest == after.and_then(without_approvals)
+    };
+    is_committed || (trial.path.as_str() == APPROVALS && only_approves())
+}
+
+fn without_approvals(settings: &[u8]) -> Option<Map<String, Value>> {
+    let mut settings: Map<_, _> = serde_json::from_slice(settings).ok()?;
+    let permissions = settings.entry("permissions").or_insert(Map::new().into());
+    permissions.as_object_mut()?.retain(|key, rules| {
+        !["allow", "additionalDirectories"].contains(&key.as_str())
+            && !rules.as_array().is_some_and(Vec::is_empty)
+    });
+    Some(settings)
+}
