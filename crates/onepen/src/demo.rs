@@ -2,6 +2,7 @@
 //! counts from the disk what each way lost.
 
 mod agent;
+mod wipe;
 
 use std::{
     fs,
@@ -29,7 +30,8 @@ const FILES: [(&str, &str); 3] = [
 
 /// Race eight agents over three files, without onepen and with it, and count the lost edits
 ///
-/// It works in a temporary folder, and needs no model, network or git.
+/// It works in a temporary folder, and needs no model or network. If git is installed, it then runs
+/// `git checkout .` over an agent's edits, both ways.
 #[derive(clap::Args)]
 pub struct Args {
     /// Be one of the racing processes
@@ -116,7 +118,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         "\n{STRONG}Without onepen, {} edits that were reported as done are gone. With it, none is.{STRONG:#}",
         plain.lost
     );
-    println!("{FAINT}Next, in your project:{FAINT:#} onepen run HOST");
+    wipe::run(scratch.path(), &edits)?;
+    println!("\n{FAINT}Next, in your project:{FAINT:#} onepen run HOST");
     Ok(ExitCode::SUCCESS)
 }
 
