@@ -74,8 +74,12 @@ impl Work {
 
     /// The work in a new file of so many lines.
     fn made(lines: usize, owner: Option<&Owner>) -> Self {
-        let piece =
-            |owner: &Owner| Piece { lines: 0..lines, owner: owner.clone(), was: Vec::new(), tidying: false };
+        let piece = |owner: &Owner| Piece {
+            lines: 0..lines,
+            owner: owner.clone(),
+            was: Vec::new(),
+            tidying: false,
+        };
         let pieces = owner.filter(|_| lines > 0).map(piece).into_iter().collect();
         Self { presence: owner.cloned(), pieces, ..Self::default() }
     }

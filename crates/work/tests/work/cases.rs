@@ -103,3 +103,26 @@ fn a_formatter_that_read_the_file_two_edits_ago_drops_them() {
     let verdict = file.judge(&[b"let x=1;\n", b"let x=2;\n"], "let x = 1;\n");
     assert_eq!(verdict.restored.unwrap(), b"let x=3;\n");
 }
+
+#[test]
+fn a_bracket_that_a_formatter_adds_goes_with_the_one_that_it_closes() {
+    let file = File::new("match x {\n  A => 1,\n}\n")
+        .tool("ann", "match x {\n  B => long(\n    2,\n  ),\n  A => 1,\n}\n")
+        .command("bob", "match x {\n  B => {\n    long(\n    2,\n  ),\n  }\n  A => 1,\n}\n");
+    let parts = file.work.parts(&file.head, &file.text);
+    assert!(parts.iter().all(|part| part.owner == Some(crate::owner("ann"))), "{parts:?}");
+}
+
+#[test]
+fn tidying_binds_only_those_who_have_no_lines_in_the_file() {
+    let owners = |file: &File, asker: &str| {
+        let work = file.work.binding(|owner| owner.session == asker);
+        work.owners().map(|owner| owner.session.clone()).collect::<Vec<_>>()
+    };
+    let edited = || File::new("f(a,b)\nx\ny\n").tool("ann", "f(a,b)\nx\nmine\n");
+    let tidied = edited().command("cat", "f(a, b)\nx\nmine\n");
+    assert_eq!(owners(&tidied, "ann"), ["ann"]);
+    assert_eq!(owners(&tidied, "bob"), ["cat", "ann"]);
+    assert_eq!(owners(&edited().tool("cat", "f(a, b)\nx\nmine\n"), "ann"), ["cat", "ann"]);
+    assert_eq!(owners(&edited().command("cat", "f(a, c)\nx\nmine\n"), "ann"), ["cat", "ann"]);
+}

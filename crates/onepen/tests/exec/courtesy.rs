@@ -1,0 +1,53 @@
+//! The `git` that comes first on a command's `PATH`.
+
+use onepen_testkit::Ran;
+
+use crate::{LIB, Team, quiet, shell};
+
+#[test]
+fn a_stash_a_switch_and_a_commit_of_anothers_work_are_refused() {
+    let team = Team::new();
+    team.tree.git(&["branch", "topic"]);
+    let said = ["git stash -u", "git switch topic", "git commit -am All"]
+        .map(|script| format!("$ {script}\n{}", team.bob(script)));
+    insta::assert_snapshot!(said.concat(), @r"
+    $ git stash -u
+    --- stderr
+    onepen: git was not run: it would stash other sessions' uncommitted work, in src/lib.rs (ann), src/parser.rs (ann).
+    onepen: Stash only your own files (`git stash push -- PATHS`), or pull with `git pull --rebase --autostash`.
+    --- exit status 1
+    $ git switch topic
+    --- stderr
+    onepen: git was not run: it would switch branches under other sessions' uncommitted work, in src/lib.rs (ann), src/parser.rs (ann).
+    onepen: Use a tree of your own (`git worktree add ../NAME BRANCH`), or ask them to commit first.
+    --- exit status 1
+    $ git commit -am All
+    --- stderr
+    onepen: git was not run: it would commit other sessions' uncommitted work, in src/lib.rs (ann).
+    onepen: Commit your own lines with `onepen commit --session bob -m TEXT`, or name only your own files.
+    --- exit status 1
+    ");
+    for script in ["git stash", "git checkout topic", "cd src && git add . && git commit -m All"] {
+        assert!(team.bob(script).stderr.contains("git was not run"), "{script}");
+    }
+    team.assert_work_is_there();
+    assert_eq!(team.tree.git(&["rev-list", "--count", "--all"]), "1\n");
+}
+
+#[test]
+fn ones_own_files_are_stashed_and_committed_as_usual() {
+    let team = Team::new();
+    quiet(team.bob("echo more >> README && git stash push -q -- README && git stash pop -q"));
+    quiet(team.bob("git commit -qm More README && git checkout README && git stash list"));
+    team.assert_work_is_there();
+    quiet(Ran::of(&mut shell(&team.tree, "ann", "git switch -qc topic && git commit -qam Mine")));
+    assert!(team.tree.git(&["show", &format!("topic:{LIB}")]).contains("ann"));
+}
+
+#[test]
+fn another_repository_is_left_alone() {
+    let team = Team::new();
+    quiet(team.bob("git worktree add -q ../side && cd ../side && git switch -qc other"));
+    quiet(team.bob("echo more >> ../side/src/lib.rs && git -C ../side commit -qam More"));
+    team.assert_work_is_there();
+}
