@@ -301,7 +301,6 @@ impl Coordinator {
         }
         while let Some(key) = floor.find(|command| command.outstays(now)) {
             self.settle(floor, &key)?;
-            floor.commands.retain(|command| command.key != key || !command.begin.detached);
         }
         Ok(())
     }
@@ -310,7 +309,7 @@ impl Coordinator {
         match floor.command(key).map(|command| command.background) {
             Some(false) => self.settle(floor, key)?,
             Some(true) if floor.foreground().next().is_none() => {
-                self.survey_all(floor, Occasion::Begin)?;
+                self.survey_all(floor, Occasion::LateEnd(key))?;
             }
             _ => {}
         }

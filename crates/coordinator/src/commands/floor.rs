@@ -19,6 +19,8 @@ use super::{blame::Blame, report::Outcome};
 pub(super) const HEAD_START: Duration = Duration::from_millis(500);
 /// After a restart, the client of a running command shows itself well within this.
 const RETURN_WITHIN: Duration = Duration::from_secs(3);
+/// A detached command whose end has not been reported by then has lost its host.
+const SECOND_HOOK_WITHIN: Duration = Duration::from_secs(15 * 60);
 /// A waiter asks several times a second. One that has stopped must not hold up the line.
 const WAITER_SILENCE: Duration = Duration::from_secs(1);
 
@@ -100,7 +102,10 @@ impl Command {
     }
 
     pub(super) fn is_abandoned(&self, now: Duration) -> bool {
-        !self.begin.detached && self.deadline.is_some_and(|deadline| deadline <= now)
+        match self.begin.detached {
+            true => self.age(now) >= SECOND_HOOK_WITHIN,
+            false => self.deadline.is_some_and(|deadline| deadline <= now),
+        }
     }
 
     pub(super) fn outstays(&self, now: Duration) -> bool {

@@ -2,7 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use onepen_protocol::{WorkspacePath, command::Settled, printable};
+use onepen_protocol::{
+    WorkspacePath,
+    command::{FOREGROUND, Settled},
+    printable,
+};
 use serde::{Deserialize, Serialize};
 
 /// How many files a line names.
@@ -25,6 +29,11 @@ pub(super) enum Topic {
     Parked(String),
     /// The work is not guarded, or the change is no command's.
     Dropped(String),
+    /// An outside change, found at the end of a background command.
+    DroppedLate {
+        owner: String,
+        change: String,
+    },
     DroppedUnowned,
     /// The session's own work is gone, perhaps by another's command.
     DroppedOwn,
@@ -59,6 +68,10 @@ impl Topic {
             ),
             Self::Dropped(owner) => format!(
                 "this command dropped {owner}'s uncommitted work in {files}, which is no longer guarded{undo}."
+            ),
+            Self::DroppedLate { owner, change } => format!(
+                "{owner}'s uncommitted work in {files} was dropped after this command's first {} s, so it was not put back. If this command did that, run `onepen undo {change}`.",
+                FOREGROUND.as_secs()
             ),
             Self::DroppedUnowned => format!(
                 "this command dropped uncommitted changes in {files} that are no session's, and may be the user's{undo}."
@@ -102,6 +115,7 @@ impl Topic {
                 "{actor} dropped your uncommitted work in {path}. `onepen undo {change}` takes that change back."
             ),
             Self::GuardSetting
+            | Self::DroppedLate { .. }
             | Self::DroppedUnowned
             | Self::DroppedOwn
             | Self::Displaced

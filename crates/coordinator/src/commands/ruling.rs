@@ -154,6 +154,27 @@ impl<'a> Bench<'a> {
         })
     }
 
+    /// The versions of which the command may have written a stale copy: those that tool calls
+    /// replaced while it ran, and its very result, if an owner of the work once replaced that.
+    fn earlier_versions(&self, from: &Change, after: Option<State>) -> Result<Vec<Blob>, Refusal> {
+        let work = &from.before.work;
+        if !work.owners().any(|owner| self.is_guarded(owner)) {
+            return Ok(Vec::new());
+        }
+        let versions = self.coordinator.journal.read(|db| {
+            let mut versions =
+                store::replaced_since(db, &from.path, self.began.0, EARLIER_VERSIONS)?;
+            if let Some(State { version, .. }) = after
+                && let Some(session) = store::replacer(db, &from.path, version)?
+                && work.owners().any(|owner| owner.session == session && self.is_guarded(owner))
+            {
+                versions.push(version);
+            }
+            Ok(versions)
+        })?;
+        Ok(versions.into_iter().filter_map(|version| self.coordinator.contents(version)).collect())
+    }
+
     fn rule_on(&mut self, source: Option<Change>, change: Change) -> Result<Ruling, Refusal> {
         let (from, path) = (source.as_ref().unwrap_or(&change), &change.path);
         let (mut findings, mut parcel) = (Vec::new(), None);
@@ -168,16 +189,7 @@ impl<'a> Bench<'a> {
             };
             // A file that was moved still differs from what `HEAD` has under its old name.
             let base = if source.is_some() && is == Committed::Absent { &was } else { &is };
-            let earlier = match from.before.work.is_empty() {
-                true => Vec::new(),
-                false => self.coordinator.journal.read(|db| {
-                    store::replaced_since(db, &from.path, self.began.0, EARLIER_VERSIONS)
-                })?,
-            };
-            let earlier: Vec<_> = earlier
-                .into_iter()
-                .filter_map(|version| self.coordinator.contents(version))
-                .collect();
+            let earlier = self.earlier_versions(from, change.after)?;
             let trial = Trial {
                 path: &from.path,
                 heads: [&was, base],

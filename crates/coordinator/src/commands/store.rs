@@ -128,6 +128,14 @@ pub(super) fn replaced_since(
     rows(db, sql, values, |row| Ok(Version(row.get(0)?)))
 }
 
+/// The session whose change last replaced this version of a file.
+pub(super) fn replacer(db: &Db, path: &WorkspacePath, version: Version) -> Result<Option<String>> {
+    let sql = "SELECT session FROM files JOIN changes USING (seq)
+               WHERE path = ? AND old = ? AND effect = 'updated' AND outcome = 'applied' AND kind != ?
+               ORDER BY seq DESC LIMIT 1";
+    row(db, sql, (path.as_str(), version.0, PUT_BACK), |row| Ok(row.get(0)?))
+}
+
 /// Gives a rejected change another id, so that its own can be tried again.
 pub(super) fn free_id(db: &Db, session: &str, id: &str) -> Result<()> {
     let sql = "UPDATE changes SET id = printf('raced-%x', seq)

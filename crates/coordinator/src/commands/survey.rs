@@ -38,6 +38,8 @@ pub(super) enum Occasion<'a> {
     Begin,
     /// This command has ended, or is becoming background.
     End(&'a Key),
+    /// This background command has ended.
+    LateEnd(&'a Key),
     /// A tool call needs the file.
     Touch(Touch),
     /// The last coordinator left commands unsettled.
@@ -149,7 +151,10 @@ impl Coordinator {
         let actor = blame.as_ref().map_or("An outside program".into(), |_| {
             format!("{}'s command", people.name(&head.session))
         });
-        let mut command = blame.as_ref().and_then(|blame| floor.command(&blame.command));
+        let mut command = match occasion {
+            Occasion::LateEnd(key) => floor.command(key),
+            _ => blame.as_ref().and_then(|blame| floor.command(&blame.command)),
+        };
         for ruling in &rulings {
             let path = &ruling.change.path;
             for (owner, topic) in &ruling.findings {
@@ -163,15 +168,24 @@ impl Coordinator {
                 {
                     presence.notices.post(self.next_seq(), &self.key(path), text);
                 }
-                if let Some(command) = &mut command {
-                    command.outcome.add(topic, path);
+                let Some(command) = &mut command else { continue };
+                match (topic, owner) {
+                    (topic, _) if !command.background => command.outcome.add(topic, path),
+                    (Topic::Dropped(name), Some(owner))
+                        if !people.are_kin(owner, &command.key.session) =>
+                    {
+                        let topic = Topic::DroppedLate { owner: name, change: head.id.clone() };
+                        command.outcome.add(topic, path);
+                    }
+                    _ => {}
                 }
             }
         }
         if let Some(command) = command.filter(|_| !rulings.is_empty()) {
-            command.outcome.changes.extend((!files.is_empty()).then_some(head.id));
+            let is_its_own = blame.is_some() && !files.is_empty();
+            command.outcome.changes.extend(is_its_own.then_some(head.id));
             command.outcome.put_backs.extend(put_back.ids);
-            self.save_command(command, false)?;
+            self.save_command(command, command.background)?;
         }
         Ok(put_back.failed.is_empty())
     }

@@ -169,3 +169,20 @@ fn an_approval_that_the_host_saves_stands_and_a_removed_guard_does_not() {
     assert_eq!(team.bob(&format!("echo '{{}}' > {SETTINGS}")).code, Some(1));
     assert_eq!(team.tree.read(SETTINGS), approved);
 }
+
+#[test]
+fn a_rename_may_be_renamed_back() {
+    let team = Team::new();
+    for rename in ["s/text/input/g", "s/input/text/g"] {
+        quiet(team.bob(&format!("sed {rename} {NEW} > renamed && mv renamed {NEW}")));
+    }
+    team.assert_work_is_there();
+}
+
+#[test]
+fn a_folder_with_work_in_it_may_become_a_repository() {
+    let team = Team::new();
+    quiet(team.bob("git init -q src"));
+    quiet(team.bob("true"));
+    team.assert_work_is_there();
+}

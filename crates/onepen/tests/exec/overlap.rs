@@ -148,9 +148,10 @@ fn a_persons_saves_beside_a_dev_server_stay_the_persons() {
     let mut team = Team::new();
     let server =
         Running::start(shell(&team.tree, "bob", &format!("echo up > started.txt; {PAUSE}")));
+    let slow = Running::start(shell(&team.tree, "bob", &format!("{PAUSE}; rm {NEW}")));
     let mut person = Rpc::greet(&team.tree.workspace(), Role::Person);
     until("the server is background", || {
-        person.call(&ListCommands {}).unwrap().commands[0].background
+        person.call(&ListCommands {}).unwrap().commands.iter().all(|command| command.background)
     });
 
     team.tree.write("README", "The user's words.\n");
@@ -160,6 +161,10 @@ fn a_persons_saves_beside_a_dev_server_stay_the_persons() {
         team.anns_news().contains("An outside program dropped your uncommitted work in src/lib.rs")
     );
     quiet(server.finish());
+    let (late, news) = (slow.finish(), team.anns_news());
+    assert!(late.code == Some(0) && !team.tree.exists(NEW), "{late}");
+    assert!(news.contains("dropped your uncommitted work in src/parser.rs"), "{news}");
+    assert!(late.stderr.contains("so it was not put back"), "{late}");
 
     assert_eq!(team.tree.read(LIB), COMMITTED);
     let author = |path| team.tree.log(&[path])[0]["session"].clone();

@@ -158,3 +158,13 @@ fn a_live_work_tree_in_an_ignored_folder_is_guarded() {
     overruled(ran, "notes.txt");
     assert!(tree.exists("trees/topic/notes.txt"));
 }
+
+#[test]
+fn an_old_copy_of_a_new_file_drops_the_edits_made_since() {
+    let mut team = Team::new();
+    quiet(team.bob("cp src/parser.rs ../backup"));
+    team.ann.edit(NEW, "len()", "count()").ok();
+    team.ann.edit(NEW, "count()", "width()").ok();
+    overruled(team.bob("mv ../backup src/parser.rs"), NEW);
+    assert!(team.tree.read(NEW).contains("width()"));
+}

@@ -40,6 +40,8 @@ enum Sight {
     Absent,
     /// Too large, or closed to this user.
     Unreadable,
+    /// In what has become a work tree of its own.
+    Elsewhere,
     /// To be read again at the next survey.
     Unsteady,
 }
@@ -125,6 +127,11 @@ impl Coordinator {
                 Sight::Found(found) => Some(found),
                 Sight::Absent => None,
                 Sight::Unsteady => continue,
+                Sight::Elsewhere => {
+                    accepted.push((path.clone(), None));
+                    rows.extend((before != Known::default()).then(|| (path, Known::default())));
+                    continue;
+                }
                 Sight::Unreadable => {
                     let is_news = floor.unprotected.insert(path.clone()) && !before.work.is_empty();
                     let newest = floor.commands.iter_mut().rfind(|command| !command.background);
@@ -216,6 +223,7 @@ impl Coordinator {
                     }
                     (_, None) => Sight::Unreadable,
                 },
+                Err(Blocked::WorkTree(_)) => Sight::Elsewhere,
                 Err(Blocked::Disk(error)) if error.kind == Kind::Unstable => continue,
                 Err(Blocked::Disk(error)) if matches!(error.kind, Kind::Busy | Kind::Io) => {
                     Sight::Unsteady
