@@ -5,9 +5,13 @@ use std::{
     io,
     path::PathBuf,
     process::Command,
+    thread,
+    time::{Duration, Instant},
 };
 
 use tempfile::TempDir;
+
+use crate::process::PATIENCE;
 
 /// A mounted image. Dropping it unmounts it, which frees its loop device.
 pub struct Ext4 {
@@ -37,8 +41,15 @@ impl Ext4 {
         run(Command::new("mount").arg("-oloop,noauto_da_alloc").arg(self.image()).arg(self.path()))
     }
 
+    /// A killed coordinator's `git` keeps the volume busy until it has ended too.
     fn unmount(&self) -> io::Result<()> {
-        run(Command::new("umount").arg(self.path()))
+        let start = Instant::now();
+        loop {
+            match run(Command::new("umount").arg(self.path())) {
+                Err(_) if start.elapsed() < PATIENCE => thread::sleep(Duration::from_millis(10)),
+                unmounted => return unmounted,
+            }
+        }
     }
 
     /// Mounts the volume afresh, which replays its log. No file on it is open.

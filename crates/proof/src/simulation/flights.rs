@@ -25,6 +25,8 @@ pub struct Flight {
     meddled: Option<Meddling>,
     /// It was answered as rejected, though perhaps with no record of that.
     refused: bool,
+    /// The tally of power cuts when it was sent.
+    cuts: u64,
 }
 
 impl Flight {
@@ -53,7 +55,15 @@ impl Simulation {
         let mode = |action: &Action| self.rig.disk.mode(action.path().as_str());
         let modes = request.actions.iter().map(mode).collect();
         let unfenced = self.is_unfenced(who, &request);
-        Flight { who, unfenced, request, modes, meddled: None, refused: false }
+        Flight {
+            who,
+            unfenced,
+            request,
+            modes,
+            meddled: None,
+            refused: false,
+            cuts: self.tally.cuts,
+        }
     }
 
     /// Sends a change into whatever weather the dice give.
@@ -247,7 +257,7 @@ impl Simulation {
             ((flight.who, &self.agents[flight.who].knows), &flight.request.actions);
         let allows =
             |before: &Files, after: &Files| self.model.allows(session, actions, before, after);
-        let Some(Meddling { path, saw, wrote, in_the_gap }) = &flight.meddled else {
+        let Some(Meddling { path, saw, wrote, in_the_gap, .. }) = &flight.meddled else {
             for (action, mode) in actions.iter().zip(&flight.modes) {
                 let now =
                     self.rig.disk.mode(action.destination().unwrap_or(action.path()).as_str());
@@ -272,11 +282,15 @@ impl Simulation {
     ) -> Result<(), Broken> {
         let as_it_was = match &flight.meddled {
             None => now == before,
-            Some(Meddling { path, saw, wrote, in_the_gap }) => {
+            Some(Meddling { path, saw, wrote, in_place, in_the_gap }) => {
+                // A save into the new file is no more durable than that file's unflushed name.
+                let was_cut_off =
+                    *in_place && saw.as_ref() != before.get(path) && self.tally.cuts > flight.cuts;
                 let stays = |at| *now == with(before, at, Some(wrote));
                 (stays(path) && saw.as_ref() == before.get(path))
                     || flight.paths().any(|other| other != path && stays(other))
-                    || (now == before && (*in_the_gap || self.is_kept(&flight.request.id, wrote)))
+                    || (now == before
+                        && (*in_the_gap || was_cut_off || self.is_kept(&flight.request.id, wrote)))
             }
         };
         if as_it_was { Ok(()) } else { Err("7: rejected, but not every file is as it was".into()) }

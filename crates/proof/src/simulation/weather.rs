@@ -41,6 +41,7 @@ pub struct Meddling {
     /// What the editor found there.
     pub saw: Option<String>,
     pub wrote: String,
+    pub in_place: bool,
     /// It fell between the two calls that stand in for an exchange.
     pub in_the_gap: bool,
 }
@@ -91,8 +92,13 @@ impl Weather {
                     true => disk.overwrite(&editor.path, &wrote),
                     false => disk.save(&editor.path, &wrote),
                 }
-                self.meddled =
-                    Some(Meddling { path: editor.path, saw, wrote, in_the_gap: self.linked });
+                self.meddled = Some(Meddling {
+                    path: editor.path,
+                    saw,
+                    wrote,
+                    in_place: editor.in_place,
+                    in_the_gap: self.linked,
+                });
             }
             self.linked = step.call == "link" || (self.linked && step.call != "rename_over");
         }

@@ -1,5 +1,6 @@
 //! What a caller has been told outlives a power cut, whatever an editor does afterwards.
 
+use onepen_disk::Disk;
 use onepen_proof::{Caller, Fault, Flavour, Link, Machine, Rig, Scenario, path, scenario::rename};
 use onepen_protocol::{
     Version,
@@ -78,6 +79,43 @@ fn bytes_that_a_put_back_displaced_are_durable_before_they_leave_staging() {
     assert!(caller.link.try_call(request).is_none());
     blackout(&mut rig, |_| {});
     assert!(kept(&rig, "second\n"));
+}
+
+#[test]
+fn a_put_back_does_not_come_undone_though_the_publication_had_reached_the_disk() {
+    let mut rig = rig(Flavour::Linux);
+    let (mut caller, request) = Scenario::Replace.prepare(&rig);
+    let (disk, saved) = (rig.disk.clone(), std::sync::Once::new());
+    rig.watch(move |step| {
+        if publishes(step) {
+            saved.call_once(|| disk.save(FILE, "saved\n"));
+            disk.flush_dir(&disk.staging()).unwrap();
+        }
+        None
+    });
+    assert_eq!(caller.link.ask(request).outcome, Outcome::Rejected);
+    blackout(&mut rig, |_| {});
+    assert_eq!(rig.disk.text(FILE).unwrap(), "saved\n");
+}
+
+#[test]
+fn a_flush_that_failed_for_an_earlier_coordinator_loses_no_later_change() {
+    let mut rig = rig(Flavour::Linux);
+    let (mut caller, request) = Scenario::Replace.prepare(&rig);
+    rig.kill();
+    let failed = std::sync::atomic::AtomicBool::new(false);
+    rig.watch(move |step| {
+        let flushes = step.call == "sync";
+        let has_failed = failed.fetch_or(flushes, std::sync::atomic::Ordering::SeqCst);
+        if has_failed { Some(Fault::Dead) } else { flushes.then_some(Fault::Io) }
+    });
+    rig.boot().unwrap_err();
+    rig.unwatch();
+    rig.start(None);
+    caller.rejoin(&rig);
+    let told = caller.link.ask(request).outcome;
+    blackout(&mut rig, |_| {});
+    assert_eq!(Scenario::Replace.verdict(&rig, Some(told)), Some(Outcome::Applied));
 }
 
 #[test]
