@@ -110,6 +110,8 @@ pub fn refuse_writes(binary: &Path) -> io::Result<usize> {
     for trouble in troubles {
         for scenario in Scenario::ALL {
             let _case = Case(format!("{scenario:?} with {trouble:?}"));
+            // Nothing of the last case may still hold blocks, and free them once the volume is full.
+            volumes.iter().try_for_each(Ext4::boot)?;
             suffer(
                 RealMachine::on(&volumes, 0, binary, &Scenario::before()),
                 &volumes,
