@@ -1,5 +1,6 @@
 //! onepen's chores, run as `cargo xtask COMMAND`. Each command has a module of its own.
 
+mod bench;
 #[cfg(target_os = "linux")]
 mod cross;
 mod dist;
@@ -28,6 +29,8 @@ enum Chore {
     PowerCut(proof::Args),
     /// Take out each flush and each check in turn, and demand that a test notices (needs root)
     Mutants(mutants::Args),
+    /// Measure speed and memory, beside a peer and the disk's floor
+    Bench(bench::Args),
     /// Check or run the Windows and macOS builds from Linux
     #[cfg(target_os = "linux")]
     #[command(subcommand)]
@@ -42,6 +45,7 @@ fn main() -> anyhow::Result<()> {
         Chore::Soak(args) => proof::run("soak", &args),
         Chore::Mutants(args) => mutants::run(&args),
         Chore::PowerCut(args) => proof::run("power-cut", &args),
+        Chore::Bench(args) => bench::run(&args),
         #[cfg(target_os = "linux")]
         Chore::Cross(args) => cross::run(&args),
     }

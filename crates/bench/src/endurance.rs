@@ -1,0 +1,137 @@
+//! A hundred sessions for ten minutes, with messages, commands and kills.
+//!
+//! Clients are killed throughout. The coordinator is killed only in the first third, since a leak
+//! shows only in one that lives on.
+
+use std::{
+    fs, thread,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::json;
+
+use crate::{
+    report::{Figure, Row, Target},
+    rig::{Checkout, Counter, FILE_BYTES, Rig, memory, source},
+};
+
+const SESSIONS: usize = 100;
+const FILES: usize = 10;
+
+#[derive(Default)]
+struct Tally {
+    edits: usize,
+    messages: usize,
+    commands: usize,
+    client_kills: usize,
+}
+
+pub fn run(rig: &Rig) -> Result<Vec<Row>> {
+    let checkout = rig.checkout()?;
+    (0..FILES).try_for_each(|number| {
+        checkout.write(&format!("{number}.rs"), &source(FILE_BYTES, number as u64))
+    })?;
+    checkout.commit_all()?;
+    let (start, length) = (Instant::now(), Duration::from_secs(rig.scale(600) as u64));
+    let (mut total, mut kills, mut samples) = (Tally::default(), 0, Vec::new());
+    thread::scope(|scope| {
+        let checkout = &checkout;
+        let sessions: Vec<_> = (0..SESSIONS)
+            .map(|number| scope.spawn(move || session(checkout, number, start + length)))
+            .collect();
+        while start.elapsed() < length * 19 / 20 {
+            thread::sleep(length / 120);
+            let Some(pid) = checkout.coordinator()? else { continue };
+            if start.elapsed() < length / 3 {
+                kills += usize::from(
+                    checkout.program("kill", &["-KILL", &pid.to_string()]).status()?.success(),
+                );
+            } else if start.elapsed() > length / 2 {
+                samples.push([
+                    memory(pid, "VmRSS")?,
+                    fs::read_dir(format!("/proc/{pid}/fd"))?.count() as f64,
+                ]);
+            }
+        }
+        for session in sessions {
+            let tally = session.join().expect("a session does not panic")?;
+            total.edits += tally.edits;
+            total.messages += tally.messages;
+            total.commands += tally.commands;
+            total.client_kills += tally.client_kills;
+        }
+        anyhow::Ok(())
+    })?;
+    let Tally { edits, messages, commands, client_kills } = total;
+    eprintln!(
+        "{edits} edits, none lost or refused; {messages} messages, {commands} commands, {kills} kills of the coordinator, {client_kills} of clients"
+    );
+    let (early, late) = samples.split_at(samples.len() / 2);
+    let mean = |samples: &[[f64; 2]], which: usize| {
+        samples.iter().map(|sample| sample[which]).sum::<f64>() / samples.len() as f64
+    };
+    let flat = Some(Target::AtMost(1.1));
+    Ok(vec![
+        Row::ratio(
+            "The coordinator's memory, last quarter",
+            mean(late, 0),
+            ("third quarter", Figure::Bytes(mean(early, 0))),
+            flat,
+        ),
+        Row::ratio(
+            "Its open handles, last quarter",
+            mean(late, 1),
+            ("third quarter", Figure::Count(mean(early, 1))),
+            flat,
+        ),
+    ])
+}
+
+/// Each edit's old text is the session's last one, so a lost edit fails the next.
+fn session(checkout: &Checkout, number: usize, end: Instant) -> Result<Tally> {
+    let (name, file) = (format!("s{number}"), format!("{}.rs", number % FILES));
+    let (mut random, mut counter, mut tally) =
+        (fastrand::Rng::with_seed(number as u64), Counter::new(number / FILES), Tally::default());
+    let mut mcp = checkout.reader(&name, &file)?;
+    while Instant::now() < end {
+        thread::sleep(Duration::from_millis(random.u64(..800)));
+        match random.u32(..200) {
+            0 => {
+                drop(mcp);
+                mcp = checkout.reader(&name, &file)?;
+                tally.client_kills += 1;
+            }
+            1..3 => {
+                let script = format!("echo {} >> notes-{number}.txt", counter.count);
+                crate::rig::run(&mut checkout.onepen(&[
+                    "exec",
+                    "--session",
+                    &name,
+                    "--",
+                    "sh",
+                    "-c",
+                    &script,
+                ]))?;
+                tally.commands += 1;
+            }
+            3..13 => {
+                mcp.call("message", json!({"to": "all", "text": format!("at {}", counter.count)}))
+                    .map(drop)
+                    .or_else(|error| {
+                        ensure!(error.to_string().contains("NOT_FOUND"), error);
+                        Ok(())
+                    })?;
+                tally.messages += 1;
+            }
+            13..40 => drop(mcp.read(&file)?),
+            _ => {
+                let (old, new) = counter.step();
+                mcp.edit(&file, (old, new))
+                    .with_context(|| format!("{name}'s edit {}", counter.count))?;
+                tally.edits += 1;
+            }
+        }
+    }
+    counter.check(checkout, &file).map(|()| tally)
+}
