@@ -14,7 +14,7 @@ impl Coordinator {
         caller: &Caller,
         request: ReadFile,
     ) -> Result<FileRead, Refusal> {
-        let ReadFile { path, offset, limit, byte_range, max_bytes } = request;
+        let ReadFile { path, offset, limit, byte_range, max_bytes, max_lines } = request;
         let want = match byte_range {
             None => Want::Lines { offset: offset.unwrap_or(1), limit },
             Some(range) if offset.is_none() && limit.is_none() => Want::RawBytes(range),
@@ -43,7 +43,7 @@ impl Coordinator {
                 Ok(document) => {
                     let budget = Budget {
                         bytes: max_bytes.unwrap_or(usize::MAX).min(limits::REPLY_BYTES),
-                        lines: limits::REPLY_LINES,
+                        lines: max_lines.unwrap_or(usize::MAX).clamp(1, limits::REPLY_LINES),
                     };
                     let (window, range) = document.window(want, budget)?;
                     self.views.lock().keep(blob.clone());

@@ -141,8 +141,14 @@ impl Caller {
         offset: Option<usize>,
         limit: Option<usize>,
     ) -> Result<FileRead, Refusal> {
-        let window =
-            ReadFile { path: path(file), offset, limit, byte_range: None, max_bytes: None };
+        let window = ReadFile {
+            path: path(file),
+            offset,
+            limit,
+            byte_range: None,
+            max_bytes: None,
+            max_lines: None,
+        };
         let read = self.link.call(window);
         let held = self.receipts.entry(path(file)).or_default();
         match &read {

@@ -59,6 +59,9 @@ pub struct ReadFile {
     /// The most bytes to return, counting each line's prefix; never more than fit a reply.
     #[serde(default)]
     pub max_bytes: Option<usize>,
+    /// As `max_bytes`, in lines. Unlike `limit`, it may go with a byte range.
+    #[serde(default)]
+    pub max_lines: Option<usize>,
 }
 method!("readFile": ReadFile => FileRead);
 

@@ -4,7 +4,6 @@ use std::{fmt::Write, slice, time::Instant};
 
 use onepen_protocol::{
     Code, Refusal,
-    limits::LINE_PREFIX_BYTES,
     read::{ByteRange, Content, FileRead, ReadFile, Window},
 };
 use onepen_workspace::LastLink;
@@ -50,19 +49,13 @@ impl Arguments for Read {
         let Context { session, call, source, .. } = context;
         let (desk, path) = session.locate(&self.file_path, LastLink::Follow)?;
         let byte_range = self.byte_range.map(|Bytes { start, end }| ByteRange { start, end });
-        let most_lines = Room::REPLY.lines - FOOTER.lines;
-        let limit = self.limit.or(byte_range.is_none().then_some(most_lines));
-        let most_bytes = match byte_range {
-            // A byte range takes no limit in lines, but each line costs its prefix and its break.
-            Some(_) => (most_lines - 1) * (LINE_PREFIX_BYTES + 1),
-            None => Room::REPLY.bytes - FOOTER.bytes,
-        };
         let request = ReadFile {
             path: path.clone(),
             offset: self.offset,
-            limit: limit.map(|limit| limit.min(most_lines)),
+            limit: self.limit,
             byte_range,
-            max_bytes: Some(most_bytes),
+            max_bytes: Some(Room::REPLY.bytes - FOOTER.bytes),
+            max_lines: Some(Room::REPLY.lines - FOOTER.lines),
         };
 
         let _turn = context.take_turn(&desk, slice::from_ref(&path))?;
@@ -85,7 +78,7 @@ impl Arguments for Read {
                 ));
             }
         };
-        let mut lines = numbered(&window);
+        let mut lines = Vec::from_iter(numbered(&window));
         if !complete || window.text.is_empty() {
             lines.push(how_to_go_on(&window, size, byte_range.is_some()));
         }
@@ -103,9 +96,14 @@ impl Arguments for Read {
     }
 }
 
-fn numbered(window: &Window) -> Vec<String> {
-    let lines = window.text.lines().zip(window.first_line..);
-    lines.map(|(line, number)| format!("{number}\t{line}")).collect()
+/// `None` for an empty window.
+fn numbered(window: &Window) -> Option<String> {
+    let mut text = String::with_capacity(2 * window.text.len());
+    for (line, number) in window.text.lines().zip(window.first_line..) {
+        // Writing to a string cannot fail.
+        let _ = writeln!(text, "{number}\t{line}");
+    }
+    text.pop().map(|_| text)
 }
 
 /// Says what the window leaves out, and the arguments that get the next part.

@@ -227,6 +227,7 @@ impl Agent {
             limit,
             byte_range: None,
             max_bytes: None,
+            max_lines: None,
         });
         if read.as_ref().map_or_else(|refusal| refusal.code == Code::NotFound, |read| read.complete)
         {

@@ -95,6 +95,15 @@ fn many_short_lines_stay_within_a_reply_by_lines_and_by_bytes() {
 }
 
 #[test]
+fn a_byte_range_gets_as_much_of_a_reply_as_lines_do() {
+    let tree = scratch();
+    tree.write("bundle.js", "x".repeat(30_000));
+    let mut ann = tree.mcp("ann");
+    let all = json!({"file_path": "bundle.js", "byte_range": {"start": 0, "end": 30_000}});
+    assert_eq!(ann.call("read", all).ok(), format!("1\t{}", "x".repeat(30_000)));
+}
+
+#[test]
 fn a_read_does_not_count_for_a_write_that_was_sent_with_it() {
     let tree = scratch();
     tree.write("a.txt", lines(3));

@@ -175,6 +175,7 @@ impl Simulation {
             limit: None,
             byte_range: None,
             max_bytes: None,
+            max_lines: None,
         });
         let frozen = self.person.call(ListChanges::default()).is_ok_and(|list| {
             let mut changes = list.changes.iter();

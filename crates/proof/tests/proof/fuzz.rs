@@ -94,6 +94,7 @@ fn a_real_coordinator_answers_every_mangled_frame_and_goes_on() {
         limit: offset,
         byte_range,
         max_bytes: Some(99),
+        max_lines: None,
     };
     let mut seeds = vec![
         frame(read(Some(1), None)),
