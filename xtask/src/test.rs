@@ -33,6 +33,9 @@ const SUITES: &[(&str, Suite)] = &[
 const BORROWERS: &[(&str, &[&str])] =
     &[("mixed", &["dsh", "claude", "codex"]), ("package", &["dsh"])];
 
+/// The suites whose scripted models write commands for a POSIX shell.
+const POSIX_ONLY: [&str; 5] = ["claude", "codex", "gemini", "mixed", "opencode"];
+
 type Suite = fn(&Shared) -> Result<Outcome>;
 
 const RUST_TESTS: [&str; 3] = ["test", "--workspace", "--locked"];
@@ -86,6 +89,7 @@ pub fn run(args: &Args) -> Result<()> {
         known.extend(manifest.split('/').nth(2).map(String::from));
     }
     known.extend(BORROWERS.iter().map(|(name, _)| name.to_string()));
+    known.retain(|name| cfg!(unix) || !POSIX_ONLY.contains(&name.as_str()));
     if args.list {
         println!("{}", known.join("\n"));
         return Ok(());
