@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { createHash } from "node:crypto";
 import path from "node:path";
 import { test } from "node:test";
 
@@ -55,11 +56,18 @@ test("Codex's sandbox stands, for commands and for onepen's tools", async (t) =>
   });
 });
 
-test("without Codex's sandbox, git checkout is put back", async (t) => {
+test("run adds one guard to a set-up and keeps the user's hooks, and unsandboxed git checkout is put back", async (t) => {
   const scratch = await Scratch.create(t, { "a.txt": LINES });
   trust(scratch);
   await scratch.onepen("setup", "codex");
+  // A hook of the user's own, trusted as Codex's /hooks would do it.
+  const [file, config] = ["hooks.json", "config.toml"].map((name) => `${scratch.home}/.codex/${name}`);
+  const hooks = [{ async: false, command: "echo mind my hook", timeout: 30, type: "command" }];
+  const hash = createHash("sha256").update(JSON.stringify({ event_name: "session_start", hooks })).digest("hex");
+  scratch.write(file, JSON.stringify({ hooks: { SessionStart: [{ hooks }] } }));
+  scratch.write(config, `${scratch.read(config)}\n[hooks.state."${file}:session_start:0:0"]\ntrusted_hash = "sha256:${hash}"\n`);
   const agent = await Agent.start(t, codex, scratch, { args: ["-s", "danger-full-access"] });
+  assert.match(JSON.stringify((await agent.request()).body), /mind my hook/);
   assert.equal(JSON.stringify((await agent.request()).body).match(/share this checkout through onepen/g).length, 1);
   await (await Peer.join(scratch, "bob")).edit("a.txt", "seven", "SEVEN");
   assert.match(await agent.shell("git checkout ."), /bob/);

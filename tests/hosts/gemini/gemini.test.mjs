@@ -56,6 +56,9 @@ test("Gemini CLI's approvals and policies hold for onepen's tools", async (t) =>
     assert.deepEqual(names.filter((name) => /(^|\/)onepen/.test(name)), []);
   });
   await step("where edits need approval and nobody can give it, none lands, and --policy holds", async () => {
+    // A set-up that has been wiped since must not pass for a guard.
+    await scratch.onepen("setup", "gemini");
+    fs.rmSync(scratch.path(".gemini"), { recursive: true });
     const given = path.join(scratch.base, "given.toml");
     scratch.write(given, `[[rule]]\npriority = 100\ntoolName = "read_file"\nargsPattern = 'c\\.txt'\ndecision = "deny"\n`);
     const agent = await Agent.start(t, gemini, scratch, { args: ["--policy", given] });

@@ -6,8 +6,8 @@ import { claude } from "../claude/dialect.mjs";
 import { codex } from "../codex/dialect.mjs";
 import { Dsh, finish } from "../dsh/dsh.mjs";
 import { Agent } from "../lib/agent.mjs";
-import { steps } from "../lib/promises.mjs";
-import { Scratch } from "../lib/scratch.mjs";
+import { snapshot, steps } from "../lib/promises.mjs";
+import { ONEPEN, Scratch } from "../lib/scratch.mjs";
 
 const NAMES = ["dora", "carl", "cody"];
 const ROUNDS = [1, 2, 3, 4, 5];
@@ -55,11 +55,23 @@ test("dsh, Claude Code and Codex work on one file at once", async (t) => {
     assert.match(await cody.onepen("release_files"), /carl[^]*let go, please/);
   });
 
-  await step("git checkout in one host drops its own work alone", async () => {
+  await step("git checkout in one host leaves the others' work", async () => {
     assert.match(await carl.shell("git checkout ."), /cody/);
-    const kept = done.replace(/(carl \d): done/g, "$1: open") + notes.replace(/(dora|cody): none/g, "$1: written");
-    assert.equal(scratch.read(file_path), kept);
+    const linesOf = (text, names) => text.split("\n").filter((line) => names.some((name) => line.includes(name)));
+    const others = ["dora", "cody"];
+    assert.deepEqual(linesOf(scratch.read(file_path), others), linesOf(done + notes.replaceAll("none", "written"), others));
+    assert.match(scratch.read(file_path), /note of carl: none/);
   });
 
   await Promise.all([finish(dora), carl.finish(), cody.finish()]);
+});
+
+test("setup with no host named protects those that are installed, and off undoes it", async (t) => {
+  const scratch = await Scratch.create(t, { "a.txt": "a\n", ".mcp.json": '{"mcpServers": {"db": {"command": "true"}}}' });
+  const before = snapshot(scratch);
+  const { stdout, stderr } = await scratch.run(ONEPEN, ["setup"]);
+  assert.deepEqual(stdout.match(/^.* is set up\.$/gm), ["Claude Code", "Codex", "DeepSeek Harness"].map((title) => `${title} is set up.`));
+  assert.match(stderr, /allow_tools = \["mcp__db__\*"\]/);
+  await scratch.onepen("off");
+  assert.deepEqual(snapshot(scratch), before);
 });

@@ -36,7 +36,7 @@ test("the packages", async (t) => {
   });
 
   await step("its demo loses no edit with onepen", async () => {
-    assert.match(await scratch.ok(installed, ["demo"]), /with onepen.*\b0\b/i);
+    assert.match(await scratch.ok(installed, ["demo"]), /^through onepen +(\d+) +\1 +0 /m);
   });
 
   await step("it protects dsh", async () => {

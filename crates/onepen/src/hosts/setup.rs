@@ -86,6 +86,11 @@ pub(super) fn plan(cx: &Context, host: &dyn Host, ledger: &mut Ledger) -> Result
     ledger.replace(&cx.owner(host), &additions)
 }
 
+/// Whether the host is set up, and its settings still hold all of that.
+pub(super) fn is_in_place(cx: &Context, host: &dyn Host) -> Result<bool> {
+    Ok(cx.is_set_up(host)? && plan(cx, host, &mut Ledger::load()?)?.is_empty())
+}
+
 fn add(cx: &Context, host: &dyn Host, dry_run: bool) -> Result<()> {
     let _lock = Ledger::lock()?;
     let mut ledger = Ledger::load()?;

@@ -79,6 +79,13 @@ impl Trail {
         bytes.into_iter().filter_map(step).collect()
     }
 
+    /// Keeps out the agent's other hooks that lock, until the returned file is dropped.
+    pub fn lock(&self) -> Result<File> {
+        let lock = self.open("lock", File::options().write(true))?;
+        lock.lock()?;
+        Ok(lock)
+    }
+
     /// Leaves `text` under `kind` and `key`, in one step.
     pub fn leave(&self, kind: &str, key: &str, text: &str) -> Result<()> {
         let staged = format!("staged-{}", std::process::id());

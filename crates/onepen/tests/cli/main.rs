@@ -4,6 +4,7 @@ mod changes;
 mod claims;
 mod commands;
 mod coordinator;
+mod hosts;
 mod kills;
 mod mcp;
 mod reads;

@@ -64,7 +64,7 @@ impl Host for Claude {
             ("servers.json", &servers(cx).to_string()),
         ])?;
         // A plugin carries the hooks, because a second `--settings` would replace the user's.
-        if !rules.has_hook(&handler(cx)) {
+        if !rules.has_guard(&hooks(cx)["PreToolUse"][0]) {
             command.arg("--plugin-dir").arg(&bundle);
         }
         // Without the `=`, this flag would take the user's prompt for one more file.

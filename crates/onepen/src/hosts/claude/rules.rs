@@ -162,10 +162,11 @@ impl Rules {
         self.sources.iter().any(|source| source.settings["sandbox"]["enabled"] == true)
     }
 
-    /// Whether the project's settings run `handler` already, and this run loads them.
-    pub fn has_hook(&self, handler: &Value) -> bool {
-        let groups = self.sources.iter().filter_map(|it| it.settings["hooks"]["Stop"].as_array());
-        !self.limits_sources() && groups.flatten().any(|group| group["hooks"][0] == *handler)
+    /// Whether the project's settings hold this `PreToolUse` group, and this run loads them.
+    pub fn has_guard(&self, guard: &Value) -> bool {
+        let groups =
+            self.sources.iter().filter_map(|it| it.settings["hooks"]["PreToolUse"].as_array());
+        !self.limits_sources() && groups.flatten().any(|group| group == guard)
     }
 
     /// The values that the settings give an environment variable.

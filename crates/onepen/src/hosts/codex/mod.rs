@@ -7,7 +7,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use onepen_client::{Access, Tool};
 use serde_json::{Value, json};
 
@@ -27,6 +27,9 @@ const FLAGS_FILE: &str =
 const HARMLESS: &str = "clock close_agent collaboration list_ multi_agent read_mcp_resource \
     request_ resume_agent send_ spawn_agent tool_search update_plan view_image wait web";
 
+/// These switch hooks off, or hand the work to a Codex that onepen did not start.
+const UNGUARDED_FLAGS: [&str; 3] = ["--disable hooks", "features.hooks false", "--remote"];
+
 pub struct Codex;
 
 impl Host for Codex {
@@ -43,17 +46,27 @@ impl Host for Codex {
     }
 
     fn protect(&self, cx: &Context, args: Vec<OsString>, command: &mut Command) -> Result<()> {
+        let words: Vec<_> =
+            args.iter().map(|word| word.to_string_lossy().replace(' ', "")).collect();
+        let line = format!(" {} ", words.join(" ").replace('=', " "));
+        if let Some(flag) = UNGUARDED_FLAGS.iter().find(|flag| line.contains(&format!(" {flag} ")))
+        {
+            bail!("with `{flag}`, Codex does not run onepen's hooks. Leave it out.");
+        }
         let mut overrides = vec![("mcp_servers.onepen".to_owned(), server(cx))];
         overrides.push(("features.hooks".to_owned(), json!(true)));
-        // Where the project's own hooks will run, a second set would checkpoint everything twice.
-        if !(cx.is_set_up(self)? && trust::obstacle(cx).is_none()) {
-            let mut state = json!({});
-            for (name, group) in groups(cx) {
-                state[trust::key(Path::new(FLAGS_FILE), name, 0)] = trust::entry(name, &group);
-                overrides.push((format!("hooks.{name}"), json!([group])));
+        let file = trust::hooks_file(cx);
+        let (present, mut state) = (files::json(&file), json!({}));
+        for (name, group) in groups(cx) {
+            state[trust::key(Path::new(FLAGS_FILE), name, 0)] = trust::entry(name, &group);
+            overrides.push((format!("hooks.{name}"), json!([group])));
+            // Codex may or may not load a set-up's copy of the hook, so this run does without it.
+            let copies = present["hooks"][name].as_array().into_iter().flatten().enumerate();
+            for (index, _) in copies.filter(|(_, group)| is_ours(group)) {
+                state[trust::key(&file, name, index)] = json!({"enabled": false});
             }
-            overrides.push(("hooks.state".to_owned(), state));
         }
+        overrides.push(("hooks.state".to_owned(), state));
         let mut flags = Vec::new();
         for (key, value) in overrides {
             flags.extend(["-c".into(), format!("{key}={}", settings::inline_toml(&value)?).into()]);
@@ -69,7 +82,7 @@ impl Host for Codex {
         for (name, group) in groups(cx) {
             // Trust goes by position. An earlier set-up's hook is taken out, and this one appended.
             let list = present["hooks"][name].as_array().map_or(&[][..], Vec::as_slice);
-            let others = list.iter().filter(|it| !it.to_string().contains(" hook codex")).count();
+            let others = list.iter().filter(|it| !is_ours(it)).count();
             let index = list.iter().position(|it| *it == group).unwrap_or(others);
             state[trust::key(&file, name, index)] = trust::entry(name, &group);
             hooks[name] = json!([group]);
@@ -154,6 +167,10 @@ impl Hooks for Codex {
     fn needs_stamp(&self) -> bool {
         false
     }
+}
+
+fn is_ours(group: &Value) -> bool {
+    group.to_string().contains(" hook codex")
 }
 
 fn patch_in(command: &str) -> Option<&str> {

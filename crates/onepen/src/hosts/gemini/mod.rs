@@ -14,7 +14,7 @@ use onepen_client::Tool;
 use serde_json::{Map, Value, json};
 
 use super::hook::{self, Answer, Decision, Event, Hooks, Kind, Moment, Target};
-use super::{Addition, Context, Edit, Host, files, other_servers, user_folder};
+use super::{Addition, Context, Edit, Host, files, other_servers, setup, user_folder};
 use crate::doctor::Finding;
 
 const SETTINGS: &str = ".gemini/settings.json";
@@ -55,7 +55,7 @@ impl Host for Gemini {
         );
         policy::add_to_run(&folder, &args, command)?;
         // A project's settings count only in the folder that holds them.
-        if !(cx.is_set_up(self)? && dunce::canonicalize(&folder)? == cx.root()) {
+        if !(setup::is_in_place(cx, self)? && dunce::canonicalize(&folder)? == cx.root()) {
             let mut server = server(cx);
             server["cwd"] = json!("${workspacePath}");
             let manifest =

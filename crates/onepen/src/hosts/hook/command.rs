@@ -18,6 +18,8 @@ const OPEN: &str = "command";
 
 impl Hook<'_> {
     pub(super) fn checkpoint(&self) -> Result<Answer> {
+        // A host that is both set up and `run` may start two hooks for one call.
+        let _alone = self.trail.lock()?;
         // A call that the host refused was never settled, and may have had the same key.
         let mut lines = self.settle();
         let label = self.event.argument("command").unwrap_or(&self.event.tool_name).to_owned();

@@ -45,6 +45,13 @@ impl Host for OpenCode {
             !args.iter().any(|word| word == "--pure") && env::var_os("OPENCODE_PURE").is_none(),
             "with --pure or OPENCODE_PURE, OpenCode loads no plugin, so onepen cannot guard it."
         );
+        let attaches =
+            |word: &OsString| word.to_str().is_some_and(|word| word.starts_with("--attach"));
+        ensure!(
+            args.first().is_none_or(|word| word != "attach") && !args.iter().any(attaches),
+            "an attached OpenCode works in its server. Start that with `onepen run opencode serve`, \
+             and attach without onepen."
+        );
         let plugin = files::bundle(&[("onepen.js", &plugin(cx))])?.join("onepen.js");
         let config = Addition::Json(json!({"plugin": [text_of(&plugin)?]}));
         let config = config.add_to(env::var(CONFIG_VARIABLE).ok().as_deref());
