@@ -14,7 +14,7 @@ use crate::{
     sys,
 };
 
-const IN_ROOT: &str = ".onepen";
+pub const IN_ROOT: &str = ".onepen";
 const IN_GIT: &str = "onepen";
 pub const STAGING: &str = "staging";
 

@@ -100,11 +100,22 @@ fn belongs(state: &Path, root: &Path) -> bool {
 /// The state of a workspace without a record. Its name follows from the folder, so deleting the
 /// record loses no history.
 pub fn unrecorded(folder: &Folder) -> Result<PathBuf, Refusal> {
+    let mut home = state_home()?;
+    // Tools can reach a home that is in the workspace, but nothing in a folder of this name.
+    if is_within(&home, folder.path()) {
+        home.push(private::IN_ROOT);
+    }
     let name = folder.path().file_name().unwrap_or_default().to_string_lossy();
     let label: String = name.chars().filter(char::is_ascii_alphanumeric).take(16).collect();
     let Identity { id: [low, high], born } = folder.identity;
     let digest = digest(format!("{low} {high} {born} {}", folder.root).as_bytes());
-    Ok(state_home()?.join(format!("{label}-{digest}").trim_start_matches('-')))
+    Ok(home.join(format!("{label}-{digest}").trim_start_matches('-')))
+}
+
+/// Whether a folder, made or not, lies in the workspace.
+pub fn is_within(folder: &Path, root: &Path) -> bool {
+    let made = folder.ancestors().find_map(|folder| sys::canonicalize(folder).ok());
+    made.is_some_and(|made| made.starts_with(root))
 }
 
 /// `ONEPEN_HOME`, or else onepen's part of the per-user state folder. It creates nothing.

@@ -105,7 +105,7 @@ fn refuse_overlap(root: &Path, around: &[&Path]) -> Result<(), Refusal> {
 
 fn occupy_state(state: &Path, root: &Path) -> Result<sys::Lock, Refusal> {
     files::make_private(state)?;
-    if sys::canonicalize(state).is_ok_and(|state| state.starts_with(root)) {
+    if state::is_within(state, root) {
         files::hide_from_git(state).map_err(cannot("write in", state))?;
     }
     // A killed coordinator's locks come free one by one, so this one may lag the workspace's.

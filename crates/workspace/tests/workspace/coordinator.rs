@@ -201,7 +201,8 @@ fn a_launched_coordinator_leaves_a_job_if_it_may_and_is_replaced_if_the_job_kill
     let workspace = scratch.tree("ws");
     for leave in [0, JOB_OBJECT_LIMIT_BREAKAWAY_OK] {
         let mut starter = scratch.command(TENANT, "ws");
-        let mut starter = starter.arg("launch").stdin(Stdio::piped()).spawn().unwrap();
+        starter.arg("launch").stdin(Stdio::piped()).stdout(Stdio::null());
+        let mut starter = starter.spawn().unwrap();
         let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
         limits.BasicLimitInformation.LimitFlags = JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE | leave;
         let (at, size) = ((&raw const limits).cast(), size_of_val(&limits) as u32);

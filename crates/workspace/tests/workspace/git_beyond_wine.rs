@@ -45,10 +45,13 @@ fn a_copied_worktree_leaves_its_originals_private_folder_alone() {
 }
 
 #[test]
-fn state_inside_the_tree_is_hidden_from_git() {
+fn state_inside_the_tree_is_hidden_from_git_and_closed_to_tools() {
     let scratch = Scratch::new();
-    scratch.repository("ws");
+    let workspace = scratch.repository("ws");
     let _tenant = scratch.serve_with_home("ws", "ws/state");
+    let state = workspace.state_dir().unwrap();
+    let inside = state.strip_prefix(workspace.root()).unwrap().to_str().unwrap();
+    assert!(path(&inside.replace('\\', "/")).is_private());
     assert_eq!(scratch.git("ws", "status --porcelain"), "");
 }
 
