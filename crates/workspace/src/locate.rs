@@ -47,21 +47,22 @@ impl Workspace {
             return Err(Code::InvalidArgument.refuse("The path is empty.", hint));
         }
         let not_allowed = |why: &str| {
-            Code::PathNotAllowed.refuse(format!("\"{}\" {why}.", printable(spelled)), hint)
+            Code::PathNotAllowed
+                .refuse(format!("\"{}\" cannot be used: {why}.", printable(spelled)), hint)
         };
         if spelled.contains('\0') {
-            return Err(not_allowed("has a NUL in it"));
+            return Err(not_allowed("it has a NUL in it"));
         }
-        let absolute = sys::absolute(self.root(), cwd, spelled).map_err(not_allowed)?;
+        let absolute = sys::absolute(self.root(), cwd, spelled).map_err(|why| not_allowed(&why))?;
         let Resolved { path, folder } = resolve(self.root(), absolute, last)
-            .ok_or_else(|| not_allowed("leads into a loop of symbolic links"))?;
+            .ok_or_else(|| not_allowed("it leads into a loop of symbolic links"))?;
 
         let Some(root) = self.root_above(&folder) else { return Ok(Located::Outside(path)) };
         let nested = folder.ancestors().take_while(|dir| *dir != root).find_map(Self::work_tree);
         let below = path.strip_prefix(nested.as_ref().map_or(root, Self::root)).unwrap_or(&path);
         let names: Option<Vec<_>> = below.iter().map(|name| name.to_str()).collect();
-        let names = names
-            .ok_or_else(|| not_allowed(&format!("leads to {}, not valid Unicode", shown(&path))))?;
+        let names =
+            names.ok_or_else(|| not_allowed(&format!("{} is not valid Unicode", shown(&path))))?;
         let workspace = nested.unwrap_or_else(|| self.clone());
         if names.is_empty() {
             return Ok(Located::Root(workspace));

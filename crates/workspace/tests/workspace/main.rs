@@ -1,6 +1,6 @@
 mod coordinator;
 mod discovery;
-mod git_beyond_wine;
+mod git;
 mod paths;
 mod scratch;
 mod settings;

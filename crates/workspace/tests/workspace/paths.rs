@@ -163,8 +163,8 @@ mod windows {
             ("src/nul", "reserves"),
             ("Com1.txt", "reserves"),
             ("lpt²/a", "reserves"),
-            ("*.rs", "character"),
-            ("a\nb", "character"),
+            ("*.rs", "allows no"),
+            ("a\nb", "allows no"),
             ("C:a.rs", "drive"),
             (r"\\.\NUL", "device"),
         ] {

@@ -11,8 +11,8 @@ use std::{
 use rustix::process::geteuid;
 
 /// The error is what is wrong with the spelling. Unix has no wrong ones.
-pub fn absolute(_root: &Path, cwd: &Path, spelled: &str) -> Result<PathBuf, &'static str> {
-    std::path::absolute(cwd.join(spelled)).map_err(|_| "is relative to a folder that is gone")
+pub fn absolute(_root: &Path, cwd: &Path, spelled: &str) -> Result<PathBuf, String> {
+    std::path::absolute(cwd.join(spelled)).map_err(|error| error.to_string())
 }
 
 /// A path that the OS gave, in the form that people write.

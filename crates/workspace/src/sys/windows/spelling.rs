@@ -6,25 +6,27 @@ use crate::locate::differ_by_case_at_most;
 
 /// The error is what is wrong with the spelling. No file is touched, so a path that a model made
 /// up never has Windows log on to another server.
-pub fn absolute(root: &Path, cwd: &Path, spelled: &str) -> Result<PathBuf, &'static str> {
+pub fn absolute(root: &Path, cwd: &Path, spelled: &str) -> Result<PathBuf, String> {
     let cwd = plain(cwd.to_owned());
     let path = plain(from_git_bash(spelled).replace('/', r"\").into());
     for part in path.components() {
         match part {
             Component::Prefix(prefix) => match prefix.kind() {
                 Prefix::Disk(_) if path.has_root() => {}
-                Prefix::Disk(_) => return Err(r"names a drive without the \ after it"),
+                Prefix::Disk(_) => return Err(r"it names a drive without the \ after it".into()),
                 Prefix::UNC(..) if on_one_share(&path, root) || on_one_share(&path, &cwd) => {}
                 Prefix::UNC(..) => {
-                    return Err("is on a network share that the workspace is not on");
+                    return Err("it is on another network share than the workspace".into());
                 }
-                _ => return Err("names a device, not a file"),
+                _ => return Err("it names a device, not a file".into()),
             },
-            Component::Normal(name) => check_name(&name.to_string_lossy())?,
+            Component::Normal(name) => {
+                onepen_disk::check_name(&name.to_string_lossy()).map_err(|error| error.cause)?;
+            }
             Component::RootDir | Component::CurDir | Component::ParentDir => {}
         }
     }
-    std::path::absolute(cwd.join(path)).map_err(|_| "is not a valid path")
+    std::path::absolute(cwd.join(path)).map_err(|error| error.to_string())
 }
 
 /// A path without `\\?\` or `\\.\`, unless it needs that. The standard library puts it back on
@@ -52,29 +54,6 @@ fn from_git_bash(spelled: &str) -> String {
 
 fn on_one_share(a: &Path, b: &Path) -> bool {
     a.iter().zip(b).next().is_some_and(|(a, b)| differ_by_case_at_most(a, b))
-}
-
-fn check_name(name: &str) -> Result<(), &'static str> {
-    if name.contains(':') {
-        return Err("names an alternate data stream");
-    }
-    if name.contains(|c| matches!(c, '<' | '>' | '"' | '|' | '?' | '*' | ..' ')) {
-        return Err("has a character that Windows allows in no name");
-    }
-    if name.ends_with(['.', ' ']) {
-        return Err("has a name that ends in a dot or a space, which Windows would drop");
-    }
-    if is_reserved(name) {
-        return Err("has a name that Windows reserves for a device");
-    }
-    Ok(())
-}
-
-fn is_reserved(name: &str) -> bool {
-    let stem = name.split('.').next().unwrap_or(name).trim_end_matches(' ').to_ascii_uppercase();
-    let port = stem.strip_prefix("COM").or_else(|| stem.strip_prefix("LPT"));
-    matches!(stem.as_str(), "CON" | "PRN" | "AUX" | "NUL" | "CONIN$" | "CONOUT$")
-        || port.is_some_and(|number| matches!(number.parse(), Ok('1'..='9' | '¹' | '²' | '³')))
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@ use onepen_workspace::{GitRules, LastLink::Follow, Settings};
 use crate::scratch::*;
 
 #[test]
-fn worktrees_and_submodules_are_workspaces_of_their_own_and_git_sees_nothing() {
+fn worktrees_and_submodules_are_workspaces_of_their_own_and_git_sees_nothing_beyond_wine() {
     let scratch = Scratch::new();
     scratch.repository("lib");
     let main = scratch.repository("ws");
@@ -66,7 +66,7 @@ fn the_branch_follows_checkouts() {
 }
 
 #[test]
-fn ignored_paths_are_those_that_git_ignores() {
+fn ignored_paths_are_those_that_git_ignores_beyond_wine() {
     let scratch = Scratch::new();
     scratch.repository("main");
     scratch.git("main", "worktree add ../ws");
