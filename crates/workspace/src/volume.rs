@@ -25,10 +25,13 @@ impl Weakness {
                  and a flush may not reach the disk"
             }
             Self::Fat => {
-                "is on a FAT volume, which has no stable file ids, owners or journal, so a power \
-                 cut can lose or freeze a change"
+                "is on a FAT volume, which has no hard links, stable file ids, owners or journal, \
+                 so an edit may be refused and a power cut can lose or freeze a change"
             }
-            Self::Synced => "is in a cloud-synced folder, whose client replaces files at any time",
+            Self::Synced => {
+                "is in a cloud-synced folder, whose client replaces files at any time and may \
+                 forbid the steps of an edit"
+            }
         }
     }
 }

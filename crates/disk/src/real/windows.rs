@@ -178,7 +178,14 @@ impl Disk for RealDisk {
         let name = name::checked(to.name)?;
         // Whoever forbids replacing the file may also forbid removing its second name. Asking for
         // the right to delete waits for that program before there is anything to remove.
-        patiently(|| nt::link(&open(from, DELETE)?, handle(to.dir), name))
+        match patiently(|| nt::link(&open(from, DELETE)?, handle(to.dir), name)) {
+            Err(error) if error.kind == Kind::Unsupported => Err(Error::new(
+                Kind::Unsupported,
+                "replacing a file on Windows needs a hard link, which a FAT volume or a \
+                 cloud-synced folder may not allow, so the workspace must move to a local NTFS folder",
+            )),
+            result => result,
+        }
     }
 
     fn remove_file(&self, entry: Entry) -> Result<()> {

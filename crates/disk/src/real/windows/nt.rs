@@ -329,7 +329,8 @@ fn classified(error: io::Error) -> Error {
         base::ERROR_INVALID_OWNER
         | base::ERROR_INVALID_PRIMARY_GROUP
         | base::ERROR_PRIVILEGE_NOT_HELD => Kind::Denied,
-        base::ERROR_INVALID_FUNCTION
+        base::ERROR_CLOUD_FILE_INCOMPATIBLE_HARDLINKS
+        | base::ERROR_INVALID_FUNCTION
         | base::ERROR_INVALID_LEVEL
         | base::ERROR_INVALID_PARAMETER
         | base::ERROR_NOT_SUPPORTED
