@@ -3,6 +3,7 @@
 //! Everything here panics where a test should fail, and waits on conditions for [`PATIENCE`].
 
 mod mcp;
+mod platform;
 mod rpc;
 mod scratch;
 

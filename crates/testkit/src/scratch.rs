@@ -245,10 +245,12 @@ impl Served {
         served
     }
 
-    /// Sends a signal, such as `STOP` or `CONT`.
-    #[cfg(unix)]
-    pub fn signal(&self, name: &str) {
-        Ran::of(Command::new("sh").args(["-c", &format!("kill -{name} {}", self.child.id())])).ok();
+    pub fn pause(&self) {
+        crate::platform::set_paused(&self.child, true);
+    }
+
+    pub fn resume(&self) {
+        crate::platform::set_paused(&self.child, false);
     }
 }
 

@@ -4,7 +4,6 @@ use std::thread;
 
 use insta::assert_snapshot;
 use onepen_protocol::session::Heartbeat;
-use onepen_testkit::Mcp;
 use serde_json::json;
 
 use crate::{claims::claim, lines, scratch, two_readers};
@@ -74,14 +73,13 @@ fn with_no_coordinator_to_be_had_the_tools_are_listed_and_nothing_is_written() {
     ann.edit("notes.txt", "line 1", "one").ok();
 }
 
-#[cfg(unix)]
 #[test]
 fn a_paused_coordinator_is_reported_with_its_pid_and_never_taken_over() {
     let tree = scratch();
     let coordinator = tree.serve();
     let [mut ann, mut bob] = two_readers(&tree, 3);
     let pid = coordinator.child.id();
-    coordinator.signal("STOP");
+    coordinator.pause();
     let edit = |n| {
         (
             "edit",
@@ -100,7 +98,7 @@ fn a_paused_coordinator_is_reported_with_its_pid_and_never_taken_over() {
         let refusal = ann.finish(id).refused("COORDINATOR_UNAVAILABLE");
         assert!(refusal.contains(&format!("pid {pid}")), "{refusal}");
     }
-    coordinator.signal("CONT");
+    coordinator.resume();
     ann.edit("notes.txt", "line 3", "three").ok();
     assert_eq!(tree.log(&[]).len(), 1);
     assert_eq!(tree.status()["coordinator"]["pid"], pid);
@@ -130,7 +128,7 @@ fn an_older_coordinator_hands_over_and_its_sessions_go_on() {
     tree.write("notes.txt", lines(3));
     let mut command = tree.program(&old);
     command.args(["mcp", "--name", "ann"]);
-    let mut ann = Mcp::start(command);
+    let mut ann = onepen_testkit::Mcp::start(command);
     ann.read("notes.txt").ok();
     let release_serving = || {
         let link = onepen_client::Link::new(

@@ -7,6 +7,7 @@ mod coordinator;
 mod hosts;
 mod kills;
 mod mcp;
+mod platforms;
 mod reads;
 mod reference;
 mod resolve;
