@@ -13,3 +13,4 @@ mod resolve;
 mod sim_disk;
 mod simulation;
 mod support;
+mod windows;
