@@ -7,7 +7,7 @@ use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use crate::node::fill_once;
 use crate::project::{self, cargo, command, root};
@@ -19,8 +19,27 @@ const WINE_TARGET: &str = "x86_64-pc-windows-gnu";
 const MINGW: &str = "x86_64-w64-mingw32-gcc";
 const ACTIONLINT_VERSION: &str = "1.7.12";
 
-/// Tests with one of these in their name need what Wine lacks. docs/platforms.md lists it.
-const BEYOND_WINE: &[&str] = &["beyond_wine"];
+/// Tests with this in their name need what Wine lacks. docs/platforms.md lists it.
+const BEYOND_WINE: &str = "beyond_wine";
+
+/// The packages with code that is particular to Windows. Every step of the Wine suite names them
+/// all, so that the steps have the same features and share one build.
+const WINE_PACKAGES: &str = "onepen onepen-disk onepen-proof onepen-tree onepen-workspace";
+
+/// Cargo's words for each test program that runs under Wine, and the words that pick its tests.
+/// Those left out are slow there, and check rules that are the same on every system.
+const UNDER_WINE: &[(&str, &str)] = &[
+    ("--lib", ""),
+    ("--test disk", ""),
+    ("--test workspace", ""),
+    ("--test tree", ""),
+    ("--test proof", "on_the_real_disk a_spelling_is_located"),
+    (
+        "--test cli",
+        "--skip claims:: --skip kills:: --skip reads:: --skip reference:: --skip session:: \
+         --skip stale:: --skip text:: --skip together::",
+    ),
+];
 
 #[derive(clap::Subcommand)]
 pub enum Args {
@@ -57,9 +76,25 @@ pub fn wine(_: &Shared) -> Result<Outcome> {
     if let Some(why) = missing(&["rustup", "wine", MINGW]) {
         return Ok(Outcome::CannotRun(why));
     }
-    let mut cargo = wine_cargo()?;
-    cargo.args(["test", "--locked", "--no-fail-fast", "--package", "onepen-disk", "--tests", "--"]);
-    passes(cargo.args(BEYOND_WINE.iter().flat_map(|name| ["--skip", name])))
+    let test = || -> Result<Command> {
+        let mut cargo = wine_cargo()?;
+        cargo.args(["test", "--locked", "--no-fail-fast"]);
+        cargo.args(WINE_PACKAGES.split(' ').flat_map(|name| ["--package", name]));
+        Ok(cargo)
+    };
+    let programs = UNDER_WINE.iter().flat_map(|(program, _)| program.split(' '));
+    project::run(test()?.arg("--no-run").args(programs))?;
+    let mut failed = Vec::new();
+    for (program, picks) in UNDER_WINE {
+        let mut cargo = test()?;
+        // Many of these tests mostly wait, for a process or for a time limit.
+        cargo.args(program.split(' ')).args(["--", "--test-threads=4", "--skip", BEYOND_WINE]);
+        if !cargo.args(picks.split_whitespace()).status()?.success() {
+            failed.push(*program);
+        }
+    }
+    ensure!(failed.is_empty(), "tests failed under Wine: {}", failed.join(", "));
+    Ok(Outcome::Passed)
 }
 
 /// Checks the workflow that runs the suites on real Windows and macOS.
@@ -103,6 +138,8 @@ fn wine_cargo() -> Result<Command> {
     let mut cargo = in_prefix(cargo(&[]), &prefix);
     cargo.env("CARGO_BUILD_TARGET", WINE_TARGET);
     cargo.env("CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER", "wine");
+    // Optimizing SQLite and zstd would take longer than it saves in these tests.
+    cargo.env("CFLAGS_x86_64_pc_windows_gnu", "-O0");
     Ok(cargo)
 }
 
