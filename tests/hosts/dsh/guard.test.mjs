@@ -73,9 +73,11 @@ test("with full access, only onepen writes", async (t) => {
   });
 
   await step(t, "the settings that load the plugin cannot be written", async () => {
-    const file_path = path.join(scratch.home, ".dsh", "cordis.patch.yml");
-    await agent.refused("PATH_NOT_ALLOWED", "write", { file_path, content: "- { id: onepen, disabled: true }\n" });
-    assert(!fs.existsSync(file_path));
+    for (const name of ["cordis.patch.yml", "Cordis.Patch.yml"]) {
+      const file_path = path.join(scratch.home, ".dsh", name);
+      await agent.refused("PATH_NOT_ALLOWED", "write", { file_path, content: "- { id: onepen, disabled: true }\n" });
+      assert(!fs.existsSync(file_path));
+    }
   });
 
   await step(t, "a file in no workspace is read and written by dsh's own tools", async () => {

@@ -130,8 +130,10 @@ pub fn is_guard_file(path: &Path) -> Result<bool> {
     let home = home()?;
     let guards =
         [home.join(USER_PATCH), home.join("profiles"), home.join("onepen"), files::store_path()?];
-    let path = resolved(path);
-    Ok(guards.iter().any(|guard| path.starts_with(resolved(guard))))
+    // Resolving gives the true case only of names that exist, and many volumes ignore it.
+    let folded = |path: &Path| PathBuf::from(resolved(path).as_os_str().to_ascii_lowercase());
+    let path = folded(path);
+    Ok(guards.iter().any(|guard| path.starts_with(folded(guard))))
 }
 
 /// `path` with the links of its existing part followed.
