@@ -52,6 +52,17 @@ test("setup protects dsh in this project until it is removed", async (t) => {
     assert.match((await scratch.run(ONEPEN, ["doctor"])).stdout, /ok +dsh +It composes onepen's plugin/);
   });
 
+  const addsNoRows = async () => {
+    const [cwd, link, rows] = [path.join(scratch.base, "other"), path.join(scratch.base, "link"), scratch.read(patch)];
+    fs.symlinkSync(scratch.env.DSH_HOME, link, "junction");
+    for (const more of [[], ["--remove"]]) {
+      await scratch.ok(ONEPEN, ["setup", "dsh", ...more], { cwd, env: { DSH_HOME: link } });
+      assert.equal(scratch.read(patch), rows);
+    }
+    assert(fs.existsSync(path.join(scratch.env.DSH_HOME, "onepen", "installed.mjs")));
+  };
+  await step(t, "a second project shares the rows, however it spells dsh's home", addsNoRows);
+
   await step(t, "removing it restores the settings and keeps the records", async () => {
     await scratch.onepen("setup", "dsh", "--remove");
     assert.equal(scratch.read(patch), own);

@@ -143,13 +143,15 @@ fn resolved(path: &Path) -> PathBuf {
     path.ancestors().find_map(existing).unwrap_or_else(|| path.to_owned())
 }
 
+/// In one spelling, so that every project adds the same rows. dsh does not start with two of one id.
 fn home() -> Result<PathBuf> {
     let given = PathBuf::from(env::var_os("DSH_HOME").unwrap_or_default());
-    match given.strip_prefix("~") {
+    let home = match given.strip_prefix("~") {
         // dsh expands the tilde itself.
-        Ok(rest) => Ok(env::home_dir().context("there is no home folder")?.join(rest)),
-        Err(_) => user_folder("DSH_HOME", ".dsh"),
-    }
+        Ok(rest) => env::home_dir().context("there is no home folder")?.join(rest),
+        Err(_) => user_folder("DSH_HOME", ".dsh")?,
+    };
+    Ok(dunce::simplified(&resolved(&home)).to_owned())
 }
 
 fn mark(root: &Path) -> Result<PathBuf> {
