@@ -4,7 +4,7 @@ import { randomUUID } from "node:crypto";
 import path from "node:path";
 
 import { sendEvents, sendJson, serve } from "../lib/mock.mjs";
-import { until } from "../lib/process.mjs";
+import { DEADLINE_MS, until } from "../lib/process.mjs";
 import { INSTALL, ONEPEN } from "../lib/scratch.mjs";
 
 const DSH = path.join(INSTALL, "node_modules/@deepseek-ai/dsh/lib/bin.js");
@@ -134,6 +134,8 @@ export class Dsh {
     const words = ["--profile", profile, "--patch", patch, ...rest];
     const options = {
       cwd,
+      // One process serves many steps.
+      deadline: 3 * DEADLINE_MS,
       env: { DSH_TELEMETRY_DISABLED: "1", DEEPSEEK_API_KEY: "dummy", DEEPSEEK_BASE_URL: dsh.model.url, ...env },
     };
     dsh.process = bare

@@ -85,6 +85,7 @@ test("with full access, only onepen writes", async (t) => {
     assert.match(await agent.ok("write", { file_path, content: "one\n" }), /<content>\nCreated file/);
     assert.match(await agent.ok("read", { file_path }), /1: one\n\n\(End of file/);
     await agent.edit(file_path, "one", "1");
+    await agent.refused("PATH_NOT_ALLOWED", "delete", { file_path });
     assert.equal(scratch.read(file_path), "1\n");
     assert.deepEqual((await scratch.log()).filter(({ outcome }) => outcome === "applied"), []);
   });
