@@ -99,7 +99,7 @@ function row(change, selected) {
     "li.change",
     { key: seq, id: `change-${seq}`, role: "option", "aria-selected": selected, ...hue(session), onclick: () => pick(change) },
     h("div.what", {}, paths(change.paths) || h("span.faint", {}, "no file"), time(at)),
-    h("div.by", {}, who(session), h("span.kind", {}, kindOf(change)), badge(change)),
+    h("div.by", {}, who(session), h("span.kind", {}, kindOf(change), change.command && [" ", h("code", {}, change.command)]), badge(change)),
   );
 }
 

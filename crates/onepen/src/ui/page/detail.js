@@ -50,6 +50,7 @@ async function diffView(shown) {
   if (!change && files.length === 0) return empty("file", "Nothing to commit", "What this session changed is committed, undone, or ignored by git.");
   const left = room();
   return [
+    change?.command && h("p.command", {}, icon("shell"), h("code", {}, change.command)),
     change?.refusal && refused(change.refusal, false),
     filesView(files, left, (path) => look({ filter: { path }, picked: change ?? null })),
     kept.length > 0 && [h("h3.note", {}, "Displaced, and kept in history"), filesView(kept, left)],

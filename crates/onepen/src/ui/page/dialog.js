@@ -10,7 +10,7 @@ import { set, state, toast } from "./state.js";
 
 /** @param {Dialog} dialog */
 export function openDialog(dialog) {
-  set({ dialog });
+  set({ dialog, toast: null });
 }
 
 /**

@@ -37,6 +37,7 @@
  * @property {number} at
  * @property {string[]} paths
  * @property {?Refused} refusal
+ * @property {string} [command] The text of the shell command that made it.
  */
 
 /**

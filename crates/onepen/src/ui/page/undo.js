@@ -32,7 +32,10 @@ function preview(target) {
 function offer(target, planned, notice) {
   const { refusal, files, conflicts, uncertain } = planned;
   const left = room();
-  if (refusal) return { body: [refused(refusal), conflicts.length > 0 && h("div.files", {}, conflicts.map((it) => conflict(it, left)))], actions: null };
+  if (refusal) {
+    const obstacles = conflicts.length > 0 && h("div.files", {}, conflicts.map((it) => conflict(it, left)));
+    return { body: [refused(refusal), obstacles || filesView(files, left)], actions: null };
+  }
   const skipped = uncertain.length > 0 && h("p", {}, `It leaves ${count(uncertain.length, "change")} that another session's command may have made.`);
   if (files.length === 0) return { body: [h("p", {}, "There is nothing left to undo."), skipped], actions: null };
 
