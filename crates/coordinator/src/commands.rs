@@ -4,6 +4,7 @@
 //! only while a command is in the foreground, and never the ledger.
 
 mod blame;
+pub(crate) mod custody;
 mod floor;
 mod ledger;
 pub(crate) mod ownership;

@@ -26,6 +26,7 @@ use crate::{
         format,
     },
     locks::Locks,
+    past::Upkeep,
     recovery::Freezes,
     room::Room,
     signer::Signer,
@@ -81,6 +82,7 @@ pub struct Coordinator {
     pub(crate) freezes: Mutex<Freezes>,
     pub(crate) staging: Mutex<Staging>,
     pub(crate) commands: Commands,
+    pub(crate) upkeep: Upkeep,
 }
 
 impl Coordinator {
@@ -110,6 +112,7 @@ impl Coordinator {
             views: Mutex::default(),
             freezes: Mutex::default(),
             staging: Mutex::default(),
+            upkeep: Upkeep::default(),
         });
         coordinator.recover_all().map_err(|error| format::refuse(&path, &error))?;
         Ok(coordinator)
@@ -122,6 +125,7 @@ impl Coordinator {
         self.tick_commands();
         self.tidy();
         self.sweep_if_due();
+        self.tick_history();
     }
 
     pub(crate) fn next_seq(&self) -> u64 {
@@ -150,7 +154,8 @@ impl Coordinator {
         fingerprint: Option<Version>,
     ) -> Head {
         Head {
-            seq: self.next_seq(),
+            // The number below stays free, for an outside edit that this change comes upon.
+            seq: self.seq.fetch_add(2, Ordering::SeqCst) + 2,
             session: session.into(),
             id: id.into(),
             kind: kind.into(),

@@ -7,7 +7,9 @@ pub(crate) mod changes;
 pub(crate) mod contents;
 pub(crate) mod format;
 pub(crate) mod history;
+pub(crate) mod lineage;
 pub(crate) mod messages;
+pub(crate) mod retention;
 pub(crate) mod sessions;
 pub(crate) mod watch;
 

@@ -16,6 +16,7 @@ mod journal;
 mod locks;
 mod mail;
 mod names;
+mod past;
 mod reading;
 mod records;
 mod recovery;
@@ -32,6 +33,7 @@ mod writer;
 
 pub use clock::{Clock, SystemClock};
 pub use coordinator::{Coordinator, Parts, Surroundings};
+pub use past::work_on_record;
 pub use records::{check_journal, freezes_on_record};
 pub use rpc::Connection;
 pub use server::{Served, serve, serve_with};

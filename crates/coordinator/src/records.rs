@@ -13,6 +13,7 @@ use onepen_workspace::{JOURNAL, Workspace};
 
 use crate::{
     Coordinator,
+    commands::{COMMAND, UNCERTAIN},
     journal::{self, Db, changes, format, history, sessions},
     recovery::Frozen,
     rpc::{Caller, check_id},
@@ -31,7 +32,7 @@ pub fn check_journal(workspace: &Workspace) -> Result<(), Refusal> {
     inspect(workspace, format::check_integrity).map(drop)
 }
 
-fn inspect<T>(
+pub(crate) fn inspect<T>(
     workspace: &Workspace,
     query: impl FnOnce(&Db) -> journal::Result<T>,
 ) -> Result<Option<T>, Refusal> {
@@ -104,9 +105,13 @@ impl Coordinator {
 
     pub(crate) fn list_changes(
         &self,
-        _: &Caller,
+        caller: &Caller,
         request: ListChanges,
     ) -> Result<Changes, Refusal> {
+        if request.before.is_none() {
+            // What is on record can be listed even when nothing can be added to it.
+            let _ = self.notice_outside_edits();
+        }
         let sessions =
             (!request.sessions.is_empty()).then(|| self.families(&request.sessions)).transpose()?;
         let before = request.before.unwrap_or(u64::MAX).min(HIGHEST_NUMBER);
@@ -114,7 +119,15 @@ impl Coordinator {
         let changes = self.journal.read(|db| {
             let seqs =
                 history::newest(db, sessions.as_deref(), request.path.as_ref(), before, limit)?;
-            seqs.into_iter().map(|seq| history::record(db, seq)).collect()
+            let record = |seq| {
+                let change = history::record(db, seq)?;
+                // A command's text can hold what it wrote to a file that git ignores.
+                let is_shown =
+                    caller.session.is_none() && [COMMAND, UNCERTAIN].contains(&&*change.kind);
+                let command = if is_shown { history::command_text(db, &change)? } else { None };
+                Ok(ChangeRecord { command, ..change })
+            };
+            seqs.into_iter().map(record).collect()
         })?;
         Ok(Changes { changes })
     }

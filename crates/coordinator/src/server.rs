@@ -113,12 +113,16 @@ pub fn serve_with(
             Err(_) => thread::sleep(TICK),
         }
     };
+    let is_intact = server.coordinator.surroundings.is_intact();
     drop(listener);
     ticker.thread().unpark();
     drop(server.working.write());
     server.coordinator.tidy();
     drop(server.replying.try_write_for(LAST_REPLIES));
     let _ = ticker.join();
+    if is_intact {
+        server.coordinator.close_history();
+    }
     Ok(Served::Left(reason))
 }
 

@@ -26,7 +26,7 @@ pub struct Diffs {
     /// The change that was asked for.
     pub change: Option<ChangeRecord>,
     pub files: Vec<FileDiff>,
-    /// For each of the change's `kept`: from what the change found or left there, to those bytes.
+    /// For each of the change's `kept`: from what the change found there, to those bytes.
     pub kept: Vec<FileDiff>,
 }
 
@@ -55,7 +55,7 @@ pub struct FileDiff {
 pub enum Hidden {
     /// The file is no text.
     Binary,
-    /// Git ignores the file, and another session asks.
+    /// Git ignores the file, and a session asks.
     Ignored,
     /// The contents have aged out of history, or were forgotten.
     Gone,
@@ -68,7 +68,7 @@ impl Hidden {
     pub fn reason(self) -> &'static str {
         match self {
             Self::Binary => "not text",
-            Self::Ignored => "git ignores this file, so no other session is shown its contents",
+            Self::Ignored => "git ignores this file, so no session is shown its history",
             Self::Gone => "the contents have aged out of history, or were forgotten",
             Self::TooLarge => "too much to show at once; ask for this path alone",
         }
@@ -188,6 +188,8 @@ pub struct SelectWork {
     /// What `HEAD` has, as git would check it out, for a single path that has a filter. The
     /// coordinator runs no filter.
     pub base: Option<KeptBytes>,
+    /// With `base`: the next commit of that file will hold this work alone, so the rest goes on.
+    pub committing: bool,
 }
 method!("selectWork": SelectWork => Selection);
 
@@ -203,13 +205,16 @@ pub struct Selection {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Selected {
     #[serde(flatten)]
     pub file: WorkedOn,
     /// `None` for a deleted file.
     pub content: Option<KeptBytes>,
-    /// Set if the sessions made the file, or changed its mode.
+    /// The mode that the file has on disk.
     pub mode: Option<u32>,
+    /// The sessions made the file, or changed its mode.
+    pub sets_mode: bool,
     /// `HEAD` has it with CRLF, which git then does not convert.
     pub crlf: bool,
 }

@@ -34,6 +34,9 @@ pub struct ChangeRecord {
     pub refusal: Option<Refusal>,
     /// Contents that a put-back or a person's choice displaced.
     pub kept: Vec<Kept>,
+    /// The text of the shell command that made it. Only a person is told, and for seven days.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
 }
 
 /// Bytes that were at a path, and are now in history alone.

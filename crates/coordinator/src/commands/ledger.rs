@@ -252,7 +252,7 @@ impl Coordinator {
             && is_opaque()
             && self.commands.ask_git(|git| git.is_filtered(path))
         {
-            return Work::default();
+            return self.left_out_of_commit(path, work);
         }
         work
     }

@@ -145,6 +145,9 @@ fn known_format(db: &Db, path: &Path) -> Result<usize, Refusal> {
 }
 
 fn migrate(db: &mut Db, format: usize) -> Result<()> {
+    if format == 0 {
+        db.pragma_update(None, "auto_vacuum", "INCREMENTAL")?;
+    }
     db.pragma_update(None, "journal_mode", "WAL")?;
     let transaction = db.transaction_with_behavior(rusqlite::TransactionBehavior::Immediate)?;
     for (done, script) in MIGRATIONS.iter().enumerate().skip(format) {

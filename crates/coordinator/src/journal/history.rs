@@ -5,7 +5,7 @@ use onepen_protocol::{
     records::{ChangeRecord, Event, FileRecord, Freeze, Kept, OUTSIDE},
 };
 
-use super::{Db, Error, Result, changes, from_word, row, rows, sessions};
+use super::{Db, Error, Result, changes, from_word, lineage, row, rows, sessions};
 
 /// The most records in one reply.
 pub(crate) const PAGE: usize = 1_000;
@@ -55,7 +55,14 @@ pub(crate) fn record(db: &Db, seq: u64) -> Result<ChangeRecord> {
         files: files.collect(),
         refusal: changes::json(refusal)?,
         kept,
+        command: None,
     })
+}
+
+/// The text of the command whose first change this is, while that is on record.
+pub(crate) fn command_text(db: &Db, change: &ChangeRecord) -> Result<Option<String>> {
+    let sql = "SELECT command ->> '$.begin.label' FROM commands WHERE session = ? AND id = ?";
+    Ok(row(db, sql, (&change.session_id, &change.id), |row| Ok(row.get(0)?))?.flatten())
 }
 
 /// The newest changes below `before`, of the sessions with these ids and on or below a path.
@@ -85,26 +92,39 @@ pub(crate) fn newest(
         }
         (Some(path), sessions) => {
             let sessions = sessions.map(serde_json::to_string).transpose()?;
-            // "0" is the character after "/", so the range is all that lies below the path.
-            for place in [
-                "path = ?1",
-                "source = ?1",
-                "path > ?1 || '/' AND path < ?1 || '0'",
-                "source > ?1 || '/' AND source < ?1 || '0'",
-            ] {
+            // No change of these sessions lies at or below `floor`, and then none that is wanted.
+            let sql =
+                "SELECT ifnull(min((SELECT min(seq) FROM changes WHERE session = value)), ?2) - 1
+                       FROM json_each(?1)";
+            let first = sessions.as_ref().map(|ids| row(db, sql, (ids, before.max(1)), seq));
+            let mut floor = first.transpose()?.flatten().unwrap_or(0);
+            for column in ["path", "source"] {
                 let sql = format!(
-                    "SELECT DISTINCT seq FROM files WHERE {place} AND seq < ?2 AND (?4 IS NULL OR
-                       (SELECT session FROM changes WHERE changes.seq = files.seq) IN (SELECT value FROM json_each(?4)))
-                     ORDER BY seq DESC LIMIT ?3"
+                    "SELECT seq FROM files WHERE {column} = ?1 AND seq < ?2 AND seq > ?3 AND (?5 IS NULL OR
+                       (SELECT session FROM changes WHERE changes.seq = files.seq) IN (SELECT value FROM json_each(?5)))
+                     ORDER BY seq DESC LIMIT ?4"
                 );
-                found.extend(rows(db, &sql, (path.as_str(), before, limit, &sessions), seq)?);
+                for name in lineage::names_within(db, column, path)? {
+                    found.extend(rows(db, &sql, (name, before, floor, limit, &sessions), seq)?);
+                    if found.len() > 2 * limit {
+                        keep_newest(&mut found, limit);
+                        floor = found
+                            .last()
+                            .filter(|_| found.len() == limit)
+                            .map_or(floor, |last| *last);
+                    }
+                }
             }
         }
     }
-    found.sort_unstable_by(|a, b| b.cmp(a));
-    found.dedup();
-    found.truncate(limit);
+    keep_newest(&mut found, limit);
     Ok(found)
+}
+
+fn keep_newest(seqs: &mut Vec<u64>, limit: usize) {
+    seqs.sort_unstable_by(|a, b| b.cmp(a));
+    seqs.dedup();
+    seqs.truncate(limit);
 }
 
 pub(crate) fn events(db: &Db, after: u64) -> Result<Vec<Event>> {

@@ -74,8 +74,43 @@ CREATE TABLE kept (
 CREATE TABLE contents (
     version BLOB NOT NULL UNIQUE,
     size INTEGER NOT NULL,
+    base BLOB,  -- The version that `zstd` needs as its prefix. A base has none itself.
     zstd BLOB NOT NULL
 ) STRICT;
+CREATE INDEX contents_by_base ON contents (base) WHERE base IS NOT NULL;
+
+-- When a change last named each version.
+CREATE TABLE uses (
+    version BLOB PRIMARY KEY,
+    at INTEGER NOT NULL,
+    bytes INTEGER NOT NULL  -- What it takes as old contents; 0 while it is a file's newest.
+) STRICT, WITHOUT ROWID;
+CREATE INDEX uses_by_time ON uses (at);
+CREATE INDEX old_uses ON uses (at) WHERE bytes > 0;
+
+CREATE TABLE upkeep (
+    noted INTEGER NOT NULL,     -- The last event that `uses` takes into account.
+    packed INTEGER NOT NULL,    -- The last whose contents were packed.
+    silenced INTEGER NOT NULL,  -- The last whose stored reply was dropped.
+    bytes INTEGER NOT NULL,     -- The sum over `uses`.
+    flushes INTEGER NOT NULL    -- Raised to have something to flush.
+) STRICT;
+INSERT INTO upkeep VALUES (0, 0, 0, 0, 0);
+CREATE TRIGGER use_added AFTER INSERT ON uses
+    BEGIN UPDATE upkeep SET bytes = bytes + new.bytes; END;
+CREATE TRIGGER use_changed AFTER UPDATE OF bytes ON uses
+    BEGIN UPDATE upkeep SET bytes = bytes + new.bytes - old.bytes; END;
+CREATE TRIGGER use_removed AFTER DELETE ON uses
+    BEGIN UPDATE upkeep SET bytes = bytes - old.bytes; END;
+
+-- The change `seq`, if it is applied, takes back what `target` did to the file of that name.
+CREATE TABLE undoes (
+    seq INTEGER NOT NULL,
+    target INTEGER NOT NULL,
+    path TEXT NOT NULL,
+    PRIMARY KEY (seq, target, path)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX undoes_by_target ON undoes (target, path);
 
 CREATE TABLE messages (
     id INTEGER PRIMARY KEY,
@@ -100,6 +135,7 @@ CREATE TABLE checkpoint (
     written INTEGER NOT NULL,  -- A tool has written it, so it is covered even if git ignores it.
     work TEXT
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX files_by_version ON checkpoint (version);
 CREATE INDEX files_with_work ON checkpoint (path) WHERE work IS NOT NULL;
 
 -- Work as it was before git stopped on a conflict, to be checked when git is done.

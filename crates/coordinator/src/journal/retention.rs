@@ -1,0 +1,212 @@
+//! Which stored contents are old, which must stay, and giving their room back.
+
+use std::collections::{BTreeSet, HashSet};
+
+use onepen_protocol::{Version, WallMs, WorkspacePath};
+
+use super::{Db, Error, Job, Journal, Result, Survives, execute, from_word, lineage, row, rows};
+
+/// Less unused room than this is left for the next changes.
+const SLACK_BYTES: u64 = 1 << 20;
+/// The pages that one transaction gives back, so that no change waits long behind it.
+const PAGES_PER_STEP: usize = 2_000;
+
+/// How far the upkeep has come. The first three are ids of events.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Progress {
+    pub noted: u64,
+    pub packed: u64,
+    pub silenced: u64,
+    pub newest: u64,
+    /// What old contents take.
+    pub bytes: u64,
+}
+
+pub(crate) fn progress(db: &Db) -> Result<Progress> {
+    let sql = "SELECT noted, packed, silenced, (SELECT ifnull(max(id), 0) FROM events), bytes
+               FROM upkeep";
+    let progress = row(db, sql, [], |row| {
+        Ok(Progress {
+            noted: row.get(0)?,
+            packed: row.get(1)?,
+            silenced: row.get(2)?,
+            newest: row.get(3)?,
+            bytes: row.get(4)?,
+        })
+    })?;
+    progress.ok_or_else(|| Error::damaged("its upkeep is gone"))
+}
+
+/// Moves one of [`Progress`]'s marks, by its name.
+pub(crate) fn advance(db: &Db, mark: &str, event: u64) -> Result<()> {
+    execute(db, &format!("UPDATE upkeep SET {mark} = ?"), [event])
+}
+
+/// The next events' ids, each with its change's seq and time.
+pub(crate) fn events_after(db: &Db, event: u64, limit: usize) -> Result<Vec<(u64, u64, WallMs)>> {
+    let sql = "SELECT events.id, seq, at FROM events JOIN changes USING (seq)
+               WHERE events.id > ? ORDER BY events.id LIMIT ?";
+    rows(db, sql, (event, limit), |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)))
+}
+
+/// Starts the age of every version that a change names. What it has published is not old yet.
+pub(crate) fn note_uses(db: &Db, seq: u64, at: WallMs) -> Result<()> {
+    let sql = "INSERT INTO uses SELECT version, ?2, iif(is_old, length(zstd), 0) FROM (
+                   SELECT old AS version, 1 AS is_old FROM files WHERE seq = ?1
+                   UNION ALL SELECT new, outcome != 'applied'
+                       FROM files JOIN changes USING (seq) WHERE seq = ?1
+                   UNION ALL SELECT version, 1 FROM kept WHERE seq = ?1
+               ) JOIN contents USING (version) WHERE true
+               ON CONFLICT DO UPDATE SET at = max(at, excluded.at), bytes = max(bytes, excluded.bytes)";
+    execute(db, sql, (seq, at))
+}
+
+/// A version, when it was last used, and what it counts for as old contents.
+pub(crate) type Use = (Version, WallMs, u64);
+
+pub(crate) fn used_before(db: &Db, time: WallMs, limit: usize) -> Result<Vec<Use>> {
+    uses(db, "at < ? ORDER BY at LIMIT ?", (time, limit))
+}
+
+pub(crate) fn oldest(db: &Db, limit: usize) -> Result<Vec<Use>> {
+    uses(db, "bytes > 0 ORDER BY at LIMIT ?", [limit])
+}
+
+fn uses(db: &Db, condition: &str, params: impl rusqlite::Params) -> Result<Vec<Use>> {
+    let sql = format!("SELECT version, at, bytes FROM uses WHERE {condition}");
+    rows(db, &sql, params, |row| Ok((Version(row.get(0)?), row.get(1)?, row.get(2)?)))
+}
+
+/// Counts a version as no old contents, and as used at the time `at`.
+pub(crate) fn spare(db: &Db, version: Version, at: WallMs) -> Result<()> {
+    execute(db, "UPDATE uses SET bytes = 0, at = ? WHERE version = ?", (at, version.0))
+}
+
+/// The files that the checkpoint knows to hold a version, or that are parked with it.
+pub(crate) fn holders(db: &Db, version: Version) -> Result<Vec<WorkspacePath>> {
+    let sql = "SELECT path FROM checkpoint WHERE version = ?1
+               UNION SELECT path FROM parked WHERE version = ?1";
+    rows(db, sql, [version.0], |row| from_word(row.get(0)?))
+}
+
+/// The versions named by open changes, which are evidence, and by those after `event`.
+pub(crate) fn in_use(db: &Db, event: u64) -> Result<HashSet<Version>> {
+    let sql = "WITH live (seq) AS (SELECT seq FROM events WHERE id > ?
+                   UNION ALL SELECT seq FROM changes WHERE outcome = 'unknown')
+               SELECT old FROM live CROSS JOIN files USING (seq) WHERE old IS NOT NULL
+               UNION SELECT new FROM live CROSS JOIN files USING (seq) WHERE new IS NOT NULL
+               UNION SELECT version FROM live CROSS JOIN kept USING (seq)";
+    Ok(rows(db, sql, [event], |row| Ok(Version(row.get(0)?)))?.into_iter().collect())
+}
+
+/// Drops the text that a retry would be answered with. The retry still learns the outcome.
+pub(crate) fn silence(db: &Db, seq: u64) -> Result<()> {
+    execute(db, "UPDATE intents SET result = NULL WHERE seq = ?", [seq])
+}
+
+/// The files on record at or below a path, and every name that they have had before or since.
+pub(crate) fn aliases(db: &Db, path: &WorkspacePath) -> Result<BTreeSet<WorkspacePath>> {
+    let mut queue = lineage::names_within(db, "path", path)?;
+    queue.extend(lineage::names_within(db, "source", path)?);
+    let sql = "SELECT path FROM checkpoint WHERE path > ?1 || '/' AND path < ?1 || '0'";
+    queue.extend(rows(db, sql, [path.as_str()], |row| Ok(row.get::<_, String>(0)?))?);
+    let mut found = BTreeSet::new();
+    while let Some(name) = queue.pop() {
+        if found.insert(from_word(Some(name.clone()))?) {
+            let sql = "SELECT iif(path = ?1, source, path) FROM files JOIN changes USING (seq)
+                       WHERE (path = ?1 OR source = ?1) AND source IS NOT NULL AND outcome = 'applied'";
+            queue.extend(rows(db, sql, [name], |row| Ok(row.get::<_, String>(0)?))?);
+        }
+    }
+    Ok(found)
+}
+
+/// Every version of a file that is stored.
+pub(crate) fn versions_of(db: &Db, path: &WorkspacePath) -> Result<Vec<Version>> {
+    let sql = "SELECT version FROM contents WHERE version IN (
+                   SELECT old FROM files WHERE path = ?1 OR source = ?1
+                   UNION SELECT new FROM files WHERE path = ?1 OR source = ?1
+                   UNION SELECT version FROM kept WHERE path = ?1
+                   UNION SELECT version FROM checkpoint WHERE path = ?1
+                   UNION SELECT version FROM parked WHERE path = ?1)";
+    rows(db, sql, [path.as_str()], |row| Ok(Version(row.get(0)?)))
+}
+
+/// Drops all stored text that may quote a file: replies, refusals and the commands that changed it.
+pub(crate) fn unquote(db: &Db, path: &WorkspacePath) -> Result<()> {
+    let named = "(SELECT seq FROM files WHERE path = ?1 OR source = ?1)";
+    for sql in [
+        format!("UPDATE intents SET result = NULL WHERE seq IN {named}"),
+        format!(
+            "UPDATE changes SET refusal = json_set(refusal, '$.message', 'The reason was forgotten.',
+                 '$.hint', 'Read the file again.') WHERE refusal IS NOT NULL AND seq IN {named}"
+        ),
+        format!(
+            "DELETE FROM commands WHERE ended IS NOT NULL
+             AND (session, id) IN (SELECT session, id FROM changes WHERE seq IN {named})"
+        ),
+    ] {
+        execute(db, &sql, [path.as_str()])?;
+    }
+    Ok(())
+}
+
+impl Journal {
+    /// Gives some unused room back to the volume, if there is much. Says whether more may be left.
+    pub(crate) fn shrink(&self) -> Result<bool> {
+        let sql = "SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size";
+        let unused = self.read(|db| row(db, sql, [], |row| Ok(row.get::<_, u64>(0)?)))?;
+        if unused.is_none_or(|unused| unused < SLACK_BYTES) {
+            return Ok(false);
+        }
+        let sql = format!("PRAGMA incremental_vacuum({PAGES_PER_STEP})");
+        self.alone(|db| rows(db, &sql, [], |_| Ok(())).map(drop))?;
+        Ok(true)
+    }
+
+    /// Moves the write-ahead log into the database, and leaves it empty.
+    pub(crate) fn empty_log(&self) -> Result<()> {
+        self.alone(|_| Ok(()))
+    }
+
+    /// Writes the database anew, so that neither it nor its log holds anything that was deleted.
+    pub(crate) fn rewrite(&self) -> Result<()> {
+        self.alone(|db| {
+            // The copy may be larger than memory.
+            let copied = db.execute_batch("PRAGMA temp_store = FILE; VACUUM");
+            Ok(db.execute_batch("PRAGMA temp_store = MEMORY").and(copied)?)
+        })
+    }
+
+    /// Runs `work` outside a transaction, while writes wait, and then empties the log.
+    fn alone(&self, work: impl FnOnce(&Db) -> Result<()>) -> Result<()> {
+        let mut queue = self.shared.queue.lock();
+        let mut writer = loop {
+            match queue.writer.take() {
+                Some(writer) => break writer,
+                None => self.shared.committed.wait(&mut queue),
+            }
+        };
+        drop(queue);
+        // A checkpoint follows only a flush that is known to have worked.
+        let done = std::sync::Arc::default();
+        writer.commit(vec![Job {
+            survives: Survives::PowerCut,
+            work: Box::new(|db| execute(db, "UPDATE upkeep SET flushes = flushes + 1", [])),
+            done: std::sync::Arc::clone(&done),
+        }]);
+        let flushed = done.get().cloned().unwrap_or(Ok(()));
+        let ended = flushed.and_then(|()| work(&writer.db)).and_then(|()| {
+            let sql = "PRAGMA wal_checkpoint(TRUNCATE)";
+            match row(&writer.db, sql, [], |row| Ok(row.get(0)?))? {
+                Some(false) => Ok(()),
+                _ => Err(std::io::Error::other("another program is reading it").into()),
+            }
+        });
+        writer.has_failed |= ended.is_err();
+        self.shared.queue.lock().writer = Some(writer);
+        self.shared.committed.notify_all();
+        self.shared.submitted.notify_one();
+        ended
+    }
+}
