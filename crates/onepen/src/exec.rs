@@ -23,6 +23,7 @@ pub use turn::{Turn, checkpoint, settle};
 
 use crate::{
     here,
+    history::mine,
     output::{self, WARN},
 };
 
@@ -60,6 +61,9 @@ pub struct Args {
     /// Wait up to 10 s for other sessions' commands to end, and keep new ones out
     #[arg(long)]
     alone: bool,
+    /// Run it in a side copy that holds the last commit and this session's work alone
+    #[arg(long, conflicts_with = "alone")]
+    mine: bool,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
     command: Vec<OsString>,
@@ -82,6 +86,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         inside: env::var(COMMAND_VARIABLE).ok(),
     };
 
+    let mine = args.mine.then(|| mine::Copy::enter(&workspace, &role, &start)).transpose()?;
     let turn = checkpoint(&workspace, &role, &start, &begin)?;
     turn.notes.iter().for_each(|note| tell(note));
     let environment = turn.environment();
@@ -90,6 +95,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let found = cfg!(windows).then(|| which::which_in(&args.command[0], path, ".").ok());
     let mut command = Command::new(found.flatten().map_or(args.command[0].clone(), OsString::from));
     command.args(&args.command[1..]).envs(environment);
+    mine.iter().for_each(|copy| copy.tell(&mut command));
     turn.keep_in_touch();
     let ended = child::run(&mut command);
 

@@ -5,7 +5,6 @@ use std::{
     process::ExitCode,
 };
 
-use jiff::{Timestamp, tz::TimeZone};
 use onepen_client::list;
 use onepen_protocol::{
     change::Outcome,
@@ -14,9 +13,15 @@ use onepen_protocol::{
 };
 
 use crate::{
-    here,
+    here, history,
     output::{BAD, FAINT, NAME, WARN},
 };
+
+/// The changes that a person is shown unless they ask for more. It is also the first page's size,
+/// so that `| head` waits for no more.
+const SHOWN: usize = 50;
+/// What a line shows of a command's text.
+const COMMAND_CHARS: usize = 50;
 
 /// List the changes on record, newest first
 #[derive(clap::Args)]
@@ -27,9 +32,12 @@ pub struct Args {
     /// Print one JSON object a change
     #[arg(long)]
     json: bool,
-    /// Stop after this many changes
+    /// Stop after this many changes [default: 50, or all with --json]
     #[arg(short = 'n', long, value_name = "COUNT")]
     limit: Option<usize>,
+    /// List every change
+    #[arg(long, conflicts_with = "limit")]
+    all: bool,
     /// Only changes to this file, or in this folder
     path: Option<String>,
 }
@@ -39,13 +47,13 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         Some(spelled) => here::locate(spelled)?,
         None => (here::workspace()?, None),
     };
-    let wanted = args.limit.unwrap_or(usize::MAX);
+    let wanted = args.limit.unwrap_or(if args.all || args.json { usize::MAX } else { SHOWN });
     let mut listed = 0;
-    // Asking about a workspace that has no journal must not give it one.
-    let link = workspace.state_dir().map(|_| here::link(workspace));
+    let link = history::link(workspace).ok();
     let mut request = ListChanges { sessions: args.session, path, before: None, limit: None };
     let mut stdout = anstream::stdout().lock();
     while let Some(link) = link.as_ref().filter(|_| listed < wanted) {
+        request.limit = Some(if listed == 0 { wanted.min(SHOWN) } else { wanted - listed });
         let changes = link.call(&request)?.changes;
         let Some(oldest) = changes.last() else { break };
         request.before = Some(oldest.seq);
@@ -60,15 +68,19 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             listed += 1;
         }
     }
-    if listed == 0 && !args.json {
+    if listed == 0 && !args.json && wanted > 0 {
         anstream::eprintln!("No changes are on record.");
+    } else if listed == wanted && args.limit.is_none() {
+        anstream::eprintln!(
+            "{FAINT}These are the newest {SHOWN}. Add --all for every one.{FAINT:#}"
+        );
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn describe(change: &ChangeRecord) -> String {
-    let at = Timestamp::from_millisecond(change.at).unwrap_or_default();
-    let at = at.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S");
+/// One line on a change.
+pub fn describe(change: &ChangeRecord) -> String {
+    let at = history::time(change.at);
     let paths = match &change.files[..] {
         [file] if let Some(from) = &file.from => format!("{from} -> {}", file.path),
         _ => list(&change.paths),
@@ -81,5 +93,17 @@ fn describe(change: &ChangeRecord) -> String {
     };
     let [id, session, kind] =
         [&change.id, &change.session, &change.kind].map(|text| printable(text));
-    format!("{id}  {FAINT}{at}{FAINT:#}  {NAME}{session:<14}{NAME:#}  {kind:<6}  {paths}{outcome}")
+    let command = change.command.as_deref().map(|text| {
+        let start: String = text.chars().take(COMMAND_CHARS).collect();
+        format!(
+            "  {FAINT}$ {}{}{FAINT:#}",
+            printable(&start),
+            if start == text { "" } else { "..." }
+        )
+    });
+    let command = command.unwrap_or_default();
+    let kept = if change.kept.is_empty() { "" } else { "  (displaced contents kept)" };
+    format!(
+        "{id:<12}  {FAINT}{at}{FAINT:#}  {NAME}{session:<14}{NAME:#}  {kind:<7}  {paths}{outcome}{kept}{command}"
+    )
 }

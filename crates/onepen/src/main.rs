@@ -8,6 +8,7 @@ mod demo;
 mod doctor;
 mod exec;
 mod here;
+mod history;
 mod hosts;
 mod log;
 mod mcp;
@@ -42,6 +43,11 @@ enum Command {
     Status(status::Args),
     Log(log::Args),
     Ui(ui::Args),
+    Diff(history::diff::Args),
+    Blame(history::blame::Args),
+    Undo(history::undo::Args),
+    Commit(history::commit::Args),
+    Forget(history::forget::Args),
     Resolve(resolve::Args),
     Doctor(doctor::Args),
     Mcp(mcp::Args),
@@ -65,6 +71,11 @@ fn main() -> ExitCode {
         Command::Demo(args) => demo::run(args),
         Command::Status(args) => status::run(args),
         Command::Log(args) => log::run(args),
+        Command::Diff(args) => history::diff::run(args),
+        Command::Blame(args) => history::blame::run(args),
+        Command::Undo(args) => history::undo::run(args),
+        Command::Commit(args) => history::commit::run(args),
+        Command::Forget(args) => history::forget::run(args),
         Command::Mcp(args) => mcp::run(args),
         Command::Stop(args) => stop::run(args),
         Command::Completions(args) => completions::run(args),

@@ -1,23 +1,28 @@
-//! `onepen status`: who is at work, and what needs a person. It starts nothing.
+//! `onepen status`: who is at work, what they could commit, and what needs a person.
+//! It starts nothing.
 
 use std::process::ExitCode;
 
 use anstream::println;
 use onepen_client::{Link, Start, state_name};
 use onepen_protocol::{
+    history::{ListWork, SessionWork, Works},
     printable,
     records::{GetStatus, Status},
     session::{Role, SessionInfo},
 };
-use onepen_workspace::Workspace;
+use onepen_workspace::{JOURNAL, Workspace};
 use serde_json::json;
 
 use crate::{
-    here,
+    here, history,
     output::{self, BAD, FAINT, NAME, STRONG, WARN},
 };
 
-/// Show the sessions, their claims, and any frozen files
+/// The files that are listed of one session's work.
+const FILES_LISTED: usize = 20;
+
+/// Show the sessions, their claims and uncommitted work, and any frozen files
 #[derive(clap::Args)]
 pub struct Args {
     /// Print one JSON object
@@ -27,8 +32,8 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let workspace = here::workspace()?;
-    let asked = Link::new(workspace.clone(), Role::Person, Start::Never).call(&GetStatus {});
-    let (status, silent) = match asked {
+    let link = Link::new(workspace.clone(), Role::Person, Start::Never);
+    let (status, silent) = match link.call(&GetStatus {}) {
         Ok(status) => (status, None),
         Err(refusal) => {
             let frozen = onepen_coordinator::freezes_on_record(&workspace)?;
@@ -38,26 +43,51 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             )
         }
     };
+    let asked = status.coordinator.as_ref().and_then(|_| link.call(&ListWork {}).ok());
+    let Works { work } =
+        asked.map_or_else(|| onepen_coordinator::work_on_record(&workspace), Ok)?;
     if args.json {
         let mut status = json!(status);
+        status["branch"] = json!(workspace.branch());
+        status["work"] = json!(work);
+        status["storeBytes"] = json!(store_bytes(&workspace));
         if let Some(pid) = silent.as_ref().and_then(|(holder, _)| holder.pid) {
             status["coordinator"] = json!({"pid": pid, "epoch": null});
         }
         println!("{status}");
     } else if silent.is_none() {
-        show(&workspace, &status);
+        show(&workspace, &status, &work);
     }
     silent.map_or(Ok(ExitCode::SUCCESS), |(_, refusal)| Err(refusal.into()))
 }
 
-fn show(workspace: &Workspace, status: &Status) {
+/// What the journal and its write-ahead log take.
+fn store_bytes(workspace: &Workspace) -> u64 {
+    let size = |name: String| Some(workspace.state_dir()?.join(name).metadata().ok()?.len());
+    [JOURNAL.to_owned(), format!("{JOURNAL}-wal")].into_iter().filter_map(size).sum()
+}
+
+fn show(workspace: &Workspace, status: &Status, work: &[SessionWork]) {
     let branch = workspace.branch().map(|branch| format!(" on {}", printable(&branch)));
     println!("{STRONG}{}{STRONG:#}{}", output::path(workspace.root()), branch.unwrap_or_default());
     match &status.coordinator {
         Some(coordinator) => println!("The coordinator is running (pid {}).", coordinator.pid),
         None => println!("No coordinator is running. The first agent starts one."),
     }
-    status.sessions.iter().for_each(show_session);
+    if let bytes @ 1.. = store_bytes(workspace) {
+        println!("History takes {:.1} MB.", (bytes as f64 / 1e6).max(0.1));
+    }
+    let label = if workspace.git_dir().is_some() { "to commit" } else { "work" };
+    for session in &status.sessions {
+        let own = work.iter().find(|work| work.session_id == session.id);
+        show_session(session, own.is_none());
+        own.into_iter().for_each(|work| show_work(label, work));
+    }
+    for work in work.iter().filter(|work| status.sessions.iter().all(|it| it.id != work.session_id))
+    {
+        println!("\n{NAME}{}{NAME:#} (offline)", printable(&work.session));
+        show_work(label, work);
+    }
     if !status.frozen.is_empty() || !status.residue.is_empty() {
         println!();
     }
@@ -71,16 +101,36 @@ fn show(workspace: &Workspace, status: &Status) {
     }
     let next = match status.frozen.first() {
         Some(freeze) => format!("onepen resolve {}", output::argument(freeze.path.as_str())),
+        None if let Some(work) =
+            work.iter().find(|work| work.files.iter().all(|file| file.needs.is_empty())) =>
+        {
+            let session = format!("--session {}", output::argument(&work.session));
+            let commit = format!(", then onepen commit {session} -m TEXT");
+            format!("onepen diff {session}{}", workspace.git_dir().map_or("", |_| &commit))
+        }
+        None if !work.is_empty() => "onepen diff".into(),
         None if status.sessions.is_empty() => "onepen run HOST".into(),
         None => "onepen log".into(),
     };
     println!("\n{FAINT}Next:{FAINT:#} {next}");
 }
 
-fn show_session(session: &SessionInfo) {
+fn field(label: &str, text: String) {
+    println!("  {FAINT}{label:<9}{FAINT:#}  {text}");
+}
+
+fn show_work(label: &str, work: &SessionWork) {
+    for (index, file) in work.files.iter().take(FILES_LISTED).enumerate() {
+        field(if index == 0 { label } else { "" }, history::stat(file));
+    }
+    if let more @ 1.. = work.files.len().saturating_sub(FILES_LISTED) {
+        field("", format!("and {more} more"));
+    }
+}
+
+fn show_session(session: &SessionInfo, with_recent_files: bool) {
     let (name, host) = (printable(&session.name), printable(&session.host));
     println!("\n{NAME}{name}{NAME:#} ({host}, {})", state_name(session.state));
-    let field = |label: &str, text: String| println!("  {FAINT}{label:<9}{FAINT:#}  {text}");
     if let Some(task) = &session.task {
         field("task", printable(task));
     }
@@ -89,8 +139,8 @@ fn show_session(session: &SessionInfo) {
         let left = claim.expires_in_seconds;
         field("claims", format!("{} ({left} s left){}", claim.path, reason.unwrap_or_default()));
     }
-    for (label, paths) in [("waits for", &session.waiting_for), ("changed", &session.recent_files)]
-    {
+    let recent = if with_recent_files { &session.recent_files[..] } else { &[] };
+    for (label, paths) in [("waits for", &session.waiting_for[..]), ("changed", recent)] {
         if !paths.is_empty() {
             field(label, onepen_client::list(paths));
         }

@@ -14,10 +14,11 @@ use tempfile::TempDir;
 
 use crate::{Mcp, Rpc};
 
-static VARYING: LazyLock<[(Regex, &str); 4]> = LazyLock::new(|| {
+static VARYING: LazyLock<[(Regex, &str); 5]> = LazyLock::new(|| {
     [
         (r"\b[0-9a-f]{12}\b", "[id]"),
         (r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d", "[time]"),
+        (r"\d+\.\d MB", "[size]"),
         (r"pid \d+", "pid [pid]"),
         (r"\d+ s (left|more)", "[n] s $1"),
     ]
@@ -152,7 +153,7 @@ impl Scratch {
         Rpc::greet(&self.workspace(), Role::Session { who, resume: None, watching: Vec::new() })
     }
 
-    /// Fixes what differs from run to run: this folder, ids, pids, times and seconds left.
+    /// Fixes what differs from run to run: this folder, ids, pids, sizes, times and seconds left.
     pub fn redact(&self, text: &str) -> String {
         let mut text = text.to_owned();
         for (path, name) in [(&self.root, "[root]"), (&self.home, "[home]")] {

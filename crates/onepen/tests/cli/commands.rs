@@ -19,7 +19,7 @@ fn status_log_and_stop_start_nothing_in_a_fresh_workspace() {
 
     Next: onepen run HOST
     ");
-    assert_snapshot!(shown(&tree, &["status", "--json"]), @r#"{"coordinator":null,"sessions":[],"claims":[],"frozen":[],"residue":[]}"#);
+    assert_snapshot!(shown(&tree, &["status", "--json"]), @r#"{"coordinator":null,"sessions":[],"claims":[],"frozen":[],"residue":[],"branch":"main","work":[],"storeBytes":0}"#);
     assert_snapshot!(shown(&tree, &["log"]), @"
     --- stderr
     No changes are on record.
@@ -40,6 +40,7 @@ fn status_shows_who_is_at_work_and_keeps_their_words_from_the_terminal() {
     assert_snapshot!(shown(&tree, &["status"]), @r"
     [root] on main
     The coordinator is running (pid [pid]).
+    History takes [size].
 
     ann (test, running)
       task       Tidy up\u{1b}[2J
@@ -61,10 +62,10 @@ fn log_lists_changes_newest_first_by_session_and_by_path() {
     bob.call("rename", json!({"from": "src/a.rs", "to": "src/b.rs"})).ok();
     tree.run(&["stop"]).ok();
     assert_snapshot!(shown(&tree, &["log"]), @"
-    [id]  [time]  bob             rename  src/a.rs -> src/b.rs
-    [id]  [time]  bob             write   src/a.rs
-    [id]  [time]  bob             edit    notes.txt  rejected: VERSION_CONFLICT
-    [id]  [time]  ann             edit    notes.txt
+    [id]  [time]  bob             rename   src/a.rs -> src/b.rs
+    [id]  [time]  bob             write    src/a.rs
+    [id]  [time]  bob             edit     notes.txt  rejected: VERSION_CONFLICT
+    [id]  [time]  ann             edit     notes.txt
     ");
     let brief = |args| {
         let changes = tree.log(args).into_iter();

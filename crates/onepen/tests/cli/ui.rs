@@ -158,7 +158,8 @@ fn only_a_persons_calls_are_passed_on_and_a_bad_one_gets_a_refusal() {
 fn an_open_page_does_not_start_a_stopped_coordinator_until_it_is_asked_to() {
     let tree = scratch();
     let ui = Ui::start(&tree);
-    assert_eq!(ui.call("now", json!({}))["result"]["status"], tree.status());
+    let shown = ui.call("now", json!({}));
+    assert_eq!(shown["result"]["status"]["coordinator"], tree.status()["coordinator"]);
     tree.run(&["stop"]).ok();
     assert_eq!(ui.call("now", json!({}))["error"]["code"], "COORDINATOR_UNAVAILABLE");
     assert_eq!(tree.status()["coordinator"], Value::Null);

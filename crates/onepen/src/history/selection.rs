@@ -1,0 +1,121 @@
+//! `HEAD` with some sessions' work alone, as files and as a git index.
+
+use std::{collections::HashMap, fs, path::Path};
+
+use onepen_client::Link;
+use onepen_protocol::{
+    Code, WorkspacePath,
+    change::Effect,
+    history::{SelectWork, Selected, Selection},
+    resolve::KeptBytes,
+};
+use tempfile::TempDir;
+
+use super::git::{Entry, Git};
+
+/// How often the work is asked for again because `HEAD` moved meanwhile.
+const TRIES: usize = 5;
+const LINK_MODE: u32 = 0o120_000;
+const LINK: &str = "120000";
+
+pub(super) fn fetch(link: &Link, git: &Git, request: &SelectWork) -> anyhow::Result<Selection> {
+    for _ in 0..TRIES {
+        if let Some(selection) = fetch_once(link, git, request.clone())? {
+            return Ok(selection);
+        }
+    }
+    Err(Code::PathChanged.refuse("`HEAD` keeps moving.", "Try again when git is done.").into())
+}
+
+/// `None` if `HEAD` has moved between two replies.
+fn fetch_once(
+    link: &Link,
+    git: &Git,
+    mut request: SelectWork,
+) -> anyhow::Result<Option<Selection>> {
+    let mut all = link.call(&request)?;
+    while let Some(last) = all.more.take() {
+        request.after = Some(last);
+        let page = link.call(&request)?;
+        if page.head != all.head {
+            return Ok(None);
+        }
+        all.files.extend(page.files);
+        all.uncertain.extend(page.uncertain);
+        all.more = page.more;
+    }
+    let Some(head) = &all.head else { return Ok(Some(all)) };
+    // What git stores for a filtered file cannot be compared with the file, but its checkout can.
+    for path in filtered(git, &all.files)? {
+        let base =
+            git.pipe(&["cat-file", "--filters", &format!("{head}:{}", path.as_str())], &[])?;
+        let (paths, base) = (vec![path.clone()], Some(KeptBytes::new(&base)));
+        let again = link.call(&SelectWork { paths, base, after: None, ..request.clone() })?;
+        if again.head != all.head {
+            return Ok(None);
+        }
+        all.files.retain(|selected| selected.file.path != path);
+        all.files.extend(again.files.into_iter().map(|file| Selected { crlf: false, ..file }));
+    }
+    all.files.sort_by(|a, b| a.file.path.cmp(&b.file.path));
+    Ok(Some(all))
+}
+
+/// Those of the changed files that git stores in another form, line endings aside.
+fn filtered(git: &Git, files: &[Selected]) -> anyhow::Result<Vec<WorkspacePath>> {
+    let changed = files.iter().filter(|selected| selected.file.effect == Effect::Updated);
+    let names: String = changed.flat_map(|selected| [selected.file.path.as_str(), "\0"]).collect();
+    let question = ["check-attr", "-z", "--stdin", "filter", "working-tree-encoding", "ident"];
+    let answer = String::from_utf8(git.pipe(&question, names.as_bytes())?)?;
+    let fields: Vec<_> = answer.split('\0').collect();
+    let set = fields.chunks_exact(3).filter(|three| !matches!(three[2], "unspecified" | "unset"));
+    let mut paths =
+        set.map(|three| WorkspacePath::parse(three[0])).collect::<Result<Vec<_>, _>>()?;
+    paths.dedup();
+    Ok(paths)
+}
+
+/// An index of its own that holds a selection.
+pub(super) struct Staged {
+    pub git: Git,
+    _folder: TempDir,
+}
+
+pub(super) fn stage(git: &Git, git_dir: &Path, selection: &Selection) -> anyhow::Result<Staged> {
+    let folder = tempfile::Builder::new().prefix("onepen-").tempdir()?;
+    let index = folder.path().join("index");
+    // Starting from the real index only spares git from reading every file again.
+    let _ = fs::copy(git_dir.join("index"), &index);
+    let git = Git { index: Some(index), ..git.clone() };
+    match &selection.head {
+        Some(head) => git.ask(&["read-tree", "--reset", head])?,
+        None => git.ask(&["read-tree", "--empty"])?,
+    };
+    let committed: HashMap<_, _> =
+        git.entries()?.into_iter().map(|(path, entry, _)| (path, entry)).collect();
+    let (has_modes, has_links) = (git.is_on("core.fileMode")?, git.is_on("core.symlinks")?);
+    let (mut removed, mut entries) = (Vec::new(), Vec::new());
+    for Selected { file, content, mode, sets_mode, crlf } in &selection.files {
+        let (path, was) = (file.path.as_str(), committed.get(file.path.as_str()));
+        let Some(content) = content else {
+            removed.extend(was.map(|was| (path.into(), Entry { mode: "0".into(), ..was.clone() })));
+            continue;
+        };
+        let kept = was.map(|was| was.mode.as_str()).filter(|mode| *mode != LINK || !has_links);
+        let mode = match (*mode, kept) {
+            (Some(LINK_MODE), _) => LINK,
+            (_, Some(kept)) if !(*sets_mode && has_modes) => kept,
+            (Some(mode), _) if mode & 0o100 != 0 && has_modes => "100755",
+            _ => "100644",
+        };
+        let named = format!("--path={path}");
+        let form = if *crlf || mode == LINK { "--no-filters" } else { &named };
+        // A changed file comes with the line endings that git stores, which is no cause for alarm.
+        let quiet: &[&str] = if was.is_some() { &["-c", "core.safecrlf=false"] } else { &[] };
+        let options = [quiet, &["hash-object", "-w", "--stdin", form]].concat();
+        let object = git.store(&options, &content.bytes()?)?;
+        entries.push((path.to_owned(), Entry { mode: mode.into(), object }));
+    }
+    git.update_index(&[removed, entries].concat())?;
+    Ok(Staged { git, _folder: folder })
+}

@@ -1,0 +1,230 @@
+//! `commit --session`, through real git.
+
+use std::process::Stdio;
+
+use insta::assert_snapshot;
+
+use crate::*;
+
+fn commit(tree: &Scratch, session: &str) -> Ran {
+    tree.run(&["commit", "--session", session, "-m", "work"])
+}
+
+fn script(tree: &Scratch, path: &str, text: &str) {
+    tree.write(path, format!("#!/bin/sh\n{text}\n"));
+    // Through git, whose shell can set the mode wherever the tests run.
+    tree.git(&["-c", "alias.chmod=!chmod +x", "chmod", path]);
+}
+
+/// Ann has changed line 1 of the notes, and Bob line 9.
+fn shared(tree: &Scratch) -> [Mcp; 2] {
+    let [mut ann, mut bob] = ann_and_bob(tree);
+    edit(&mut ann, NOTES, "line 1", "one");
+    edit(&mut bob, NOTES, "line 9", "nine");
+    [ann, bob]
+}
+
+#[test]
+fn a_commit_leaves_the_files_and_what_a_person_has_staged() {
+    let tree = committed();
+    tree.write(NOTES, notes(&[(5, "staged")]));
+    tree.write("staged.txt", "staged\n");
+    tree.git(&["add", "-A"]);
+    let _agents = shared(&tree);
+    let modified = || tree.path(NOTES).metadata().unwrap().modified().unwrap();
+    let before = modified();
+    tree.run(&["commit", "--session", "ann", "-m", "Subject", "-m", "-body"]).ok();
+    assert_eq!(in_head(&tree, NOTES), notes(&[(1, "one")]));
+    assert_eq!(tree.git(&["log", "-1", "--format=%an|%s|%b"]).trim(), "test|Subject|-body");
+    assert_eq!(tree.git(&["cat-file", "blob", ":notes.txt"]), notes(&[(1, "one"), (5, "staged")]));
+    assert_eq!(tree.git(&["status", "--porcelain"]), "MM notes.txt\nA  staged.txt\n");
+    assert_eq!(modified(), before);
+    refused(commit(&tree, "ann"), "NOT_FOUND");
+}
+
+#[test]
+fn paths_narrow_a_commit_and_a_dry_run_makes_none() {
+    let tree = Scratch::new(ONEPEN);
+    let mut ann = tree.mcp("ann");
+    for path in ["src/-a b.txt", "src/empty", "other.txt"] {
+        ann.write(path, if path.ends_with("txt") { "text\n" } else { "" }).ok();
+    }
+    assert_snapshot!(shown(&tree, &["commit", "--session", "ann", "--dry-run", "src"]), @"
+    src/-a b.txt  new  +1
+    src/empty  new
+    --- stderr
+    Nothing was committed. Without --dry-run, the work in 2 files would be.
+    ");
+    assert_eq!(tree.git(&["rev-list", "--all"]), "");
+    let mut here = tree.command(&["commit", "-m", "first", "."]);
+    Ran::of(here.current_dir(tree.path("src")).env("ONEPEN_SESSION", "ann")).ok();
+    assert_eq!(tree.git(&["status", "--porcelain"]), "?? other.txt\n");
+    assert_eq!(tree.run(&["commit", "-m", "whose?"]).code, Some(2));
+}
+
+#[test]
+fn hooks_see_the_sessions_lines_alone_and_a_failing_one_stops_the_commit() {
+    let tree = committed();
+    let _agents = shared(&tree);
+    script(&tree, ".git/hooks/pre-commit", "! git diff --cached | grep nine");
+    script(&tree, ".git/hooks/commit-msg", "echo 'Checked: yes' >> \"$1\"");
+    let ran = commit(&tree, "bob");
+    assert!(ran.code == Some(1) && ran.stderr.contains("+nine"), "{ran}");
+    assert_eq!(tree.git(&["status", "--porcelain"]), " M notes.txt\n");
+    assert_eq!(in_head(&tree, NOTES), notes(&[]));
+    commit(&tree, "ann").ok();
+    assert!(tree.git(&["log", "-1", "--format=%B"]).contains("Checked: yes"));
+}
+
+#[test]
+fn the_persons_signing_applies() {
+    let tree = committed();
+    let _agents = shared(&tree);
+    let sign =
+        "cat > /dev/null; printf '\\n[GNUPG:] SIG_CREATED \\n' >&2; echo a made-up signature";
+    script(&tree, ".git/sign", sign);
+    tree.git(&["config", "gpg.program", ".git/sign"]);
+    tree.git(&["config", "commit.gpgSign", "true"]);
+    commit(&tree, "ann").ok();
+    assert!(tree.git(&["cat-file", "commit", "HEAD"]).contains("gpgsig a made-up signature"));
+}
+
+#[test]
+fn autocrlf_applies_as_it_does_to_git_add() {
+    let tree = committed();
+    let crlf = |text: String| text.replace('\n', "\r\n");
+    tree.write("kept.txt", crlf(notes(&[])));
+    commit_all(&tree);
+    tree.git(&["config", "core.autocrlf", "true"]);
+    tree.git(&["config", "core.safecrlf", "true"]);
+    std::fs::remove_file(tree.path(NOTES)).unwrap();
+    tree.git(&["checkout", NOTES]);
+    let [mut ann, _bob] = shared(&tree);
+    edit(&mut ann, "kept.txt", "line 1", "one");
+    ann.write("made.txt", "a\r\nb\r\n").ok();
+    commit(&tree, "ann").ok();
+    assert_eq!(in_head(&tree, NOTES), notes(&[(1, "one")]));
+    assert_eq!(in_head(&tree, "kept.txt"), crlf(notes(&[(1, "one")])));
+    assert_eq!(in_head(&tree, "made.txt"), "a\nb\n");
+    commit(&tree, "bob").ok();
+    assert_eq!(tree.git(&["status", "--porcelain"]), "");
+    assert_eq!(tree.read(NOTES), crlf(notes(&[(1, "one"), (9, "nine")])));
+}
+
+#[test]
+fn a_filter_applies_to_each_sessions_share_of_a_file() {
+    let tree = Scratch::new(ONEPEN);
+    tree.git(&["config", "filter.loud.clean", "tr a-z A-Z"]);
+    tree.git(&["config", "filter.loud.smudge", "tr A-Z a-z"]);
+    tree.write(".gitattributes", "*.txt filter=loud\n");
+    tree.write(NOTES, notes(&[]));
+    commit_all(&tree);
+    let [mut ann, mut bob] = shared(&tree);
+    edit(&mut bob, NOTES, "line 5\n", "");
+    ann.write("made.txt", "made\n").ok();
+    commit(&tree, "ann").ok();
+    assert_eq!(in_head(&tree, NOTES), notes(&[(1, "one")]).to_uppercase());
+    assert_eq!(in_head(&tree, "made.txt"), "MADE\n");
+    // A command has the coordinator look at the new `HEAD` first.
+    tree.run(&["exec", "--session", "bob", "--", ONEPEN, "commit", "-m", "work"]).ok();
+    assert_eq!(tree.git(&["status", "--porcelain"]), "");
+}
+
+#[test]
+fn commits_at_once_never_take_each_other_back() {
+    let tree = committed();
+    let names = ["ann", "bob", "cat", "dan"];
+    let lines: Vec<_> = names.iter().enumerate().map(|(at, name)| (at + 1, *name)).collect();
+    for (at, name) in &lines {
+        edit(&mut tree.mcp(name), NOTES, &format!("line {at}"), name);
+    }
+    let running = names.map(|name| {
+        let mut command = tree.command(&["commit", "--session", name, "-m", name]);
+        command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    });
+    for child in running {
+        let output = child.wait_with_output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+    }
+    assert_eq!(tree.git(&["log", "-4", "--numstat", "--format="]), "1\t1\tnotes.txt\n".repeat(4));
+    assert_eq!(
+        (in_head(&tree, NOTES), tree.git(&["status", "--porcelain"])),
+        (notes(&lines), String::new())
+    );
+}
+
+#[test]
+fn a_persons_commit_during_a_hook_is_kept() {
+    let tree = committed();
+    let _agents = shared(&tree);
+    tree.write("person.txt", "a person's\n");
+    let hook = "rm \"$0\"; unset GIT_INDEX_FILE; git add person.txt && git commit -qm between";
+    script(&tree, ".git/hooks/pre-commit", hook);
+    commit(&tree, "ann").ok();
+    assert_eq!(tree.git(&["log", "-2", "--format=%s"]), "work\nbetween\n");
+    assert_eq!(tree.git(&["status", "--porcelain"]), " M notes.txt\n");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_persons_commit_just_before_git_starts_is_kept() {
+    let tree = committed();
+    let _agents = shared(&tree);
+    tree.write("person.txt", "a person's\n");
+    let slip_in = "PATH=${PATH#*:}
+        if [ \"$1\" = commit ] && mkdir .git/slipped 2> /dev/null; then
+            (unset GIT_INDEX_FILE; git add person.txt && git commit -qm between)
+        fi
+        exec git \"$@\"";
+    script(&tree, ".git/bin/git", slip_in);
+    let path = format!("{}:{}", tree.path(".git/bin").display(), std::env::var("PATH").unwrap());
+    Ran::of(tree.command(&["commit", "--session", "ann", "-m", "work"]).env("PATH", path)).ok();
+    assert_eq!(tree.git(&["log", "-2", "--format=%s"]), "work\nbetween\n");
+    assert_eq!(tree.git(&["status", "--porcelain"]), " M notes.txt\n");
+}
+
+#[test]
+fn lines_that_depend_on_anothers_are_refused_with_the_reason() {
+    // Ann's edit, and then Bob's: of her line, amid her lines, and in her new file.
+    for (path, anns, old, new) in [
+        (NOTES, "call(1)", "call(1)", "call(2)"),
+        (NOTES, "line 5\nbegin\nend", "begin", "begin\nmiddle"),
+        ("made.txt", "", "made", "made\nmore"),
+    ] {
+        let tree = committed();
+        let [mut ann, mut bob] = ann_and_bob(&tree);
+        match path {
+            NOTES => edit(&mut ann, NOTES, "line 5", anns),
+            _ => drop(ann.write(path, "made\n").ok()),
+        }
+        edit(&mut bob, path, old, new);
+        assert_eq!(
+            refused(commit(&tree, "bob"), "VERSION_CONFLICT"),
+            format!(
+                "VERSION_CONFLICT: Nothing was committed. The work of bob depends on others' uncommitted lines, in {path} (ann).\n\
+                 Add `--session ann` to commit them together, or name only the other files.\n"
+            )
+        );
+        tree.run(&["commit", "--session", "bob", "--session", "ann", "-m", "both"]).ok();
+        assert_eq!(tree.git(&["status", "--porcelain"]), "");
+    }
+}
+
+#[test]
+fn a_line_that_its_first_author_has_committed_holds_nobody_back() {
+    let tree = committed();
+    let [mut ann, mut bob] = shared(&tree);
+    commit(&tree, "ann").ok();
+    edit(&mut bob, NOTES, "one", "uno");
+    edit(&mut ann, NOTES, "line 5", "five");
+    commit(&tree, "bob").ok();
+    assert_eq!(in_head(&tree, NOTES), notes(&[(1, "uno"), (9, "nine")]));
+}
+
+#[test]
+fn no_commit_is_made_in_the_middle_of_a_merge() {
+    let tree = committed();
+    let _agents = shared(&tree);
+    tree.write(".git/MERGE_HEAD", tree.git(&["rev-parse", "HEAD"]));
+    refused(commit(&tree, "ann"), "FILE_BUSY");
+}
