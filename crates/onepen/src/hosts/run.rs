@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context as _, Result};
-use clap::CommandFactory;
+use clap::Arg;
 use clap::builder::TypedValueParser;
 
 use super::{Context, host_parser, program};
@@ -23,7 +23,10 @@ pub struct Args {
 
 pub fn run(Args { name, mut words }: Args) -> Result<ExitCode> {
     // The host's name is not an argument of its own, or `--help` after it would be onepen's.
-    let host = host_parser().parse_ref(&crate::Cli::command(), None, &words.remove(0));
+    let mut usage = clap::Command::new("onepen run").arg(Arg::new("HOST").required(true));
+    usage.build();
+    let shown = usage.get_positionals().next();
+    let host = host_parser().parse_ref(&usage, shown, &words.remove(0));
     let host = host.unwrap_or_else(|usage| usage.exit());
     if words.first().is_some_and(|word| word == "--") {
         words.remove(0);

@@ -13,6 +13,9 @@ use super::{Addition, Context, HOSTS, Host, files, host_parser, program, setting
 use crate::here;
 use crate::output::{self, BAD, GOOD, STRONG};
 
+/// How much of a file's change is shown as it is made. A host has a dozen hooks that read alike.
+const SHOWN_LINES: usize = 14;
+
 /// Protect agent hosts in this project from now on
 ///
 /// It shows each change to the hosts' settings, keeps what is there, and can be repeated.
@@ -95,7 +98,7 @@ fn add(cx: &Context, host: &dyn Host, dry_run: bool) -> Result<()> {
     let _lock = Ledger::lock()?;
     let mut ledger = Ledger::load()?;
     let rewrites = plan(cx, host, &mut ledger)?;
-    rewrites.iter().for_each(|rewrite| show(cx, rewrite));
+    rewrites.iter().for_each(|rewrite| show(cx, rewrite, dry_run));
     if !dry_run {
         // The ledger goes first, so that it knows every file that a crash may leave changed.
         ledger.save()?;
@@ -132,7 +135,7 @@ pub(super) fn remove(cx: &Context, hosts: &[&dyn Host], dry_run: bool) -> Result
         }
         any = true;
         let rewrites = ledger.replace(&owner, &[])?;
-        rewrites.iter().for_each(|rewrite| show(cx, rewrite));
+        rewrites.iter().for_each(|rewrite| show(cx, rewrite, dry_run));
         if dry_run {
             anstream::println!("{} would be restored; nothing was changed.", host.title());
             continue;
@@ -148,7 +151,7 @@ pub(super) fn remove(cx: &Context, hosts: &[&dyn Host], dry_run: bool) -> Result
     Ok(())
 }
 
-fn show(cx: &Context, Rewrite { path, from, to, .. }: &Rewrite) {
+fn show(cx: &Context, Rewrite { path, from, to, .. }: &Rewrite, whole: bool) {
     let name = output::path(path.strip_prefix(cx.root()).unwrap_or(path));
     let (Some(to), from) = (to, from.as_deref()) else {
         return anstream::println!("{STRONG}remove {name}{STRONG:#}");
@@ -158,14 +161,17 @@ fn show(cx: &Context, Rewrite { path, from, to, .. }: &Rewrite) {
     if is_script(path) {
         return;
     }
-    for change in TextDiff::from_lines(from.unwrap_or_default(), to.as_str()).iter_all_changes() {
-        let (style, sign) = match change.tag() {
-            ChangeTag::Insert => (GOOD, '+'),
-            ChangeTag::Delete => (BAD, '-'),
-            ChangeTag::Equal => continue,
-        };
+    let diff = TextDiff::from_lines(from.unwrap_or_default(), to.as_str());
+    let mut changes = diff.iter_all_changes().filter(|change| change.tag() != ChangeTag::Equal);
+    for change in changes.by_ref().take(if whole { usize::MAX } else { SHOWN_LINES }) {
+        let (style, sign) =
+            if change.tag() == ChangeTag::Insert { (GOOD, '+') } else { (BAD, '-') };
         let line = printable(&change.value().trim_end().replace('\t', "  "));
         anstream::println!("  {style}{sign} {line}{style:#}");
+    }
+    match changes.count() {
+        0 => {}
+        more => anstream::println!("  and {more} more"),
     }
 }
 
