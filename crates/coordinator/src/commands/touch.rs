@@ -14,6 +14,7 @@ use onepen_protocol::{
     change::{ChangeResult, Outcome},
 };
 use onepen_tree::Probe;
+use onepen_work::likeness;
 
 use super::{report, store, survey::Occasion};
 use crate::{
@@ -30,6 +31,8 @@ const POLL: Duration = Duration::from_millis(5);
 const RESTLESS: usize = 2;
 /// How often a file is read that changes while it is read.
 const READS: usize = 20;
+/// How many edits behind a formatter may be, and still be recognised as one.
+const RECENT_VERSIONS: usize = 8;
 /// How often, and for how long, a change is tried that keeps losing a race with a command.
 const ATTEMPTS: usize = 30;
 const ATTEMPTS_FOR: Duration = Duration::from_secs(10);
@@ -99,11 +102,14 @@ impl Coordinator {
         let Ok(root) = self.commands.root() else { return false };
         let mut probe = Probe::take(root, path);
         let known = self.last_version(path);
-        let found = self.look(path).map(|target| target.blob().map(Blob::version));
-        if found.is_ok_and(|found| found == known)
+        let found = self.look(path).map(|target| target.blob().cloned());
+        if found.as_ref().is_ok_and(|found| found.as_ref().map(Blob::version) == known)
             || (known.is_none() && self.surroundings.is_ignored(path))
         {
             return false;
+        }
+        if found.ok().flatten().is_some_and(|found| self.is_formatted(path, known, &found)) {
+            return true;
         }
         let mut changes = 0;
         while onepen_tree::now() - probe.changed < STILL.as_millis() as i64 {
@@ -122,6 +128,14 @@ impl Coordinator {
             }
         }
         true
+    }
+
+    /// Whether `found` has just the words of a recent version, which a half-written file lacks.
+    fn is_formatted(&self, path: &WorkspacePath, known: Option<Version>, found: &Blob) -> bool {
+        let earlier = self.journal.read(|db| store::replaced_since(db, path, 0, RECENT_VERSIONS));
+        let versions = known.into_iter().chain(earlier.unwrap_or_default());
+        let mut texts = versions.filter_map(|version| self.contents(version));
+        !found.bytes().is_empty() && texts.any(|text| likeness(text.bytes(), found.bytes()) >= 1.0)
     }
 
     /// As [`look`](Self::look), with the last known version standing in for a running command's.

@@ -95,7 +95,7 @@ fn the_exit_status_is_the_commands_own() {
 }
 
 #[test]
-fn a_huge_file_is_named_once_and_not_copied() {
+fn a_huge_file_is_named_once_as_unprotected() {
     let team = team();
     let size = 512 << 20;
     std::fs::File::create(team.tree.path("dump.bin")).unwrap().set_len(size).unwrap();
