@@ -3,6 +3,7 @@
 
 mod changes;
 mod claims;
+mod commands;
 mod sessions;
 mod stale;
 mod watch;

@@ -1,6 +1,11 @@
 //! A coordinator in a scratch folder, and agents that keep receipts as a client does.
 
-use std::{fs, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    fs,
+    path::PathBuf,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use onepen_coordinator::{Clock, Connection, Coordinator, Parts, Surroundings};
 use onepen_protocol::{
@@ -11,13 +16,15 @@ use onepen_protocol::{
     read::{ReadFile, Receipt},
     session::{Hello, Role, Welcome, Who},
 };
-use onepen_workspace::Settings;
+use onepen_workspace::{Settings, Workspace};
 use parking_lot::Mutex;
 
 #[derive(Default)]
 pub struct Outside {
     pub now: Mutex<Duration>,
     pub branch: Mutex<String>,
+    /// Set before a restart, it lets commands run.
+    pub workspace: OnceLock<Workspace>,
 }
 
 impl Clock for Outside {
@@ -35,6 +42,9 @@ impl Surroundings for Outside {
     }
     fn branch(&self) -> Option<String> {
         Some(self.branch.lock().clone())
+    }
+    fn workspace(&self) -> Option<&Workspace> {
+        self.workspace.get()
     }
     fn is_intact(&self) -> bool {
         true

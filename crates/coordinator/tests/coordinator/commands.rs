@@ -1,0 +1,112 @@
+//! The rules of shell commands that turn on time. The test itself plays each command.
+
+use std::{fs, process::Command};
+
+use onepen_protocol::{
+    command::{BeginCommand, Begun, ListCommands, SettleCommand, Settled},
+    session::ReleaseSession,
+};
+use onepen_workspace::Workspace;
+
+use crate::world::{Agent, World, write};
+
+const MINUTE: u64 = 60;
+
+/// A workspace in which Ann has made `notes.txt`.
+fn world(in_git: bool) -> (World, Agent) {
+    let mut world = World::with(&[(".onepen.toml", "")]);
+    if in_git {
+        let mut git = Command::new("git");
+        assert!(git.args(["init", "-q"]).current_dir(world.file("")).status().unwrap().success());
+    }
+    world.outside.workspace.get_or_init(|| Workspace::discover(&world.file("")).unwrap());
+    world.restart();
+    let mut ann = world.agent("ann");
+    ann.lands(write("notes.txt", "Her notes.\n"));
+    (world, ann)
+}
+
+fn command(id: &str) -> BeginCommand {
+    BeginCommand { id: id.into(), ..BeginCommand::default() }
+}
+
+/// Whether the command has started, and does not wait for another.
+fn starts(agent: &mut Agent, begin: BeginCommand) -> bool {
+    loop {
+        match agent.call(begin.clone()).unwrap() {
+            Begun::Reading { .. } => {}
+            begun => return matches!(begun, Begun::Started(_)),
+        }
+    }
+}
+
+/// Bob's command removes Ann's file when it has run for `seconds`.
+fn wipe(world: &World, begin: BeginCommand, seconds: u64) -> Settled {
+    let (mut bob, id) = (world.agent("bob"), begin.id.clone());
+    assert!(starts(&mut bob, begin));
+    world.pass(seconds);
+    world.coordinator.tick();
+    fs::remove_file(world.file("notes.txt")).unwrap();
+    let settled = bob.call(SettleCommand { id }).unwrap();
+    assert_eq!(world.file("notes.txt").exists(), settled.overruled);
+    settled
+}
+
+#[test]
+fn work_is_guarded_while_its_session_is_online_and_for_an_hour_after() {
+    let (world, mut ann) = world(true);
+    world.pass(300 * MINUTE);
+    ann.call(ListCommands {}).unwrap();
+    assert!(wipe(&world, command("online"), 0).overruled);
+    ann.call(ReleaseSession {}).unwrap();
+    drop(ann);
+    world.pass(59 * MINUTE);
+    assert!(wipe(&world, command("within"), 0).overruled);
+    world.pass(2 * MINUTE);
+    let late = wipe(&world, command("after"), 0);
+    assert!(!late.overruled && late.report[0].contains("no longer guarded"), "{late:?}");
+}
+
+#[test]
+fn outside_git_work_is_guarded_for_an_hour_after_it_was_done() {
+    let (world, mut ann) = world(false);
+    assert!(wipe(&world, command("within"), 0).overruled);
+    world.pass(61 * MINUTE);
+    ann.call(ListCommands {}).unwrap();
+    assert!(!wipe(&world, command("after"), 0).overruled);
+}
+
+#[test]
+fn only_alone_answers_for_more_than_thirty_seconds() {
+    let (world, _ann) = world(true);
+    assert!(wipe(&world, command("short"), 29).overruled);
+    assert!(wipe(&world, BeginCommand { alone: true, ..command("alone") }, 600).overruled);
+    let late = wipe(&world, BeginCommand { detached: true, ..command("hooked") }, 31);
+    assert!(!late.overruled && late.changes.is_empty(), "{late:?}");
+    assert!(late.report[0].contains("ann's uncommitted work in notes.txt was dropped after"));
+}
+
+#[test]
+fn a_command_keeps_others_out_for_a_moment_and_alone_until_it_ends() {
+    for alone in [false, true] {
+        let (world, mut ann) = world(true);
+        let mut bob = world.agent("bob");
+        assert!(starts(&mut bob, BeginCommand { alone, ..command("first") }));
+        assert!(!starts(&mut ann, command("second")));
+        world.pass(1);
+        assert_eq!(starts(&mut ann, command("second")), !alone);
+        drop(bob);
+        assert!(starts(&mut ann, command("second")));
+    }
+}
+
+#[test]
+fn a_command_whose_second_hook_never_comes_is_forgotten() {
+    let (world, mut ann) = world(true);
+    assert!(starts(&mut world.agent("bob"), BeginCommand { detached: true, ..command("lost") }));
+    for (minutes, listed) in [(1, 1), (15, 0)] {
+        world.pass(minutes * MINUTE);
+        world.coordinator.tick();
+        assert_eq!(ann.call(ListCommands {}).unwrap().commands.len(), listed);
+    }
+}
