@@ -168,7 +168,9 @@ impl Court<'_> {
                 let lost: Vec<_> = stayed.flat_map(lost).collect();
                 (old.lines.words(lines).len(), lost.len() - Bag::of(lost).shared(&gained))
             };
-            let surely = |_, word| renames.everywhere.contains(&word);
+            let is_respelled =
+                old.lines.plain_words(hunk.old.clone()) == new.lines.plain_words(hunk.new.clone());
+            let surely = |_, word| is_respelled || renames.everywhere.contains(&word);
             let likely = |line, word| surely(line, word) || renames.alone.contains(&line);
             let (words, lost) = tally(hunk.old.clone(), &likely);
             // In text that was replaced wholesale, common words match by chance.
@@ -260,7 +262,7 @@ fn is_reverted(with_work: Vec<Token>, without: Vec<Token>, now: Vec<Token>) -> b
 
 /// The words that a command replaced one for one.
 struct Renames {
-    /// Words that became the same other word at two places or more, and are nowhere any longer.
+    /// Words that became the same other words at two places or more, and are nowhere any longer.
     everywhere: HashSet<Token>,
     /// Old lines of code in which a single word changed, and no sign.
     alone: HashSet<usize>,
@@ -268,16 +270,22 @@ struct Renames {
 
 impl Renames {
     fn find(Comparison { old, new, blocks, .. }: &Comparison) -> Self {
-        let mut seen: HashMap<(Token, Token), usize> = HashMap::new();
+        let mut seen: HashMap<(Token, Vec<Token>), usize> = HashMap::new();
         let mut alone = HashSet::new();
         for Block { span, .. } in blocks {
             let (from, to) =
                 (old.lines.tokens(span.old.clone()), new.lines.tokens(span.new.clone()));
             if from.len() != to.len() {
+                let gained = new.unmatched[span.new.clone()].concat();
+                if let ([lost], [_, ..]) =
+                    (&old.unmatched[span.old.clone()].concat()[..], &gained[..])
+                {
+                    *seen.entry((*lost, gained)).or_default() += 1;
+                }
                 continue;
             }
             let pairs: Vec<_> = from.into_iter().zip(to).filter(|(from, to)| from != to).collect();
-            pairs.iter().for_each(|pair| *seen.entry(*pair).or_default() += 1);
+            pairs.iter().for_each(|&(from, to)| *seen.entry((from, vec![to])).or_default() += 1);
             let signs = |bytes: &[u8]| -> Vec<u8> {
                 bytes
                     .iter()

@@ -126,11 +126,23 @@ impl<'a> Lines<'a> {
             if in_word {
                 word = Some(mix(word.unwrap_or(0x811c_9dc5), byte));
             } else if !byte.is_ascii_whitespace() && !COSMETIC.contains(&byte) {
-                tokens.push(Token::from(byte) << 1);
+                let sign = Token::from(byte) << 1;
+                // The length of a rule, as under a table's head, is layout.
+                if !tokens.ends_with(&[sign; 3]) {
+                    tokens.push(sign);
+                }
             }
         }
         tokens.extend(word.map(|hash| hash.rotate_left(1) | WORD_BIT));
         tokens
+    }
+
+    /// The words of these lines, whatever their letter case and underscores.
+    pub(crate) fn plain_words(&self, lines: Range<usize>) -> Vec<Token> {
+        let mut bytes = self.get(lines).to_ascii_lowercase();
+        bytes.retain(|byte| *byte != b'_');
+        let plain = Lines::new(&bytes);
+        plain.words(0..plain.count())
     }
 
     /// How many more brackets these lines open than they close.
