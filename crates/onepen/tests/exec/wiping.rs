@@ -4,13 +4,13 @@ use std::{fs, os::unix::fs::PermissionsExt};
 
 use onepen_testkit::Ran;
 
-use crate::{COMMITTED, LIB, NEW, Team, committed, edited, overruled, quiet, shell};
+use crate::{COMMITTED, LIB, NEW, ONEPEN, Team, committed, edited, overruled, quiet, shell};
 
 /// Makes `$GIT` the real git, past the courtesy one.
 pub const REAL_GIT: &str = r#"GIT="$(git --exec-path)/git";"#;
 
 #[test]
-fn checkout_says_what_was_put_back_and_why() {
+fn checkout_says_what_was_put_back_and_how_to_insist() {
     let team = Team::new();
     let ran = team.tree.run(&["exec", "--session", "bob", "--", "git", "checkout", "-q", "."]);
     let id = team.tree.log(&[])[0]["id"].as_str().unwrap().to_owned();
@@ -21,6 +21,9 @@ fn checkout_says_what_was_put_back_and_why() {
     --- exit status 1
     ");
     team.assert_work_is_there();
+
+    quiet(team.tree.run(&["exec", "--session", "bob", "--", ONEPEN, "undo", &id]));
+    assert_eq!(team.tree.read(LIB), COMMITTED);
 }
 
 #[test]
@@ -108,6 +111,8 @@ fn a_persons_changes_are_not_guarded_but_the_command_is_told() {
     let ran = team.bob("git checkout -q README");
     assert!(ran.stderr.contains("README") && ran.stderr.contains("onepen undo"), "{ran}");
     assert_eq!((ran.code, team.tree.read("README").as_str()), (Some(0), "A library.\n"));
+    team.tree.run(&["undo", team.tree.log(&[])[0]["id"].as_str().unwrap()]).ok();
+    assert_eq!(team.tree.read("README"), "A library, as the user describes it.\n");
 }
 
 #[test]
@@ -167,4 +172,14 @@ fn an_old_copy_of_a_new_file_drops_the_edits_made_since() {
     team.ann.edit(NEW, "count()", "width()").ok();
     overruled(team.bob("mv ../backup src/parser.rs"), NEW);
     assert!(team.tree.read(NEW).contains("width()"));
+}
+
+#[test]
+fn undo_takes_back_a_commands_binaries_modes_links_and_folders() {
+    let tree =
+        committed(&[("run.sh", "true\n"), ("deep/old.txt", "Old.\n"), ("logo.bin", "\0\x01")]);
+    let script = r"printf '\0\2' > logo.bin; chmod +x run.sh; ln -s run.sh link; rm -r deep";
+    quiet(Ran::of(&mut shell(&tree, "bob", script)));
+    tree.run(&["undo", tree.log(&[])[0]["id"].as_str().unwrap()]).ok();
+    assert_eq!(tree.git(&["status", "--short"]), "");
 }
