@@ -136,6 +136,15 @@ suite("the live page", { concurrency: 3 }, () => {
       await ui.panel("Diff").getByRole("button", { name: "cy.txt" }).click();
       await ui.shows(".change .by", "personundo", "cywrite");
     });
+
+    await t.test("an editor's save shows when the person comes back to the page", async () => {
+      await page.keyboard.press("Escape");
+      await ui.shows(".change:nth-child(3) .by", "cyedit");
+      scratch.write("notes.txt", scratch.read("notes.txt").replace("cinq", "fünf"));
+      await page.evaluate(() => window.dispatchEvent(new Event("focus")));
+      await ui.shows(".change:first-child .who", "outside");
+      await ui.shows(".detail .added", "5+fünf");
+    });
   });
 
   test("every action works by keyboard, also while the page updates", async (t) => {

@@ -48,6 +48,7 @@ function heading(file, onPath) {
  * @param {FileDiff} file
  * @param {{ lines: number }} left
  */
-function content({ hidden, hunks }, left) {
+function content({ hidden, hunks, effect }, left) {
+  if (!hidden && !hunks && effect === "updated") return h("p.note", {}, "The text of every line is the same.");
   return hidden ? h("p.note", {}, WHY_HIDDEN[hidden]) : hunksView(hunks, left);
 }

@@ -30,7 +30,13 @@ export function look(news) {
 }
 
 export async function watch() {
-  document.addEventListener("visibilitychange", refresh);
+  // A person who comes back may have saved or committed, and no event tells of either.
+  const fetchAll = () => {
+    fetched.clear();
+    refresh();
+  };
+  document.addEventListener("visibilitychange", fetchAll);
+  window.addEventListener("focus", fetchAll);
   for (;;) {
     woken = false;
     const slow = setTimeout(() => state.link === "live" && set({ link: "slow" }), SLOW_MS);
