@@ -39,6 +39,7 @@ const UNDER_WINE: &[(&str, &str)] = &[
         "--skip claims:: --skip kills:: --skip reads:: --skip reference:: --skip session:: \
          --skip stale:: --skip text:: --skip together::",
     ),
+    ("--test exec", "--skip a_large_tree --skip the_demo"),
 ];
 
 #[derive(clap::Subcommand)]
