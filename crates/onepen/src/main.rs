@@ -62,7 +62,8 @@ fn main() -> ExitCode {
     if let Some(status) = exec::courtesy::intercept() {
         return status;
     }
-    let ended = match Cli::parse().command {
+    let command = hosts::hook::Args::if_plain().map_or_else(|| Cli::parse().command, Command::Hook);
+    let ended = match command {
         Command::Run(args) => hosts::run::run(args),
         Command::Setup(args) => hosts::setup::run(args),
         Command::Off(args) => hosts::off::run(args),

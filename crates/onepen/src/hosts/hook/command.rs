@@ -18,6 +18,7 @@ const OPEN: &str = "command";
 
 impl Hook<'_> {
     pub(super) fn checkpoint(&self) -> Result<Answer> {
+        super::give_up_in_time();
         // A host that is both set up and `run` may start two hooks for one call.
         let _alone = self.trail.lock()?;
         // A call that the host refused was never settled, and may have had the same key.

@@ -23,7 +23,7 @@ use onepen_workspace::Workspace;
 use serde_json::Value;
 
 use super::trail::{Step, Trail};
-use super::{Host, host_parser};
+use super::{HOSTS, Host, host_parser};
 pub use event::{Answer, Decision, Event, Moment};
 pub use guard::{Kind, STAMP, Target, not_permitted};
 pub use line::{shell_line, try_line};
@@ -85,6 +85,16 @@ pub struct Args {
     wrap: Option<std::ffi::OsString>,
 }
 
+impl Args {
+    /// This process's arguments, if they are just `hook HOST`. That runs around every tool call, so
+    /// it does not wait for the parser of every command to be built.
+    pub fn if_plain() -> Option<Self> {
+        let [_, command, name] = <[_; 3]>::try_from(Vec::from_iter(std::env::args_os())).ok()?;
+        let host = *HOSTS.iter().find(|host| command == "hook" && name == host.name())?;
+        Some(Self { host, wrap: None })
+    }
+}
+
 /// One run of a hook.
 pub struct Hook<'a> {
     host: &'a dyn Hooks,
@@ -110,13 +120,6 @@ pub fn run(args: Args) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     };
     let guards = matches!(moment, Moment::BeforeTool | Moment::ToolApproved);
-    if guards {
-        thread::spawn(|| {
-            thread::sleep(GIVE_UP);
-            eprintln!("{}", failure(anyhow::anyhow!("no answer after {} s", GIVE_UP.as_secs())));
-            std::process::exit(DENIED.into());
-        });
-    }
     let answer = match Hook::new(host, &event).and_then(|hook| hook.answer(moment)) {
         Ok(answer) => answer,
         Err(error) if guards => Answer::decide(Decision::Deny(failure(error).to_string())),
@@ -124,6 +127,15 @@ pub fn run(args: Args) -> Result<ExitCode> {
     };
     writeln!(io::stdout(), "{}", host.render(&event, &answer))?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// From now on, a hook that takes too long denies the call.
+fn give_up_in_time() {
+    thread::spawn(|| {
+        thread::sleep(GIVE_UP);
+        eprintln!("{}", failure(anyhow::anyhow!("no answer after {} s", GIVE_UP.as_secs())));
+        std::process::exit(DENIED.into());
+    });
 }
 
 fn read_event() -> Result<Event> {
