@@ -161,7 +161,11 @@ fn with_history(rig: &Rig, count: usize) -> Result<Checkout<'_>> {
             [],
         )?;
     }
-    db.execute_batch("COMMIT")?;
+    // A coordinator would have gone through these events as they came.
+    db.execute_batch(
+        "UPDATE ledger SET event = (SELECT max(id) FROM events);
+         UPDATE upkeep SET (noted, packed) = (SELECT event, event FROM ledger); COMMIT",
+    )?;
     ensure!(
         db.query_row("SELECT count(*) FROM changes", [], |row| row.get::<_, usize>(0))?
             == count.max(100),

@@ -76,10 +76,17 @@ pub fn start(rig: &Rig) -> Result<Vec<Row>> {
 
     let checkout = fresh()?;
     let _live = checkout.reader("ann", "a.rs")?;
-    let event = json!({"hook_event_name": "PreToolUse", "session_id": "s", "cwd": checkout.root, "tool_name": "Write", "tool_input": {"file_path": checkout.root.join("a.rs"), "content": ""}});
+    let event = json!({
+        "hook_event_name": "PreToolUse",
+        "session_id": "s",
+        "cwd": checkout.root,
+        "permission_mode": "acceptEdits",
+        "tool_name": "mcp__onepen__edit",
+        "tool_input": {"file_path": checkout.root.join("a.rs"), "old_string": "a", "new_string": "b"},
+    });
     let mut hook = || {
         let (seconds, said) = fed(&mut checkout.onepen(&["hook", "claude"]), &event.to_string())?;
-        ensure!(said.contains("UNMEDIATED_WRITE_DENIED"), "the hook said {said:?}");
+        ensure!(said.contains("\"allow\""), "the hook said {said:?}");
         Ok(seconds)
     };
     let [hook, nothing] = in_turns(
