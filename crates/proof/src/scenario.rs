@@ -1,5 +1,7 @@
 //! The changes that are crashed and failed at every step, and what must hold afterwards.
 
+use std::time::Instant;
+
 use onepen_protocol::{
     Code,
     change::{Action, ApplyFileChange, Hunk, HunkLine, MutationStatus, Outcome},
@@ -12,6 +14,7 @@ use crate::{
     Caller, Link, Machine,
     files::{Files, files},
     path,
+    process::PATIENCE,
 };
 
 const ID: &str = "the-change";
@@ -149,9 +152,11 @@ impl Scenario {
                 person.resolve(&path("src/a.txt"), Choice::New);
             }
         }
-        // A connection's next call comes after the clean-up that follows its last reply.
-        caller.link.ask(Heartbeat {});
-        person.ask(Heartbeat {});
+        // The clean-up follows the reply, and another thread may have taken it on.
+        let asked = Instant::now();
+        while !machine.litter().is_empty() && asked.elapsed() < PATIENCE {
+            person.ask(Heartbeat {});
+        }
         assert_eq!(machine.files(), self.after(), "in the end");
         assert_eq!(machine.litter(), [""; 0], "litter in the end");
         let events = person.events().into_iter().filter(|event| event.change.id == ID);
