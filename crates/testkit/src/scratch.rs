@@ -95,9 +95,12 @@ impl Scratch {
     pub fn program(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
         for (name, _) in std::env::vars_os() {
-            if ["ONEPEN_", "GIT_", "XDG_", "CLICOLOR", "CLAUDE", "CODEX", "GEMINI", "OPENCODE"]
-                .iter()
-                .any(|ours| name.to_string_lossy().starts_with(ours))
+            if [
+                "ONEPEN_", "GIT_", "XDG_", "CLICOLOR", "DSH_", "CLAUDE", "CODEX", "GEMINI",
+                "OPENCODE",
+            ]
+            .iter()
+            .any(|ours| name.to_string_lossy().starts_with(ours))
             {
                 command.env_remove(name);
             }

@@ -80,6 +80,13 @@ impl Workspace {
         self.git_dir.as_deref()
     }
 
+    /// For a linked worktree, the root of the checkout that it was added to.
+    pub fn main_checkout(&self) -> Option<PathBuf> {
+        let common = git::common_dir(self.git_dir()?);
+        let is_linked = common.ends_with(".git") && self.git_dir() != Some(&common);
+        common.parent().filter(|_| is_linked).map(Path::to_owned)
+    }
+
     /// The branch, or the short commit id of a detached `HEAD`. Cheap enough for every call.
     pub fn branch(&self) -> Option<String> {
         git::branch(&git::dir_of(&self.root)?)

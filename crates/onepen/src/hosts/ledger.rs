@@ -3,11 +3,11 @@
 //! There is one ledger a user. It is kept out of the project, where a clone or an agent could
 //! forge it, and because projects share the hosts' per-user files.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::files;
@@ -37,7 +37,7 @@ struct Layer {
 }
 
 /// One host's set-up in one project.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Owner {
     pub root: PathBuf,
     pub host: String,
@@ -77,9 +77,56 @@ impl Ledger {
         self.files.values().flat_map(|entry| &entry.layers).any(|layer| layer.owner == *owner)
     }
 
-    /// Whether `setup` made this file, or would.
-    pub fn makes(&self, path: &Path) -> bool {
-        self.files.get(path).map_or_else(|| !path.exists(), |entry| entry.original.is_none())
+    /// The host's set-ups, if every one is in a project that is gone.
+    pub fn orphans(&self, host: &str) -> Vec<Owner> {
+        let layers = self.files.values().flat_map(|entry| &entry.layers);
+        let owners = layers.map(|layer| &layer.owner).filter(|owner| owner.host == host);
+        let owners: BTreeSet<_> = owners.cloned().collect();
+        let are_gone = owners.iter().all(|owner| owner.root.try_exists().is_ok_and(|is| !is));
+        owners.into_iter().filter(|_| are_gone).collect()
+    }
+
+    /// Enters a set-up that is in a project's files and not on record, as after a move, a copy or
+    /// the ledger's loss. It is known by what is `wanted` now, or was added to another project.
+    pub fn adopt(&mut self, owner: &Owner, wanted: &[(PathBuf, Addition)]) -> Result<()> {
+        if self.has(owner) {
+            return Ok(());
+        }
+        let mut known: Vec<_> =
+            wanted.iter().map(|(path, new)| (path.clone(), new, None)).collect();
+        for (path, entry) in &self.files {
+            for layer in entry.layers.iter().filter(|layer| layer.owner.host == owner.host) {
+                let here = path.strip_prefix(&layer.owner.root).map(|path| owner.root.join(path));
+                known.extend(here.map(|path| (path, &layer.addition, Some(entry))));
+            }
+        }
+        let mut found = Vec::new();
+        // Another project's record comes first, since it may know the file as it was.
+        for (path, addition, twin) in known.into_iter().rev() {
+            let text = files::read(&path).ok().flatten();
+            if path.starts_with(&owner.root) && addition.is_in(text.as_deref()) {
+                let twin = twin.filter(|twin| twin.written == text);
+                let original = twin.map_or(&text, |twin| &twin.original).clone();
+                found.push((path, addition.clone(), original, text));
+            }
+        }
+        // Lines alone may well be the user's.
+        if found.iter().all(|(_, addition, ..)| matches!(addition, Addition::Lines(_))) {
+            return Ok(());
+        }
+        for (path, addition, original, written) in found {
+            let folders = path.ancestors().skip(1).take_while(|folder| *folder != owner.root);
+            let folders = folders.map(Path::to_owned).collect();
+            let entry = Entry { original, written, folders, layers: Vec::new() };
+            let entry = self.files.entry(path).or_insert(entry);
+            if let Some(text) = entry.original.as_deref().filter(|it| addition.is_in(Some(it))) {
+                entry.original = addition.take_from(text, None)?;
+            }
+            if !entry.layers.iter().any(|it| it.owner == *owner && it.addition == addition) {
+                entry.layers.push(Layer { owner: owner.clone(), addition });
+            }
+        }
+        Ok(())
     }
 
     /// Makes `additions` all that `owner` has added, and says which files must change for it.
@@ -110,6 +157,8 @@ impl Ledger {
 impl Entry {
     fn replace(&mut self, path: &Path, owner: &Owner, wanted: &[&Addition]) -> Result<Rewrite> {
         let from = files::read(path)?;
+        let would_lose_link = from.is_none() && path.is_symlink() && !wanted.is_empty();
+        ensure!(!would_lose_link, "it is a link that leads nowhere; mend it or remove it");
         if self.layers.is_empty() {
             let missing = path.ancestors().skip(1).take_while(|folder| !folder.exists());
             self.folders = missing.map(Path::to_owned).collect();
@@ -138,6 +187,8 @@ impl Entry {
             .layers
             .iter()
             .try_fold(base, |text, layer| layer.addition.add_to(text.as_deref()).map(Some))?;
+        // The layers that stay do not bring back a file that is gone.
+        self.written.take_if(|_| from.is_none() && wanted.is_empty());
         let (to, folders) = (self.written.clone(), self.folders.clone());
         Ok(Rewrite { path: path.to_owned(), from, to, folders })
     }

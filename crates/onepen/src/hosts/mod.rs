@@ -91,8 +91,9 @@ pub struct Context {
 
 impl Context {
     fn new(workspace: Workspace) -> Result<Self> {
-        let exe = env::current_exe().context("onepen cannot find its own binary")?;
-        Ok(Self { workspace, exe: text_of(dunce::simplified(&exe))? })
+        // macOS gives the link that was run, which a version manager may make anew for each shell.
+        let exe = env::current_exe().and_then(dunce::canonicalize);
+        Ok(Self { workspace, exe: text_of(&exe.context("onepen cannot find its own binary")?)? })
     }
 
     pub fn root(&self) -> &Path {
@@ -116,8 +117,13 @@ impl Context {
         output.status.success().then(|| text.trim_end_matches(['\r', '\n']).to_owned())
     }
 
-    fn is_tracked(&self, path: &str) -> bool {
-        self.git(&["ls-files", "--error-unmatch", "--", path]).is_some()
+    /// Whether git tracks the file that `path` leads to.
+    fn is_tracked(&self, path: impl AsRef<Path>) -> bool {
+        let path = self.root().join(path);
+        let path = dunce::canonicalize(&path).unwrap_or(path);
+        path.strip_prefix(self.root()).is_ok_and(|path| {
+            self.git(&["ls-files", "--error-unmatch", "--", &path.to_string_lossy()]).is_some()
+        })
     }
 }
 
@@ -159,6 +165,11 @@ fn user_folder(variable: &str, default: &str) -> Result<PathBuf> {
         Some(given) => Ok(std::path::absolute(given)?),
         None => Ok(env::home_dir().context("there is no home folder")?.join(default)),
     }
+}
+
+/// Whether a host would take this variable for a yes.
+fn is_switched_on(variable: &str) -> bool {
+    env::var(variable).is_ok_and(|value| !matches!(&*value.to_lowercase(), "" | "0" | "false"))
 }
 
 /// Where the host's program is, if it is installed.

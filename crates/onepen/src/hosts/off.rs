@@ -14,9 +14,9 @@ pub struct Args {}
 pub fn run(_: Args) -> Result<ExitCode> {
     here::check_not_under_exec("off")?;
     let cx = Context::new(here::workspace()?)?;
-    setup::remove(&cx, HOSTS, false)?;
+    let ended = setup::remove(&cx, HOSTS, false)?;
     if let Some(pid) = stop(&cx.workspace)? {
         anstream::println!("Stopped the coordinator (pid {pid}). The records stay.");
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(ended)
 }

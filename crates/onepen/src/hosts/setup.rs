@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use onepen_protocol::printable;
 use similar::{ChangeTag, TextDiff};
 
-use super::ledger::{Ledger, Rewrite};
+use super::ledger::{Ledger, Owner, Rewrite};
 use super::{Addition, Context, HOSTS, Host, files, host_parser, program, settings};
 use crate::here;
 use crate::output::{self, BAD, GOOD, STRONG};
@@ -37,8 +37,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let cx = Context::new(here::workspace()?)?;
     let mut hosts = args.host.map_or_else(|| HOSTS.to_vec(), |host| vec![host]);
     if args.remove {
-        remove(&cx, &hosts, args.dry_run)?;
-        return Ok(ExitCode::SUCCESS);
+        return remove(&cx, &hosts, args.dry_run);
     }
     cx.workspace.settings()?;
     if args.host.is_none() {
@@ -72,21 +71,26 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 /// Enters the host's set-up in `ledger`, and says which files lack some of it.
 pub(super) fn plan(cx: &Context, host: &dyn Host, ledger: &mut Ledger) -> Result<Vec<Rewrite>> {
+    let (owner, additions) = (cx.owner(host), additions(cx, host)?);
+    ledger.adopt(&owner, &additions)?;
+    ledger.replace(&owner, &additions)
+}
+
+fn additions(cx: &Context, host: &dyn Host) -> Result<Vec<(PathBuf, Addition)>> {
     let exclude = cx.git(&["rev-parse", "--git-path", "info/exclude"]);
-    let mut additions: Vec<(PathBuf, Addition)> = Vec::new();
+    let mut additions = Vec::new();
     for edit in host.edits(cx)? {
-        let path = cx.root().join(&edit.path);
-        // What onepen makes names this machine's paths, so git should not see it.
+        // What onepen adds names this machine's paths, so git should not see it.
         if let Some(exclude) = &exclude
             && edit.path.is_relative()
-            && ledger.makes(&path)
+            && !cx.is_tracked(&edit.path)
         {
             let line = format!("/{}\n", edit.path.display());
             additions.push((cx.root().join(exclude), Addition::Lines(line)));
         }
-        additions.push((path, edit.addition));
+        additions.push((cx.root().join(&edit.path), edit.addition));
     }
-    ledger.replace(&cx.owner(host), &additions)
+    Ok(additions)
 }
 
 /// Whether the host is set up, and its settings still hold all of that.
@@ -114,7 +118,7 @@ fn add(cx: &Context, host: &dyn Host, dry_run: bool) -> Result<()> {
         anstream::eprintln!("{step}");
     }
     for path in rewrites.iter().filter_map(|rewrite| rewrite.path.strip_prefix(cx.root()).ok()) {
-        if cx.is_tracked(&path.to_string_lossy()) {
+        if cx.is_tracked(path) {
             let path = output::path(path);
             anstream::eprintln!(
                 "Git tracks {path}. Keep this change out of commits: it names paths of this machine."
@@ -124,29 +128,51 @@ fn add(cx: &Context, host: &dyn Host, dry_run: bool) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn remove(cx: &Context, hosts: &[&dyn Host], dry_run: bool) -> Result<()> {
+/// One host's broken settings do not keep the others set up.
+pub(super) fn remove(cx: &Context, hosts: &[&dyn Host], dry_run: bool) -> Result<ExitCode> {
     let _lock = Ledger::lock()?;
-    let mut ledger = Ledger::load()?;
-    let mut any = false;
+    let (mut any, mut ended) = (false, ExitCode::SUCCESS);
     for &host in hosts {
-        let owner = cx.owner(host);
-        if !ledger.has(&owner) {
-            continue;
-        }
-        any = true;
-        let rewrites = ledger.replace(&owner, &[])?;
-        rewrites.iter().for_each(|rewrite| show(cx, rewrite, dry_run));
-        if dry_run {
-            anstream::println!("{} would be restored; nothing was changed.", host.title());
-            continue;
-        }
-        rewrites.iter().try_for_each(Rewrite::apply)?;
-        ledger.save()?;
-        rewrites.iter().for_each(Rewrite::tidy);
-        anstream::println!("{} is no longer set up.", host.title());
+        any |= take_out(cx, host, dry_run).unwrap_or_else(|error| {
+            output::report(&error.context(format!("{} is still set up", host.title())));
+            ended = ExitCode::FAILURE;
+            true
+        });
     }
     if !any {
         anstream::println!("There is no set-up to remove.");
+    }
+    Ok(ended)
+}
+
+/// Says whether there was anything to take out.
+fn take_out(cx: &Context, host: &dyn Host, dry_run: bool) -> Result<bool> {
+    let (owner, mut ledger) = (cx.owner(host), Ledger::load()?);
+    ledger.adopt(&owner, &additions(cx, host).unwrap_or_default())?;
+    let was_set_up = ledger.has(&owner);
+    if was_set_up {
+        restore(cx, &mut ledger, &owner, dry_run)?;
+        let state =
+            if dry_run { "would be restored; nothing was changed" } else { "is no longer set up" };
+        anstream::println!("{} {state}.", host.title());
+    }
+    // Nobody can run `off` in a project that is gone, and its part of the user's files would stay.
+    let orphans = if dry_run { Vec::new() } else { ledger.orphans(host.name()) };
+    for orphan in &orphans {
+        restore(cx, &mut ledger, orphan, false)?;
+        let root = output::path(&orphan.root);
+        anstream::println!("{} is no longer set up for {root}, which is gone.", host.title());
+    }
+    Ok(was_set_up || !orphans.is_empty())
+}
+
+fn restore(cx: &Context, ledger: &mut Ledger, owner: &Owner, dry_run: bool) -> Result<()> {
+    let rewrites = ledger.replace(owner, &[])?;
+    rewrites.iter().for_each(|rewrite| show(cx, rewrite, dry_run));
+    if !dry_run {
+        rewrites.iter().try_for_each(Rewrite::apply)?;
+        ledger.save()?;
+        rewrites.iter().for_each(Rewrite::tidy);
     }
     Ok(())
 }

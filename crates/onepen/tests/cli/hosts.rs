@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use crate::{scratch, two_readers};
 
 const HOOKED: [&str; 4] = ["claude", "codex", "opencode", "gemini"];
+const CLAUDE: &str = ".claude/settings.local.json";
 
 fn hook_on(tree: &Scratch, host: &str, input: &str) -> Ran {
     let file = tree.home().join("event.json");
@@ -163,8 +164,125 @@ fn run_refuses_the_flags_that_would_leave_a_host_unguarded() {
         "codex --remote=x",
         "opencode --pure",
         "opencode attach x",
+        "codex -cfeatures.hooks=false",
+        "codex --config=hooks.PreToolUse=[]",
         "gemini --sandbox",
+        "gemini --sandbox=true",
+        "gemini -ys",
     ] {
         assert_eq!(run(line).code, Some(1), "{line}");
     }
+    for line in ["codex -c model=m hooks", "gemini --sandbox=false -y -p s"] {
+        run(line).ok();
+    }
+    let mut simple = tree.command(&["run", "claude"]);
+    assert_eq!(
+        Ran::of(simple.env("PATH", tree.home()).env("CLAUDE_CODE_SIMPLE", "1")).code,
+        Some(1)
+    );
+}
+
+#[cfg(unix)]
+#[test]
+fn run_brings_its_own_guard_unless_claude_code_is_sure_to_load_the_set_up() {
+    let tree = scratch();
+    std::os::unix::fs::symlink("/bin/echo", tree.home().join("claude")).unwrap();
+    tree.write("sub/a.txt", "");
+    tree.run(&["setup", "claude"]).ok();
+    let brings_guard = |folder: &str| {
+        let mut run = tree.command(&["run", "claude"]);
+        run.env("PATH", tree.home()).current_dir(tree.path(folder));
+        Ran::of(&mut run).ok().contains("--plugin-dir")
+    };
+    assert_eq!((brings_guard(""), brings_guard("sub")), (false, true));
+    tree.write(CLAUDE, format!("// mine\n{}", tree.read(CLAUDE)));
+    assert!(brings_guard(""));
+    assert!(tree.run(&["doctor"]).stdout.contains("not plain JSON"));
+}
+
+#[test]
+fn a_linked_worktree_has_the_rules_of_its_main_checkout() {
+    let tree = scratch();
+    tree.git(&["commit", "--allow-empty", "-m", "start"]);
+    tree.git(&["worktree", "add", "linked"]);
+    tree.write(CLAUDE, r#"{"permissions": {"deny": ["Read(.env)"]}}"#);
+    let event = json!({
+        "hook_event_name": "PreToolUse", "session_id": "one", "cwd": tree.path("linked"),
+        "tool_name": "mcp__onepen__read", "tool_input": {"file_path": ".env"},
+    });
+    assert!(hook_on(&tree, "claude", &event.to_string()).ok().contains("PERMISSION_DENIED"));
+    let ran = Ran::of(tree.command(&["setup", "codex"]).current_dir(tree.path("linked")));
+    assert!(ran.code == Some(1) && ran.stderr.contains("onepen run codex"), "{ran}");
+}
+
+#[test]
+fn a_set_up_comes_out_of_a_project_that_has_moved() {
+    let tree = scratch();
+    let (mine, patch) = ("{\r\n\t\"model\": \"m\" }", tree.home().join(".dsh/cordis.patch.yml"));
+    for (project, sets_up_again) in [("one", false), ("two", true)] {
+        let run = |folder: &str, args: &[&str]| {
+            Ran::of(tree.command(args).current_dir(tree.path(folder))).ok()
+        };
+        tree.write(&format!("old/{CLAUDE}"), mine);
+        tree.git(&["init", "old"]);
+        let excluded = tree.read("old/.git/info/exclude");
+        for host in ["claude", "codex", "gemini", "opencode", "dsh"] {
+            run("old", &["setup", host]);
+        }
+        assert!(patch.exists());
+        fs::rename(tree.path("old"), tree.path(project)).unwrap();
+        if sets_up_again {
+            HOOKED.into_iter().for_each(|host| _ = run(project, &["setup", host]));
+        }
+        run(project, &["off"]);
+        assert_eq!(tree.read(&format!("{project}/{CLAUDE}")), mine);
+        assert_eq!(tree.read(&format!("{project}/.git/info/exclude")), excluded);
+        for made in [".mcp.json", ".codex", ".gemini", ".opencode"] {
+            assert!(!tree.exists(&format!("{project}/{made}")), "{made}");
+        }
+        assert!(!patch.exists());
+    }
+}
+
+#[test]
+fn a_set_up_comes_out_though_its_record_is_lost_and_another_host_s_file_is_broken() {
+    let tree = scratch();
+    tree.run(&["setup", "gemini"]).ok();
+    let elsewhere = |args: &[&str]| Ran::of(tree.command(args).env("ONEPEN_HOME", tree.home()));
+    elsewhere(&["setup", "claude"]).ok();
+    tree.write(".mcp.json", "{");
+    let ran = elsewhere(&["off"]);
+    assert!(ran.code == Some(1) && ran.stderr.contains(".mcp.json"), "{ran}");
+    assert!(!tree.exists(".gemini"));
+}
+
+#[test]
+fn a_set_up_outlasts_a_saved_approval_and_a_checkout() {
+    let tree = scratch();
+    tree.write(".gemini/settings.json", "{}\n");
+    tree.git(&["add", "."]);
+    tree.git(&["commit", "-m", "settings"]);
+    tree.run(&["setup", "claude"]).ok();
+    tree.write(
+        CLAUDE,
+        tree.read(CLAUDE).replacen('{', r#"{"permissions": {"allow": ["Bash"]},"#, 1),
+    );
+    for _ in 0..2 {
+        assert!(tree.run(&["setup", "claude"]).ok().ends_with(" is set up already.\n"));
+    }
+    assert_eq!(tree.git(&["status", "--short"]), "");
+
+    assert!(tree.run(&["setup", "gemini"]).stderr.contains("Git tracks"));
+    let set_up = tree.read(".gemini/settings.json");
+    tree.run(&["exec", "--session", "bob", "--", "git", "checkout", "."]);
+    assert_eq!(tree.read(".gemini/settings.json"), set_up);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_link_that_leads_nowhere_is_left_alone() {
+    let tree = scratch();
+    std::os::unix::fs::symlink("missing", tree.path(".mcp.json")).unwrap();
+    assert!(tree.run(&["setup", "claude"]).stderr.contains("leads nowhere"));
+    assert!(tree.path(".mcp.json").is_symlink());
 }

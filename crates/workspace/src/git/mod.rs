@@ -26,7 +26,7 @@ pub fn dir_of(root: &Path) -> Option<PathBuf> {
 }
 
 /// The folder that all the worktrees of a repository share.
-fn common_dir(git_dir: &Path) -> PathBuf {
+pub fn common_dir(git_dir: &Path) -> PathBuf {
     files::read_text(&git_dir.join("commondir"))
         .map_or_else(|| git_dir.to_owned(), |line| follow(git_dir, &line))
 }

@@ -20,7 +20,16 @@ pub(super) fn may_stand(trial: &Trial) -> bool {
         let rest = without_approvals(before.unwrap_or(b"{}"));
         rest.is_some() && rest == after.and_then(without_approvals)
     };
-    is_committed || (trial.path.as_str() == APPROVALS && only_approves())
+    // A set-up is kept out of commits, so what `HEAD` has would switch the guard off.
+    let unguards = trial.path.file_name() != ".onepen.toml"
+        && names_onepen(before)
+        && !names_onepen(after)
+        && !names_onepen(trial.heads[0].bytes());
+    (is_committed && !unguards) || (trial.path.as_str() == APPROVALS && only_approves())
+}
+
+fn names_onepen(settings: Option<&[u8]>) -> bool {
+    String::from_utf8_lossy(settings.unwrap_or_default()).contains("onepen")
 }
 
 fn without_approvals(settings: &[u8]) -> Option<Map<String, Value>> {

@@ -5,15 +5,15 @@ mod shell;
 
 use std::env;
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use onepen_client::Tool;
 use serde_json::{Map, Value, json};
 
 use super::hook::{self, Decision, Event, Hook, Hooks, Kind, Moment, Target};
-use super::{Addition, Context, Edit, Host, files, other_servers};
+use super::{Addition, Context, Edit, Host, files, is_switched_on, other_servers, settings};
 use crate::doctor::Finding;
 use rules::Rules;
 pub use shell::wrap;
@@ -25,8 +25,14 @@ const HARMLESS: &str = "Agent AskUserQuestion CronCreate CronDelete CronList Ent
     StructuredOutput Task TaskCreate TaskGet TaskList TaskOutput TaskStop TaskUpdate TodoWrite \
     ToolSearch WebFetch WebSearch Workflow";
 
-/// With these, Claude Code runs no hooks.
-const UNGUARDED_FLAGS: [&str; 2] = ["--bare", "--safe-mode"];
+/// With one of these flags, or the variable that stands for it, Claude Code runs no hooks.
+const UNGUARDED: [(&str, &str); 2] =
+    [("--bare", "CLAUDE_CODE_SIMPLE"), ("--safe-mode", "CLAUDE_CODE_SAFE_MODE")];
+
+const SETTINGS: &str = ".claude/settings.local.json";
+
+const NOT_JSON: &str = "Claude Code ignores .claude/settings.local.json, and so onepen's hooks, while \
+    that file is not plain JSON. Take its comments and trailing commas out.";
 
 const HOOKS_OFF: &str = "Claude Code's settings switch hooks off, so onepen cannot guard it. \
     Remove `disableAllHooks` or `allowManagedHooksOnly`.";
@@ -48,9 +54,11 @@ impl Host for Claude {
 
     fn protect(&self, cx: &Context, args: Vec<OsString>, command: &mut Command) -> Result<()> {
         let words: Vec<_> = args.iter().map(|arg| arg.to_string_lossy().into_owned()).collect();
-        if let Some(flag) = words.iter().find(|word| UNGUARDED_FLAGS.contains(&word.as_str())) {
-            bail!(
-                "with {flag} Claude Code runs no hooks, so onepen cannot guard it. Leave it out."
+        for (flag, variable) in UNGUARDED {
+            ensure!(
+                !words.iter().any(|word| word == flag) && !is_switched_on(variable),
+                "with {flag} or {variable}, Claude Code runs no hooks, so onepen cannot guard it. \
+                 Leave it out."
             );
         }
         let folder = crate::here::folder()?;
@@ -64,7 +72,7 @@ impl Host for Claude {
             ("servers.json", &servers(cx).to_string()),
         ])?;
         // A plugin carries the hooks, because a second `--settings` would replace the user's.
-        if !rules.has_guard(&hooks(cx)["PreToolUse"][0]) {
+        if rules.limits_sources() || !has_guard(cx, &folder) {
             command.arg("--plugin-dir").arg(&bundle);
         }
         // Without the `=`, this flag would take the user's prompt for one more file.
@@ -87,7 +95,7 @@ impl Host for Claude {
         } else {
             Edit::new(".mcp.json", Addition::Json(servers(cx)))
         };
-        Ok(vec![server, Edit::new(".claude/settings.local.json", Addition::Json(settings))])
+        Ok(vec![server, Edit::new(SETTINGS, Addition::Json(settings))])
     }
 
     fn gaps(&self) -> &'static [&'static str] {
@@ -95,6 +103,9 @@ impl Host for Claude {
             "Started with --bare or --safe-mode, it runs no hooks and is not protected.",
             "In its sandbox, on Windows, or with a shell prefix of your own, a command that waits over 30 s for approval is recorded but not put back.",
             "A custom subagent that is denied Edit must also be denied mcp__onepen.",
+            "After `setup`, on Windows or outside git, it is protected only when started at the project's root. `run` has no such limit.",
+            #[cfg(not(target_os = "linux"))]
+            "After `setup`, rules that are given as flags, such as --disallowedTools, miss onepen's tools. `run` has no such limit.",
         ]
     }
 
@@ -106,6 +117,9 @@ impl Host for Claude {
     }
 
     fn left_to_do(&self, cx: &Context) -> Option<&'static str> {
+        if cx.root().join(SETTINGS).exists() && local_settings(cx.root()).is_none() {
+            return Some(NOT_JSON);
+        }
         Rules::load(cx.root(), &[]).is_ok_and(|rules| rules.disable_hooks()).then_some(HOOKS_OFF)
     }
 
@@ -166,6 +180,19 @@ impl Hooks for Claude {
     fn checkpoints_later(&self, hook: &Hook) -> Result<bool> {
         shell::announce(hook, &Rules::of_running(&self.project(hook.event))?)
     }
+}
+
+/// A folder's own settings as Claude Code reads them, which is strictly.
+fn local_settings(folder: &Path) -> Option<Value> {
+    let text = files::read(&folder.join(SETTINGS)).ok()??;
+    serde_json::from_str(text.trim_start_matches(settings::BOM)).ok()
+}
+
+/// Whether a Claude Code that starts in `folder` is sure to load the guard of a set-up.
+fn has_guard(cx: &Context, folder: &Path) -> bool {
+    let settings = local_settings(folder).unwrap_or_default();
+    let groups = settings["hooks"]["PreToolUse"].as_array();
+    groups.is_some_and(|groups| groups.contains(&hooks(cx)["PreToolUse"][0]))
 }
 
 fn servers(cx: &Context) -> Value {

@@ -10,6 +10,7 @@ use anyhow::{Context, Result};
 use ignore::gitignore::GitignoreBuilder;
 use onepen_client::{Access, Tool};
 use onepen_protocol::printable;
+use onepen_workspace::Workspace;
 use serde_json::{Value, json};
 
 use crate::hosts::hook::{Decision, Event, Target, not_permitted};
@@ -82,8 +83,14 @@ impl Rules {
         let mut rules = Self { project: project.clone(), sources: Vec::new(), args: args.to_vec() };
         let user = user_folder("CLAUDE_CONFIG_DIR", ".claude")?;
         rules.read(&user.join("settings.json"), &user, Origin::User)?;
-        let root = onepen_workspace::Workspace::around(&project);
-        let root = root.as_ref().map(|workspace| workspace.root()).filter(|root| *root != project);
+        let workspace = Workspace::around(&project);
+        // Its worktrees share the local settings of the main checkout.
+        if let Some((workspace, main)) =
+            workspace.iter().find_map(|it| Some((it, it.main_checkout()?)))
+        {
+            rules.read(&main.join(super::SETTINGS), workspace.root(), Origin::Project)?;
+        }
+        let root = workspace.as_ref().map(Workspace::root).filter(|root| *root != project);
         for folder in root.into_iter().chain([project.as_path()]) {
             for name in ["settings.json", "settings.local.json"] {
                 rules.read(&folder.join(".claude").join(name), folder, Origin::Project)?;
@@ -162,19 +169,12 @@ impl Rules {
         self.sources.iter().any(|source| source.settings["sandbox"]["enabled"] == true)
     }
 
-    /// Whether the project's settings hold this `PreToolUse` group, and this run loads them.
-    pub fn has_guard(&self, guard: &Value) -> bool {
-        let groups =
-            self.sources.iter().filter_map(|it| it.settings["hooks"]["PreToolUse"].as_array());
-        !self.limits_sources() && groups.flatten().any(|group| group == guard)
-    }
-
     /// The values that the settings give an environment variable.
     pub fn variable(&self, name: &'static str) -> impl Iterator<Item = &str> {
         self.sources.iter().filter_map(move |source| source.settings["env"][name].as_str())
     }
 
-    fn limits_sources(&self) -> bool {
+    pub fn limits_sources(&self) -> bool {
         self.args.iter().any(|word| word == "--restricted" || word.starts_with("--setting-sources"))
     }
 

@@ -7,7 +7,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use onepen_client::{Access, Tool};
 use serde_json::{Value, json};
 
@@ -27,8 +27,10 @@ const FLAGS_FILE: &str =
 const HARMLESS: &str = "clock close_agent collaboration list_ multi_agent read_mcp_resource \
     request_ resume_agent send_ spawn_agent tool_search update_plan view_image wait web";
 
-/// These switch hooks off, or hand the work to a Codex that onepen did not start.
-const UNGUARDED_FLAGS: [&str; 3] = ["--disable hooks", "features.hooks false", "--remote"];
+/// The starts of flags that switch onepen's hooks off, replace them, or hand the work to a Codex
+/// that onepen did not start.
+const UNGUARDED_FLAGS: [&str; 4] =
+    ["--disable hooks ", "-c features.hooks false ", "-c hooks", "--remote "];
 
 pub struct Codex;
 
@@ -46,12 +48,14 @@ impl Host for Codex {
     }
 
     fn protect(&self, cx: &Context, args: Vec<OsString>, command: &mut Command) -> Result<()> {
-        let words: Vec<_> =
-            args.iter().map(|word| word.to_string_lossy().replace(' ', "")).collect();
-        let line = format!(" {} ", words.join(" ").replace('=', " "));
-        if let Some(flag) = UNGUARDED_FLAGS.iter().find(|flag| line.contains(&format!(" {flag} ")))
-        {
-            bail!("with `{flag}`, Codex does not run onepen's hooks. Leave it out.");
+        let plain = |word: &OsString| {
+            let word = word.to_string_lossy().replace(' ', "").replacen("--config", "-c", 1);
+            word.strip_prefix("-c").map_or_else(|| word.clone(), |value| format!("-c {value}"))
+        };
+        let line = args.iter().map(plain).collect::<Vec<_>>().join(" ").replace('=', " ");
+        let line = format!(" {} ", line.split_whitespace().collect::<Vec<_>>().join(" "));
+        if let Some(flag) = UNGUARDED_FLAGS.iter().find(|flag| line.contains(&format!(" {flag}"))) {
+            bail!("with `{}`, Codex does not run onepen's hooks. Leave it out.", flag.trim_end());
         }
         let mut overrides = vec![("mcp_servers.onepen".to_owned(), server(cx))];
         overrides.push(("features.hooks".to_owned(), json!(true)));
@@ -76,6 +80,11 @@ impl Host for Codex {
     }
 
     fn edits(&self, cx: &Context) -> Result<Vec<Edit>> {
+        ensure!(
+            cx.workspace.main_checkout().is_none(),
+            "in a linked worktree, Codex takes its hooks from the main checkout. Start it here with \
+             `onepen run codex`."
+        );
         let file = trust::hooks_file(cx);
         let present = files::json(&file);
         let (mut hooks, mut state) = (json!({}), json!({}));

@@ -11,8 +11,10 @@ use serde_json::{Value, json};
 use super::{HOOKS_FILE, user_config};
 use crate::hosts::{Context, files};
 
+/// A linked worktree has the hooks of its main checkout.
 pub fn hooks_file(cx: &Context) -> PathBuf {
-    cx.root().join(HOOKS_FILE).components().collect()
+    let root = cx.workspace.main_checkout().unwrap_or_else(|| cx.root().to_owned());
+    root.join(HOOKS_FILE).components().collect()
 }
 
 /// The name under `hooks.state` of the one hook in an event's group number `index`.

@@ -4,7 +4,6 @@
 mod home;
 mod policy;
 
-use std::env;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::Command;
@@ -14,7 +13,9 @@ use onepen_client::Tool;
 use serde_json::{Map, Value, json};
 
 use super::hook::{self, Answer, Decision, Event, Hooks, Kind, Moment, Target};
-use super::{Addition, Context, Edit, Host, files, other_servers, setup, user_folder};
+use super::{
+    Addition, Context, Edit, Host, files, is_switched_on, other_servers, setup, user_folder,
+};
 use crate::doctor::Finding;
 
 const SETTINGS: &str = ".gemini/settings.json";
@@ -43,8 +44,8 @@ impl Host for Gemini {
     fn protect(&self, cx: &Context, mut args: Vec<OsString>, command: &mut Command) -> Result<()> {
         let folder = crate::here::folder()?;
         ensure!(!disable_hooks(&folder)?, "{HOOKS_OFF}");
-        let is_contained = args.iter().any(|word| word == "-s" || word == "--sandbox")
-            || env::var("GEMINI_SANDBOX").is_ok_and(|it| !matches!(&*it, "" | "0" | "false"))
+        let is_contained = find_flag(&args, 's', "sandbox").is_some()
+            || is_switched_on("GEMINI_SANDBOX")
             || settings(&folder)?
                 .iter()
                 .any(|it| !matches!(it["tools"]["sandbox"], Value::Null | Value::Bool(false)));
@@ -66,10 +67,7 @@ impl Host for Gemini {
             ])?;
             home::lend(&bundle, command)?;
             // A list of extensions leaves out every other one.
-            let lists = |word: &OsString| {
-                word == "-e" || word.to_str().is_some_and(|word| word.starts_with("--extensions"))
-            };
-            if let Some(at) = args.iter().position(lists) {
+            if let Some(at) = find_flag(&args, 'e', "extensions") {
                 args.insert(at, "--extensions=onepen".into());
             }
         }
@@ -178,6 +176,18 @@ impl Hooks for Gemini {
 
 const HOOKS_OFF: &str =
     "Gemini CLI's settings switch onepen's hooks off. Switch them on under `hooksConfig`.";
+
+/// Where a flag is first given, as `--long`, `--long=value`, `-s`, `-s=value` or in a cluster.
+fn find_flag(args: &[OsString], short: char, long: &str) -> Option<usize> {
+    args.iter().take_while(|word| *word != "--").position(|word| {
+        let word = word.to_string_lossy();
+        let (name, value) = word.split_once('=').unwrap_or((&word, ""));
+        let is_cluster = |it: &str| it.contains(short) && it.chars().all(char::is_alphabetic);
+        value != "false"
+            && (name.strip_prefix("--") == Some(long)
+                || name.strip_prefix('-').is_some_and(is_cluster))
+    })
+}
 
 fn user() -> Result<PathBuf> {
     Ok(user_folder("GEMINI_CLI_HOME", "")?.join(".gemini"))

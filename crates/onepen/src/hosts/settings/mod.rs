@@ -14,7 +14,7 @@ use serde_json::Value;
 pub use json::parse as parse_json;
 pub use toml::{inline as inline_toml, parse as parse_toml};
 
-const BOM: &str = "\u{feff}";
+pub const BOM: &str = "\u{feff}";
 
 /// A member with this name is onepen's as a whole, so it is replaced and never merged.
 const OURS: &str = "onepen";
@@ -69,6 +69,10 @@ impl Addition {
                 Ok(content.clone())
             }
         })
+    }
+
+    pub fn is_in(&self, text: Option<&str>) -> bool {
+        self.add_to(text).is_ok_and(|added| Some(added.as_str()) == text)
     }
 
     /// `text` without this, where `original` is the file from before it was added. `None` says
