@@ -24,7 +24,7 @@ const PREFIX_HINT: &str = "Start each line of a hunk with a space, \"-\" or \"+\
 /// One file of a patch. Paths are as the patch spells them, less a diff's `a/` and `b/`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum FilePatch {
-    Add { path: String, content: String },
+    Add { path: String, content: String, executable: bool },
     Update { path: String, move_to: Option<String>, hunks: Vec<Hunk> },
     Delete { path: String, expect: Option<String> },
 }

@@ -177,7 +177,7 @@ pub fn rename(from: &str, to: &str) -> Action {
 
 pub fn patch(body: &str) -> Vec<Action> {
     let action = |file| match file {
-        onepen_text::FilePatch::Add { path: name, content } => {
+        onepen_text::FilePatch::Add { path: name, content, .. } => {
             Action::Create { path: path(&name), content }
         }
         onepen_text::FilePatch::Update { path: name, move_to, hunks } => {

@@ -6,7 +6,7 @@ use onepen_protocol::{Code, Refusal, change::Hunk};
 use super::{Body, FilePatch, Numbers, PREFIX_HINT, Reader, unified};
 
 const BEGIN: &str = "*** Begin Patch";
-const END: &str = "*** End Patch";
+pub(super) const END: &str = "*** End Patch";
 const ADD: &str = "*** Add File:";
 const UPDATE: &str = "*** Update File:";
 const DELETE: &str = "*** Delete File:";
@@ -59,7 +59,8 @@ fn file(reader: &mut Reader) -> Result<Option<FilePatch>, Refusal> {
         return Ok(Some(FilePatch::Delete { path, expect: None }));
     }
     if let Some(path) = path(reader, ADD)? {
-        return Ok(Some(FilePatch::Add { path, content: content(reader, header.has_crlf())? }));
+        let content = content(reader, header.has_crlf())?;
+        return Ok(Some(FilePatch::Add { path, content, executable: false }));
     }
     let Some(from) = path(reader, UPDATE)? else { return Ok(None) };
     let move_to = path(reader, MOVE)?;

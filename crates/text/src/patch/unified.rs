@@ -1,5 +1,5 @@
 //! Unified diffs, plain or from git. Models miscount, so a hunk ends where its lines do, and its
-//! counts only settle what a line such as `--- x` is.
+//! counts only settle what is in doubt: a line such as `--- x`, or one without a prefix.
 
 use onepen_protocol::{
     Refusal,
@@ -61,6 +61,7 @@ struct Header {
     renamed_to: Option<String>,
     creates: bool,
     deletes: bool,
+    executable: bool,
 }
 
 impl Header {
@@ -111,6 +112,7 @@ impl Header {
                 return unsupported("is about a link or a submodule");
             }
             self.creates |= line.starts_with("new");
+            self.executable |= line.trim_end() == "new file mode 100755";
             self.deletes |= line.starts_with("deleted");
         } else {
             return Ok(starts(&["similarity index ", "dissimilarity index "]));
@@ -125,20 +127,20 @@ fn bad_path(reader: &Reader) -> Refusal {
 
 fn file(reader: &mut Reader) -> Result<FilePatch, Refusal> {
     let start = *reader;
-    let Header { old, new, creates, deletes, .. } = Header::parse(reader)?;
+    let Header { old, new, creates, deletes, executable, .. } = Header::parse(reader)?;
     let mut bodies = Vec::new();
     while reader.peek() == Some("") {
         reader.at += 1;
     }
     while reader.peek().is_some_and(|line| line.starts_with("@@")) {
-        bodies.extend(hunk(reader, start.has_crlf()));
+        bodies.extend(hunk(reader, start.has_crlf())?);
     }
     match (old, new) {
         (_, Some(path)) if creates && !deletes => {
             let content: Option<String> = bodies.into_iter().map(Body::into_new_file).collect();
             let hint = "Start each of its lines with \"+\".";
             let refuse = || start.refuse("starts a new file that has old lines", hint);
-            Ok(FilePatch::Add { path, content: content.ok_or_else(refuse)? })
+            Ok(FilePatch::Add { path, content: content.ok_or_else(refuse)?, executable })
         }
         (Some(path), _) if deletes && !creates => {
             let expect = (!bodies.is_empty()).then(|| old_file(&bodies).ok_or(()));
@@ -159,13 +161,15 @@ fn file(reader: &mut Reader) -> Result<FilePatch, Refusal> {
 }
 
 /// Reads the hunk whose header is the current line, and gives it unless it is empty.
-fn hunk(reader: &mut Reader, in_crlf: bool) -> Option<Body> {
-    let numbers = Numbers::parse(reader.peek()?);
+fn hunk(reader: &mut Reader, in_crlf: bool) -> Result<Option<Body>, Refusal> {
+    let numbers = reader.peek().and_then(Numbers::parse);
     reader.at += 1;
     let mut body = Body::default();
     body.hunk.line = numbers.map(|numbers| numbers.line);
     // The old and new lines still to come, for as long as the counts can be right.
     let mut left = numbers.map(|numbers| (numbers.old_count, numbers.new_count));
+    let only_adds = numbers.is_some_and(|numbers| numbers.old_count == 0);
+    let mut counts_are_met = false;
     while let Some(line) = reader.peek() {
         let is_signature = line == SIGNATURE
             && left == Some((0, 0))
@@ -173,11 +177,53 @@ fn hunk(reader: &mut Reader, in_crlf: bool) -> Option<Body> {
         if is_signature || starts_next_file(reader, left) || !body.take(reader, in_crlf) {
             break;
         }
-        let old = usize::from(!line.starts_with(['+', '\\']));
+        let old = usize::from(!(line.starts_with(['+', '\\']) || only_adds && line.is_empty()));
         let new = usize::from(!line.starts_with(['-', '\\']));
         left = left.and_then(|left| left.0.checked_sub(old).zip(left.1.checked_sub(new)));
+        counts_are_met = left == Some((0, 0)) || counts_are_met && line.is_empty();
     }
-    (!body.hunk.lines.is_empty()).then_some(body)
+    if !counts_are_met {
+        check_end(reader, left.is_some())?;
+    }
+    Ok((!body.hunk.lines.is_empty()).then_some(body))
+}
+
+/// Checks that a hunk is over where its counts do not say so. What looks like prose there may be
+/// its own line, with the prefix forgotten.
+fn check_end(reader: &Reader, is_short: bool) -> Result<(), Refusal> {
+    let Some(line) = reader.peek() else {
+        let last = Reader { at: reader.at - 1, ..*reader };
+        let line = last.lines[last.at];
+        if is_short && line.starts_with(['+', '-']) && !line.ends_with('\n') {
+            return Err(last.refuse(
+                "has no line break, and its hunk has fewer lines than it counts",
+                "The patch may have been cut off. Send all of it, with a line break last.",
+            ));
+        }
+        return Ok(());
+    };
+    let goes_on = ["@@", "diff -", "Index: "].iter().any(|start| line.starts_with(start));
+    if goes_on || starts(reader) || envelope::starts(line) || closes_wrapping(reader) {
+        return Ok(());
+    }
+    let hint = format!("{PREFIX_HINT} Leave out any text that is no part of the diff.");
+    Err(reader.refuse("has no prefix", &hint))
+}
+
+/// Whether the current line ends a code fence, an envelope or a shell's here-document.
+fn closes_wrapping(reader: &Reader) -> bool {
+    let (above, below) = (&reader.lines[..reader.at], &reader.lines[reader.at + 1..]);
+    let line = reader.peek().unwrap_or_default().trim_end();
+    let is_last = || below.iter().all(|line| line.trim().is_empty());
+    let is_fence = |line: &str| line.starts_with("```") || line.starts_with("~~~");
+    if is_fence(line) && line.trim_matches(['`', '~']).is_empty() {
+        return above.iter().rev().any(|line| is_fence(line)) || is_last();
+    }
+    let opens_it = |opening: &&str| {
+        !opening.starts_with([' ', '+', '-'])
+            && opening.split_once("<<").is_some_and(|(_, word)| word.contains(line))
+    };
+    is_last() && (line.starts_with(envelope::END) || above.iter().any(opens_it))
 }
 
 /// A hunk that turns `-- x` into `++ y` looks like a file's header.

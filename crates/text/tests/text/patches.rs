@@ -68,7 +68,7 @@ diff --git a/a/x b/a/x
 /// One line for each file.
 fn summary(patch: &str) -> Vec<String> {
     let describe = |file| match file {
-        FilePatch::Add { path, content } => format!("add {path}: {content}"),
+        FilePatch::Add { path, content, .. } => format!("add {path}: {content}"),
         FilePatch::Delete { path, expect } => {
             format!("delete {path}: {}", expect.unwrap_or_default())
         }
@@ -135,6 +135,30 @@ fn wrong_or_missing_counts_do_not_matter() {
 }
 
 #[test]
+fn what_follows_a_hunk_is_wrapping_only_if_it_cannot_be_a_line_of_it() {
+    let diff = |header| format!("--- a/f\n+++ b/f\n{header}\n a\n-b\n+c\n");
+    let right = diff("@@ -1,2 +1,2 @@");
+    for patch in [format!("{right}Done.\n"), format!("{right}\n\nDone."), right.trim_end().into()] {
+        assert_eq!(summary(&patch), ["update f>: [3]"]);
+    }
+    for wrong in ["@@ -1,3 +1,4 @@", "@@ -1 +1 @@", "@@"].map(diff) {
+        for (above, below) in [
+            ("```diff\n", "```\nDone.\n"),
+            ("", "```"),
+            ("git apply <<'EOF'\n", "EOF\n"),
+            ("", "*** End Patch\n"),
+        ] {
+            assert_eq!(summary(&format!("{above}{wrong}{below}")), ["update f>: [3]"]);
+        }
+        assert_eq!(summary(&format!("{wrong}diff -u a/f b/f\n{wrong}")), ["update f>: [3, 3]"]);
+        for rest in ["2)\n    return a\n", "\tf()", "\nmain()\n", "```\nmake\n```\n", "EOF\n"] {
+            let refusal = parse_patch(&format!("{wrong}{rest}")).unwrap_err();
+            assert!(refusal.message.contains("has no prefix"), "{refusal}");
+        }
+    }
+}
+
+#[test]
 fn changed_lines_that_look_like_headers_are_lines() {
     let patch = "--- f\n+++ f\n@@ -1 +1 @@\n--- old\n+++ new\n@@ -3 +2,0 @@\n-- \n";
     assert_eq!(patched("-- old\nx\n- \n", patch).unwrap(), "++ new\nx\n");
@@ -172,6 +196,9 @@ fn a_patch_that_is_not_understood_whole_is_refused_by_line() {
         ),
         ("*** Begin Patch\n*** Delete File: f\n*** End Patch\n+a", "after the end"),
         ("--- f\n+++ f\n@@ -1,3 +1,3 @@\n-a\nb\n+c\n", "Line 5 "),
+        ("--- /dev/null\n+++ f\n@@ -0,0 +1,3 @@\n+a\nb\nc\n", "Line 5 "),
+        ("--- f\n+++ f\n@@ -1,3 +1,3 @@\n-a\n-b\n+two\n+th", "no line break"),
+        ("--- /dev/null\n+++ f\n@@ -0,0 +1,9 @@\n+a\n\n+b", "no line break"),
         ("--- f\n+++ f\n", "no hunk"),
         ("--- /dev/null\n+++ /dev/null\n@@\n+a\n", "no path"),
         ("--- /dev/null\n+++ f\n@@\n-a\n", "old lines"),
