@@ -85,7 +85,7 @@ pub(super) const MUTANTS: &[Mutant] = &[
     row("receipt: its ranges", SIGNER, "incarnation, path, version, «ranges»,", "&*Box::leak(Box::default())", FENCES),
     row("receipt: for an edit", EDIT, "=> «known.covers(&site.matched)»", "true", SIMULATION),
     row("receipt: for a patch", EDIT, "«known.covers(&splice.range)»", "true", SIMULATION),
-    row("receipt: for a write", KNOWLEDGE, "«self.view.covers(&(0..text.len()))»", "true", SIMULATION),
+    row("receipt: for a write", KNOWLEDGE, "«since.covers(&(0..text.len()))»", "true", SIMULATION),
     row("receipt: for a rename or a delete", WHOLE, "if «knowledge.current.was_read» {", "true", SIMULATION),
     row("receipt: for deleting another's work", WHOLE, "if «!known.covers(&(0..text.len()))»", "false", FENCES),
 

@@ -115,6 +115,18 @@ pub(super) fn edit(
             return Err(knowledge.conflict(base, None, READ_AGAIN, if_refused)?);
         }
     }
+    // Without merging, the lines that a refusal showed do not stand in for a new read.
+    if !case.merge
+        && let Some(read) = case.receipts.iter().rfind(|receipt| receipt.basis != Basis::Shown)
+        && read.version != now.version()
+    {
+        return Err(
+            match knowledge.bases.iter().find(|base| base.receipt.version == read.version) {
+                Some(base) => knowledge.conflict(base, None, READ_AGAIN, if_refused)?,
+                None => knowledge.base_is_gone(read)?,
+            },
+        );
+    }
     let mut bases = Vec::new();
     for base in knowledge.bases.iter().filter(|_| case.merge) {
         if !knowledge.is_foreign(base)? {
@@ -122,7 +134,7 @@ pub(super) fn edit(
         }
     }
     let attempt = Attempt { knowledge: &knowledge, request, bases };
-    match request.locate(text, knowledge.bases.is_empty(), case.max_bytes) {
+    match attempt.locate() {
         Ok(sites) if attempt.allows(&sites) => Ok(attempt.land(document, sites, if_landed)?),
         located => Err(attempt.refuse(located, if_refused)?),
     }
@@ -136,6 +148,19 @@ struct Attempt<'k, 'a> {
 }
 
 impl<'k, 'a> Attempt<'k, 'a> {
+    /// The sites in the file now. Lines that the session read before another's change may have had
+    /// other numbers then, so a patch's numbers count only for lines that it has read since.
+    fn locate(&self) -> Result<Vec<Site>, Miss> {
+        let Knowledge { case, text, current, bases, .. } = self.knowledge;
+        let located = self.request.locate(text, bases.is_empty(), case.max_bytes);
+        let is_in_view = |site: &Site| current.view.covers(&or_last_byte(&site.matched));
+        let is_doubtful = matches!(self.request, Request::Patch(_))
+            && bases.is_empty()
+            && !current.carried.is_empty()
+            && located.as_ref().is_ok_and(|sites| !sites.iter().all(is_in_view));
+        if is_doubtful { self.request.locate(text, false, case.max_bytes) } else { located }
+    }
+
     /// What the session knows of the file now, from the ranges that `pick` takes of each base.
     fn carried(&self, pick: impl Fn(&Base) -> Ranges) -> Ranges {
         self.bases

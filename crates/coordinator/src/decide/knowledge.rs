@@ -20,9 +20,10 @@ pub(super) struct Seen {
     pub view: Ranges,
     pub carried: Ranges,
     pub shown: Ranges,
-    /// The place in the list of its last receipt, and of its last one for a view.
+    /// The place in the list of its last receipt.
     last: Option<usize>,
-    last_view: Option<usize>,
+    /// Its receipts for a view, each with its place.
+    windows: Vec<(usize, Ranges)>,
     /// It has a receipt that is not only for lines that a reply showed.
     pub was_read: bool,
 }
@@ -38,7 +39,9 @@ impl Seen {
             carried: ranges(Basis::Carried),
             shown: ranges(Basis::Shown),
             last: own().map(|(place, _)| place).next_back(),
-            last_view: with(Basis::View).map(|(place, _)| place).next_back(),
+            windows: with(Basis::View)
+                .map(|(place, receipt)| (place, receipt.ranges.clone()))
+                .collect(),
             was_read: own().any(|(_, receipt)| receipt.basis != Basis::Shown),
         }
     }
@@ -47,9 +50,27 @@ impl Seen {
         self.view.union(&self.carried).union(&self.shown)
     }
 
-    /// Where in the list this became a view of the whole of `text`.
-    fn complete_at(&self, text: &str) -> Option<usize> {
-        self.last_view.filter(|_| self.view.covers(&(0..text.len())))
+    fn last_view(&self) -> Option<usize> {
+        self.windows.last().map(|(place, _)| *place)
+    }
+
+    /// The last place in the list from which on the session has seen the whole of `text`. A view is
+    /// as old as its oldest part: a file can return to a version, and a glance does not show that.
+    fn complete_from(&self, text: &str) -> Option<usize> {
+        let mut since = Ranges::default();
+        let complete = self.windows.iter().rev().find(|(_, window)| {
+            since = since.union(window);
+            since.covers(&(0..text.len()))
+        });
+        complete.map(|(place, _)| *place)
+    }
+
+    /// Takes the windows before `place` out of the view. Their lines stay known.
+    fn outdate(&mut self, place: usize) {
+        for (_, window) in self.windows.extract_if(.., |(at, _)| *at < place) {
+            self.carried = self.carried.union(&window);
+        }
+        self.view = self.windows.iter().flat_map(|(_, window)| window.iter()).collect();
     }
 }
 
@@ -59,6 +80,8 @@ pub(super) struct Earlier<'a> {
     pub seen: Seen,
     /// `None` if its bytes are gone, or are no text.
     text: Option<String>,
+    /// The date of its view, if that is complete and newer than those before it in the list.
+    view_from: Option<usize>,
 }
 
 /// An earlier version whose text is at hand, beside the file now.
@@ -66,6 +89,7 @@ pub(super) struct Base<'a> {
     pub receipt: &'a Receipt,
     pub seen: &'a Seen,
     pub text: &'a str,
+    view_from: Option<usize>,
     now: &'a str,
     diff: OnceCell<Diff<'a>>,
 }
@@ -103,28 +127,31 @@ pub(super) struct Knowledge<'a> {
 
 /// Loads the earlier versions that matter. None does once the session has read all of this one.
 pub(super) fn recall<'a>(case: &Case<'a>, now: &Blob, text: &str) -> Vec<Earlier<'a>> {
-    let up_to =
-        Seen::of(case.receipts, now.version()).complete_at(text).map_or(0, |place| place + 1);
+    let mut up_to =
+        Seen::of(case.receipts, now.version()).complete_from(text).map_or(0, |place| place + 1);
     let mut earlier: Vec<Earlier> = Vec::new();
     let mut met = std::collections::HashSet::from([now.version()]);
     let mut views = 0;
-    for &receipt in
-        case.receipts[up_to..].iter().rev().filter(|receipt| met.insert(receipt.version))
-    {
+    for (place, &receipt) in case.receipts.iter().enumerate().rev() {
+        if place < up_to {
+            break;
+        }
+        if !met.insert(receipt.version) {
+            continue;
+        }
         let seen = Seen::of(case.receipts, receipt.version);
-        views += usize::from(seen.last_view.is_some());
-        if earlier.len() >= VERSIONS_USED && (seen.last_view.is_none() || views > VERSIONS_USED) {
+        views += usize::from(seen.last_view().is_some());
+        if earlier.len() >= VERSIONS_USED && (seen.last_view().is_none() || views > VERSIONS_USED) {
             continue;
         }
         let blob = case.past.contents(receipt.version);
         let text = blob.and_then(|blob| {
             Some(Document::decode(blob.bytes(), case.encoding).ok()?.text().to_owned())
         });
-        let is_view = text.as_ref().is_some_and(|text| seen.complete_at(text).is_some());
-        earlier.push(Earlier { receipt, seen, text });
-        if is_view {
-            break;
-        }
+        let view_from =
+            text.as_ref().and_then(|text| seen.complete_from(text)).filter(|&from| from >= up_to);
+        up_to = view_from.map_or(up_to, |from| from + 1);
+        earlier.push(Earlier { receipt, seen, text, view_from });
     }
     earlier
 }
@@ -141,14 +168,19 @@ impl<'a> Knowledge<'a> {
                 receipt: earlier.receipt,
                 seen: &earlier.seen,
                 text: earlier.text.as_ref()?,
+                view_from: earlier.view_from,
                 now: text,
                 diff: OnceCell::new(),
             })
         };
         let lost_view = earlier
             .iter()
-            .find(|earlier| earlier.text.is_none() && earlier.seen.last_view.is_some());
-        let current = Seen::of(case.receipts, now.version());
+            .find(|earlier| earlier.text.is_none() && earlier.seen.last_view().is_some());
+        let mut current = Seen::of(case.receipts, now.version());
+        // Otherwise the receipts of an edit would date those windows anew.
+        let views = earlier.iter().map(|earlier| earlier.view_from);
+        let newest_view = views.chain(lost_view.map(|lost| lost.seen.last_view())).flatten().max();
+        current.outdate(newest_view.unwrap_or(0));
         Self {
             outdated: earlier
                 .first()
@@ -172,12 +204,12 @@ impl<'a> Knowledge<'a> {
 
     /// The session's view, if that is not the file as it is now.
     pub(super) fn stale_view(&self) -> Option<&Base<'a>> {
-        self.bases.iter().find(|base| base.seen.complete_at(base.text).is_some())
+        self.bases.iter().rfind(|base| base.view_from.is_some())
     }
 
     /// Whether the session's view is the file as it is now. An empty file holds nothing to see.
     pub(super) fn view_is_current(&self) -> bool {
-        let known = self.current.complete_at(self.text).is_some() || self.text.is_empty();
+        let known = self.current.complete_from(self.text).is_some() || self.text.is_empty();
         known && self.stale_view().is_none() && self.lost_view.is_none()
     }
 

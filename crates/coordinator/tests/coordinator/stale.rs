@@ -120,6 +120,57 @@ fn windows_of_one_version_add_up_to_a_view() {
 }
 
 #[test]
+fn a_glance_at_a_file_that_another_has_changed_back_does_not_revive_the_older_view() {
+    for edits_first in [false, true] {
+        let world = World::with(&[("a", &lines(10))]);
+        let (mut ann, mut bob) = (world.reader("ann", "a"), world.reader("bob", "a"));
+        bob.lands(edit("a", "line 9.", "BUG"));
+        ann.read_lines("a", 1, Some(5)).unwrap();
+        ann.read_lines("a", 6, None).unwrap();
+        bob.lands(edit("a", "BUG", "line 9."));
+        ann.read_lines("a", 1, Some(2)).unwrap();
+        if edits_first {
+            ann.lands(edit("a", "line 1.", "1"));
+        }
+        let mine = lines(10).replace("line 1.", "first");
+        ann.lands(write("a", &mine.replace("line 9.", "BUG")));
+        assert_eq!(world.text("a"), mine);
+    }
+}
+
+#[test]
+fn of_two_earlier_views_the_one_that_was_last_seen_whole_counts() {
+    let world = World::with(&[("a", &lines(10))]);
+    let (mut ann, mut bob) = (world.reader("ann", "a"), world.reader("bob", "a"));
+    bob.lands(edit("a", "line 9.", "BUG"));
+    ann.read_lines("a", 1, Some(5)).unwrap();
+    ann.read_lines("a", 6, None).unwrap();
+    bob.lands(edit("a", "BUG", "line 9."));
+    ann.read_lines("a", 1, Some(2)).unwrap();
+    bob.lands(edit("a", "line 5.", "5"));
+    let mine = lines(10).replace("line 1.", "first");
+    ann.lands(write("a", &mine.replace("line 9.", "BUG")));
+    assert_eq!(world.text("a"), mine.replace("line 5.", "5"));
+}
+
+#[test]
+fn line_numbers_from_before_anothers_change_choose_no_place() {
+    let blocks: String = (1..=10).map(|number| format!("[s{number}]\noff\n")).collect();
+    let world = World::with(&[("a", &format!("{blocks}end\ntail\n"))]);
+    let (mut ann, mut bob) = (world.agent("ann"), world.reader("bob", "a"));
+    ann.read_lines("a", 1, Some(21)).unwrap();
+    bob.lands(edit("a", "[s1]\n", "[s0]\nnew\n[s1]\n"));
+    ann.lands(edit("a", "end", "END"));
+    let hunk = |hunk: &str| patch(&format!("*** Update File: a\n{hunk}")).remove(0);
+    ann.refused(AmbiguousMatch, hunk("@@ -10 +10 @@\n-off\n+on\n"));
+    ann.refused(PatchPreconditionFailed, hunk("@@ -10,0 +11 @@\n+more\n"));
+    ann.lands(edit("a", "END", "end"));
+    ann.read_lines("a", 11, Some(2)).unwrap();
+    ann.lands(hunk("@@ -12 +12 @@\n-off\n+on\n"));
+    assert_says(&world.text("a"), &["[s4]\noff\n[s5]\non\n"]);
+}
+
+#[test]
 fn writes_keep_anothers_change_until_a_complete_read() {
     let world = World::with(&[("a", &lines(9))]);
     let (mut ann, mut bob) = (world.reader("ann", "a"), world.reader("bob", "a"));
@@ -192,7 +243,9 @@ fn without_merging_every_stale_call_is_a_conflict() {
     let world = World::configured("merge = false", &[("a", &lines(30))]);
     let (mut ann, mut bob) = (world.reader("ann", "a"), world.reader("bob", "a"));
     bob.lands(edit("a", "line 1.", "1"));
-    ann.refused(VersionConflict, edit("a", "line 30.", "30"));
+    for _ in 0..4 {
+        ann.refused(VersionConflict, edit("a", "line 30.", "30"));
+    }
     ann.refused(VersionConflict, write("a", &lines(31)));
     ann.read("a").unwrap();
     ann.lands(edit("a", "line 30.", "30"));
