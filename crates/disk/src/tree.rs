@@ -34,7 +34,9 @@ pub struct Site {
 impl Site {
     /// Walks to the path again, and checks that its folders are the same ones.
     pub fn revisit(&self, disk: &dyn Disk) -> Result<Walk<'_>, Blocked> {
-        let walk = Walk::to(disk, &self.path)?;
+        // A name that the volume cannot hold shows only once the folders above it are made. It
+        // names nothing, and must not keep the change from being taken back.
+        let walk = Walk::until(disk, &self.path, &[Kind::NotFound, Kind::BadName])?;
         if walk.site().parents.starts_with(&self.parents) {
             Ok(walk)
         } else {
@@ -51,12 +53,17 @@ pub struct Walk<'a> {
 
 impl<'a> Walk<'a> {
     pub fn to(disk: &dyn Disk, path: &'a WorkspacePath) -> Result<Self, Blocked> {
+        Self::until(disk, path, &[Kind::NotFound])
+    }
+
+    /// `missing` are the errors that mean that a folder is not there.
+    fn until(disk: &dyn Disk, path: &'a WorkspacePath, missing: &[Kind]) -> Result<Self, Blocked> {
         let mut walk = Self { path, dirs: vec![disk.root()] };
         while let Some(name) = walk.next_folder() {
             let so_far = || path.names().take(walk.dirs.len()).collect::<Vec<_>>().join("/");
             let dir = match disk.open_dir(walk.deepest().entry(name)) {
                 Ok(dir) => dir,
-                Err(error) if error.kind == Kind::NotFound => break,
+                Err(error) if missing.contains(&error.kind) => break,
                 Err(error) if error.kind == Kind::WrongType => {
                     return Err(Blocked::NotAFolder(so_far()));
                 }

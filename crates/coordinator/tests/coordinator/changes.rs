@@ -128,3 +128,22 @@ fn a_file_that_is_no_text_can_only_be_moved_or_deleted() {
     assert_eq!(ann.read("big").unwrap_err().code, TooLarge);
     assert_says(&ann.refused(TooLarge, write("new", &"x".repeat(101))), &["101", "100"]);
 }
+
+#[test]
+fn a_name_too_long_below_a_new_folder_is_refused_and_leaves_nothing() {
+    let world = World::with(&[("a", "x\n"), ("b", "y\n")]);
+    let mut ann = world.reader("ann", "a");
+    ann.read("b").unwrap();
+    let long = "n".repeat(256);
+    for name in [format!("new/{long}/c"), format!("new/{long}"), format!("new/sub/{long}/sub/c")] {
+        let moved = patch(&format!("*** Update File: b\n*** Move to: {name}\n-y\n+z\n")).remove(0);
+        for action in [write(&name, ""), rename("b", &name), moved] {
+            ann.refused(PathNotAllowed, action.clone());
+            let result = ann.change(vec![edit("a", "x", "z"), action]);
+            assert_eq!(result.refusal.unwrap().code, PathNotAllowed);
+            assert!(ann.call(Reconcile {}).unwrap().frozen.is_empty());
+            assert_eq!((world.text("a"), world.text("b")), ("x\n".into(), "y\n".into()));
+            assert!(!world.file("new").exists());
+        }
+    }
+}
