@@ -247,7 +247,14 @@ impl Coordinator {
         )?;
         let paths = self.keyed(&request.paths)?;
         paths.values().try_for_each(target::check_not_private)?;
-        Ok(Wish { who: who.clone(), request: request.request_id.clone(), paths, reason, ttl })
+        Ok(Wish {
+            who: who.clone(),
+            request: request.request_id.clone(),
+            paths,
+            reason,
+            ttl,
+            ttl_is_default: request.ttl_seconds.is_none(),
+        })
     }
 
     fn keyed(&self, paths: &[WorkspacePath]) -> Result<BTreeMap<String, WorkspacePath>, Refusal> {

@@ -56,6 +56,8 @@ pub(crate) struct Wish {
     pub paths: BTreeMap<String, WorkspacePath>,
     pub reason: Option<String>,
     pub ttl: Duration,
+    /// The session named no time, so a claim that it holds for longer stays that long.
+    pub ttl_is_default: bool,
 }
 
 #[derive(Debug)]
@@ -127,24 +129,29 @@ impl Claims {
     }
 
     /// Grants a wish that has no obstacle. A path that the session holds already keeps its token,
-    /// so that a change in flight under it stays good.
+    /// so that a change in flight under it stays good, and its reason unless the wish gives one.
     pub(crate) fn grant(&mut self, wish: &Wish, now: Duration, token: u64) -> Claimed {
-        let expires = now + wish.ttl;
-        self.quiet_until = self.quiet_until.min(expires);
+        self.quiet_until = self.quiet_until.min(now + wish.ttl);
         let claims = wish.paths.iter().map(|(key, path)| {
-            let token = self.held.get(key).map_or(token, |held| held.token);
+            let held = self.held.get(key);
+            let token = held.map_or(token, |held| held.token);
+            let ttl = held
+                .filter(|_| wish.ttl_is_default)
+                .map_or(wish.ttl, |held| held.ttl.max(wish.ttl));
             let claim = Claim {
                 path: path.clone(),
                 holder: wish.who.clone(),
                 token,
-                reason: wish.reason.clone(),
-                ttl: wish.ttl,
-                expires,
+                reason: wish.reason.clone().or_else(|| held?.reason.clone()),
+                ttl,
+                expires: now + ttl,
             };
             self.held.insert(key.clone(), claim);
             Fence { path: path.clone(), token }
         });
-        Claimed { claims: claims.collect(), ttl_seconds: wish.ttl.as_secs(), active: true }
+        let claims = claims.collect();
+        let shortest = wish.paths.keys().map(|key| self.held[key].ttl).min().unwrap_or(wish.ttl);
+        Claimed { claims, ttl_seconds: shortest.as_secs(), active: true }
     }
 
     /// Whether a presented claim is still the session's. `first_token` is this coordinator's lowest.
@@ -234,6 +241,7 @@ mod tests {
                 .collect(),
             reason: None,
             ttl: 10 * SECOND,
+            ttl_is_default: false,
         }
     }
 

@@ -49,6 +49,7 @@ impl Bid {
         let paths = spelled.iter().map(|path| route.path(path, LastLink::Follow));
         let paths: Vec<_> = paths.collect::<Result<_, _>>()?;
         let desk = route.desk()?;
+        paths.iter().try_for_each(|path| check_no_pattern(&desk, path))?;
         let stretch = desk.claims.lock().stretch();
         let _turn = (!paths.is_empty()).then(|| context.take_turn(&desk, &paths)).transpose()?;
         context.let_later_calls_start();
@@ -102,6 +103,23 @@ impl Bid {
             if renews { ", renewed while you work" } else { "" },
         )))
     }
+}
+
+/// A pattern would claim a file of that very name, and so protect nothing. Brackets are left alone,
+/// since web frameworks name files with them.
+fn check_no_pattern(desk: &Desk, path: &WorkspacePath) -> Result<(), Refusal> {
+    let mut place = desk.link.workspace().root().to_owned();
+    for name in path.names() {
+        place.push(name);
+        let is_pattern = name.contains(['*', '?']) || name.contains('{') && name.contains(',');
+        if is_pattern && place.symlink_metadata().is_err() {
+            return Err(Code::InvalidArgument.refuse(
+                format!("{} looks like a pattern, and claims take none.", desk.show(path)),
+                "Name each file, or their folder, which covers all below it.",
+            ));
+        }
+    }
+    Ok(())
 }
 
 fn check_count(paths: &[String]) -> Result<(), Refusal> {

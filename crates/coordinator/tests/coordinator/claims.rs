@@ -119,3 +119,16 @@ fn a_claim_past_a_limit_is_refused_with_both_numbers() {
         ClaimFiles { paths: (0..1_001).map(|at| path(&at.to_string())).collect(), ..ann.wish(&[]) };
     assert_says(&ann.call(many).unwrap_err().to_string(), &["TOO_LARGE", "1001", "1000"]);
 }
+
+#[test]
+fn waiting_for_a_path_that_is_held_already_keeps_its_time_and_its_reason() {
+    let world = World::with(&[]);
+    let (mut ann, mut bob) = (world.agent("ann"), world.agent("bob"));
+    let long = ClaimFiles { ttl_seconds: Some(3_000), ..ann.wish(&["a"]) };
+    ann.call(long).unwrap();
+    let plain = ClaimFiles { reason: None, ..ann.wish(&["a"]) };
+    assert!(poll(&mut ann, &plain));
+    assert_says(&bob.refused(FileBusy, write("a", "")), &["tidying", "3000 s"]);
+    let short = ClaimFiles { ttl_seconds: Some(5), ..ann.wish(&["a"]) };
+    assert_eq!(ann.call(short).unwrap().ttl_seconds, 5);
+}

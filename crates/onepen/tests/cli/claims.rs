@@ -175,3 +175,17 @@ fn with_auto_renew_off_a_claim_lasts_the_time_that_the_settings_give() {
     until("it is told", || call().contains("Your claim on a.txt has expired"));
     assert!(!call().contains("a.txt"));
 }
+
+#[test]
+fn a_pattern_is_no_claim() {
+    let tree = scratch();
+    let mut ann = tree.mcp("ann");
+    assert!(claim(&mut ann, "src/{a,b}.rs").refused("INVALID_ARGUMENT").contains("their folder"));
+    for pattern in ["src/*.rs", "src/**", "*/a.rs", "a.?"] {
+        assert!(claim(&mut ann, pattern).is_error, "{pattern}");
+    }
+    tree.write("{a,b}/old", "");
+    for name in ["app/[id]/page.tsx", "{a,b}/new"] {
+        claim(&mut ann, name).ok();
+    }
+}
