@@ -58,6 +58,8 @@ pub struct Link {
     workspace: Workspace,
     start: Start,
     role: Mutex<Role>,
+    /// The session's id is the coordinator's choice, so another process can have it by accident.
+    may_rejoin: bool,
     watching: Box<dyn Fn() -> Vec<WorkspacePath> + Send + Sync>,
     /// `None` once the link is closed.
     idle: Mutex<Option<Vec<Connection>>>,
@@ -92,6 +94,7 @@ impl Link {
         Self {
             workspace,
             start,
+            may_rejoin: matches!(&role, Role::Session { who, .. } if who.id.is_none()),
             role: Mutex::new(role),
             watching: Box::new(Vec::new),
             idle: Mutex::new(Some(Vec::new())),
@@ -136,14 +139,14 @@ impl Link {
                     self.keep(connection);
                     return Err(cancelled);
                 }
-                let journal = connection.journal.clone();
+                let (journal, session) = (connection.journal.clone(), connection.session.clone());
                 match self.exchange::<C>(connection, &frame, &mut patience) {
                     Exchanged::Answer(answer) => return answer,
                     Exchanged::Lost if patience.is_spent() => {
                         return Err(unknown(id, &self.silent().message));
                     }
                     Exchanged::Lost => {
-                        let resent = self.resend::<C>(&frame, &journal);
+                        let resent = self.resend::<C>(&frame, &journal, session.as_deref());
                         return resent.map_err(|refusal| unknown(id, &refusal.message));
                     }
                     Exchanged::NotTaken => {}
@@ -154,7 +157,12 @@ impl Link {
     }
 
     /// Asks again for a change whose answer was lost. No refusal here says what the first request did.
-    fn resend<C: Call>(&self, frame: &[u8], journal: &str) -> Result<C::Reply, Refusal> {
+    fn resend<C: Call>(
+        &self,
+        frame: &[u8],
+        journal: &str,
+        session: Option<&str>,
+    ) -> Result<C::Reply, Refusal> {
         let mut patience = Patience::new(&Cancel::default());
         let last_try = patience.until;
         loop {
@@ -162,6 +170,11 @@ impl Link {
                 Ok(connection) if connection.journal != journal => {
                     self.keep(connection);
                     return Err(Code::OutcomeUnknown.refuse("The journal was replaced.", ""));
+                }
+                // Ids are per session, so another would make the change again.
+                Ok(connection) if connection.session.as_deref() != session => {
+                    self.keep(connection);
+                    return Err(Code::OutcomeUnknown.refuse("The session was taken over.", ""));
                 }
                 Ok(connection) => match self.exchange::<C>(connection, frame, &mut patience) {
                     Exchanged::Answer(answer) => return answer,
@@ -195,6 +208,14 @@ impl Link {
 
     pub(crate) fn last_welcome(&self) -> Option<Welcome> {
         self.welcome.lock().clone()
+    }
+
+    /// The id of the session that the link is for, once that is known.
+    pub(crate) fn session_id(&self) -> Option<String> {
+        match &*self.role.lock() {
+            Role::Session { who, .. } | Role::For { who } => who.id.clone(),
+            Role::Person => None,
+        }
     }
 
     /// What the latest answer said.

@@ -233,9 +233,25 @@ impl Session {
                 ));
             }
         };
+        Ok((self.desk_in(workspace)?, path))
+    }
+
+    /// The desk in the session's own workspace, or in one nested in it.
+    pub(crate) fn desk_in(&self, workspace: Workspace) -> Result<Arc<Desk>, Refusal> {
+        let home = self.home()?;
+        let root = home.link.workspace().root();
+        if workspace.root() == root {
+            return Ok(home);
+        }
+        // A session that has rejoined under another id leaves the old one behind everywhere.
+        let own = home.link.session_id();
+        let is_left = |desk: &Desk| {
+            desk.nested_at.is_some() && desk.link.session_id().is_some_and(|id| Some(id) != own)
+        };
+        self.0.desks.lock().retain(|desk| !is_left(desk));
         let serves = |desk: &&Arc<Desk>| desk.link.workspace().root() == workspace.root();
         if let Some(desk) = self.0.desks.lock().iter().find(serves) {
-            return Ok((desk.clone(), path));
+            return Ok(desk.clone());
         }
         // The session is known by one id and one name in every workspace.
         let SessionRef { id, name } = self.connect()?;
@@ -246,7 +262,7 @@ impl Session {
             desks.push(Desk::new(workspace, root, who, &self.0.options));
             desks[desks.len() - 1].clone()
         });
-        Ok((desk, path))
+        Ok(desk)
     }
 
     fn check_open(&self) -> Result<(), Refusal> {

@@ -6,6 +6,7 @@ mod change;
 mod claim;
 mod peers;
 mod read;
+mod status;
 
 use std::{cell::Cell, path::is_separator, sync::Arc};
 
@@ -76,7 +77,7 @@ pub static TOOLS: &[Tool] = &[
         Access::Coordinates,
         "Wait until the paths are free and claimed for you, a message arrives, or time is up.",
     ),
-    Tool::new::<change::Status>(
+    Tool::new::<status::Status>(
         "mutation_status",
         Access::Reads,
         "Learn whether a change of yours was applied, after OUTCOME_UNKNOWN.",

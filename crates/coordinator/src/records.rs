@@ -2,12 +2,15 @@
 
 use onepen_protocol::{
     Code, Refusal,
-    change::{ChangeResult, MutationStatus, Outcome, Reconcile, Reconciled},
+    change::{
+        ChangeResult, FindChange, FoundChange, MutationStatus, Outcome, Reconcile, Reconciled,
+    },
     printable,
     records::{
         ChangeRecord, Changes, CoordinatorInfo, Events, Freeze, GetStatus, ListChanges, ListEvents,
         Status,
     },
+    session::SessionRef,
 };
 use onepen_workspace::{JOURNAL, Workspace};
 
@@ -92,6 +95,26 @@ impl Coordinator {
                 seq
             }
         };
+        self.rechecked_record(seq)
+    }
+
+    pub(crate) fn change_by_id(
+        &self,
+        caller: &Caller,
+        FindChange { id }: FindChange,
+    ) -> Result<FoundChange, Refusal> {
+        check_id("The change's id", &id)?;
+        let Some((seq, session)) =
+            self.journal.read(|db| changes::find_any(db, caller.id(), &id))?
+        else {
+            return Ok(FoundChange { change: None });
+        };
+        let session = Some(SessionRef { id: session, name: String::new() });
+        let _id = self.lock_id(&Caller { session, ..Caller::default() }, &id);
+        Ok(FoundChange { change: Some(self.rechecked_record(seq)?) })
+    }
+
+    fn rechecked_record(&self, seq: u64) -> Result<ChangeRecord, Refusal> {
         let unknown = self.recheck(seq);
         let record = self.journal.read(|db| history::record(db, seq))?;
         Ok(ChangeRecord { refusal: record.refusal.or(unknown), ..record })

@@ -4,7 +4,7 @@ use std::sync::{Arc, atomic::AtomicBool};
 
 use onepen_protocol::{
     Call, Code, Done, Refusal,
-    change::{ApplyFileChange, MutationStatus, Reconcile},
+    change::{ApplyFileChange, FindChange, MutationStatus, Reconcile},
     claim::{CancelWait, ClaimFiles, ReleaseFiles, RenewClaims, WaitFor},
     command::{BeginCommand, ListCommands, ListGuardedWork, SettleCommand},
     frame::{Request, Response},
@@ -51,6 +51,7 @@ methods! {
     CancelWait => cancel_wait,
     ClaimFiles => claim_files,
     FetchMail => fetch_mail,
+    FindChange => change_by_id,
     GetLatest => latest,
     Forget => forget,
     GetStatus => status,
@@ -139,8 +140,10 @@ impl Connection {
 
     /// Answers one line of JSON with another, line break included.
     pub fn answer(&mut self, line: &[u8]) -> Vec<u8> {
-        let request = serde_json::from_slice::<Request<&RawValue>>(line).map_err(malformed);
-        let answer = request.and_then(|request| self.route(&request.method, request.params.get()));
+        let request = serde_json::from_slice::<Request<Option<&RawValue>>>(line).map_err(malformed);
+        let answer = request.and_then(|request| {
+            self.route(&request.method, request.params.map_or("{}", RawValue::get))
+        });
         frame(answer, self.caller.as_ref().is_some_and(|caller| self.coordinator.has_mail(caller)))
     }
 

@@ -200,6 +200,20 @@ pub struct MutationStatus {
 }
 method!("mutationStatus": MutationStatus => ChangeRecord);
 
+/// As [`MutationStatus`], but it records nothing, and if the session has no change with this id it
+/// reports the newest of any other. That suits callers whose ids are random.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct FindChange {
+    pub id: String,
+}
+method!("findChange": FindChange => FoundChange);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FoundChange {
+    pub change: Option<ChangeRecord>,
+}
+
 /// Checks the evidence of every open change again, and clears finished ones out of staging.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

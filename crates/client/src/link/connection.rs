@@ -19,6 +19,8 @@ pub(super) struct Connection {
     stream: BufReader<Stream>,
     /// The journal behind the other end, once it has said so.
     pub journal: String,
+    /// The id of the session that it was welcomed as.
+    pub session: Option<String>,
 }
 
 /// The connection closed, or the caller gave up on it. It cannot be used again.
@@ -41,7 +43,7 @@ pub(super) fn encode<C: Call>(params: &C) -> Result<Vec<u8>, Refusal> {
 impl Connection {
     pub fn new(stream: Stream) -> io::Result<Self> {
         stream.set_timeout(Some(SILENCE))?;
-        Ok(Self { stream: BufReader::new(stream), journal: String::new() })
+        Ok(Self { stream: BufReader::new(stream), journal: String::new(), session: None })
     }
 
     /// Sends `frame` and reads its answer, for as long as `go_on` says so after each silence.

@@ -100,7 +100,7 @@ impl Link {
         Ok(())
     }
 
-    /// `None` if the coordinator is leaving or silent.
+    /// `None` if the coordinator is leaving or silent, or must be greeted anew.
     fn greet(
         &self,
         connection: &mut Connection,
@@ -118,6 +118,14 @@ impl Link {
             let welcome = greet_as_person(connection, || patience.lasts());
             return Ok(welcome.filter(|welcome| welcome.protocol != PROTOCOL));
         };
+        if welcome.as_ref().is_err_and(|refusal| refusal.code == Code::StaleInstance)
+            && self.may_rejoin
+            && let Role::Session { who, resume, .. } = &mut *self.role.lock()
+        {
+            // Another process asked for the name while no coordinator knew that this one lives.
+            (who.id, *resume) = (None, None);
+            return Ok(None);
+        }
         let welcome = welcome?;
 
         // Later connections are this same session, and this same incarnation of it.
@@ -132,6 +140,7 @@ impl Link {
             resume.clone_from(&welcome.incarnation);
         }
         connection.journal.clone_from(&welcome.journal);
+        connection.session = welcome.session.as_ref().map(|session| session.id.clone());
         *self.welcome.lock() = Some(welcome.clone());
         Ok(Some(welcome))
     }

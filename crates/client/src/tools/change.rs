@@ -1,12 +1,11 @@
-//! The tools that change files, and `mutation_status`.
+//! The tools that change files.
 
 use std::time::Instant;
 
 use onepen_protocol::{
     Code, Refusal, WorkspacePath,
-    change::{Action, ApplyFileChange, ChangeResult, Effect, FileResult, MutationStatus, Outcome},
+    change::{Action, ApplyFileChange, ChangeResult, Effect, FileResult},
     limits::{CHANGE_BYTES, CHANGE_FILES},
-    printable,
 };
 use onepen_text::{FilePatch, parse_patch};
 use onepen_workspace::LastLink;
@@ -98,11 +97,14 @@ impl Arguments for ApplyPatch {
 
     fn run(self, context: &Context) -> Result<Answer, Refusal> {
         let mut route = Route::new(context);
-        let mut actions = Vec::new();
+        let (mut actions, mut scripts) = (Vec::new(), Vec::new());
         for file in self.parse()? {
             let action = match file {
-                FilePatch::Add { path, content } => {
+                FilePatch::Add { path, content, executable } => {
                     let path = route.file(&path, LastLink::Follow)?;
+                    if executable {
+                        scripts.push(route.desk()?.show(&path));
+                    }
                     // Models rewrite a file by deleting it and adding it again.
                     let deletes = |action: &Action| matches!(action, Action::Delete { path: gone, .. } if *gone == path);
                     match actions.iter().position(deletes).map(|at| actions.remove(at)) {
@@ -130,7 +132,14 @@ impl Arguments for ApplyPatch {
             actions.push(action);
         }
         check_no_file_is_a_folder(&actions)?;
-        apply(context, &route, actions)
+        let note = match scripts.is_empty() {
+            true => String::new(),
+            false => format!(
+                "\nA patch sets no mode: use a shell command to make {} executable.",
+                list(scripts)
+            ),
+        };
+        apply_with_note(context, &route, actions, &note)
     }
 }
 
@@ -205,8 +214,18 @@ fn check_size(bytes: usize) -> Result<(), Refusal> {
     Refusal::check_limit("The change", bytes, "bytes", CHANGE_BYTES, "Split it.")
 }
 
-/// Makes one change with the session's receipts and claims, and keeps what it earns.
 fn apply(context: &Context, route: &Route, actions: Vec<Action>) -> Result<Answer, Refusal> {
+    apply_with_note(context, route, actions, "")
+}
+
+/// Makes one change with the session's receipts and claims, and keeps what it earns. `note` follows
+/// the summary if it lands.
+fn apply_with_note(
+    context: &Context,
+    route: &Route,
+    actions: Vec<Action>,
+    note: &str,
+) -> Result<Answer, Refusal> {
     let Context { call, source, .. } = context;
     let desk = route.desk()?;
     let mut paths: Vec<_> = actions.iter().flat_map(Action::paths).cloned().collect();
@@ -247,7 +266,7 @@ fn apply(context: &Context, route: &Route, actions: Vec<Action>) -> Result<Answe
     let code = refusal.as_ref().map(|refusal| refusal.code);
     let (summary, details) = match refusal {
         Some(refusal) => (nothing_written(desk.placed(refusal)).to_string(), Details::None),
-        None => (summary(&desk, &id, &files), details(&desk, files)),
+        None => (summary(&desk, &id, &files) + note, details(&desk, files)),
     };
     Ok(Answer { text: room.clip(summary) + &evidence, code, details })
 }
@@ -299,42 +318,4 @@ fn details(desk: &Desk, files: Vec<FileResult>) -> Details {
         texts,
     };
     Details::Changed(files.into_iter().map(changed).collect())
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Status {
-    /// The change's id
-    id: String,
-}
-
-impl Arguments for Status {
-    fn run(self, context: &Context) -> Result<Answer, Refusal> {
-        context.let_later_calls_start();
-        // The id belongs to whichever workspace has paths on record for it.
-        let request = MutationStatus { id: self.id };
-        let mut desk = context.session.home()?;
-        let mut record = desk.ask(&request, &context.call.cancel)?;
-        for nested in context.session.desks().into_iter().skip(1) {
-            if record.paths.is_empty() {
-                record = nested.ask(&request, &context.call.cancel)?;
-                desk = nested;
-            }
-        }
-        let id = printable(&record.id);
-        let mut lines = vec![match record.outcome {
-            Outcome::Applied => format!("Change {id} was applied."),
-            Outcome::Rejected => {
-                format!("Change {id} was rejected: it changed nothing, and never will.")
-            }
-            Outcome::Unknown => {
-                format!("The outcome of change {id} is unknown, so its paths are frozen.")
-            }
-        }];
-        if !record.paths.is_empty() {
-            lines.push(format!("Paths: {}", list(record.paths.iter().map(|path| desk.show(path)))));
-        }
-        lines.extend(record.refusal.map(|refusal| format!("Reason: {refusal}")));
-        Ok(Answer::text(lines.join("\n")))
-    }
 }

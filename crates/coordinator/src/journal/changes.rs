@@ -152,6 +152,13 @@ pub(crate) fn find(db: &Db, session: &str, id: &str) -> Result<Option<(u64, Opti
     )
 }
 
+/// The seq and session of a change that was sent with this id: `asker`'s own, or else the newest.
+pub(crate) fn find_any(db: &Db, asker: &str, id: &str) -> Result<Option<(u64, String)>> {
+    let sql = "SELECT seq, session FROM changes WHERE id = ? AND kind != 'status'
+               ORDER BY session != ?, seq DESC LIMIT 1";
+    row(db, sql, (id, asker), |row| Ok((row.get(0)?, row.get(1)?)))
+}
+
 /// What a retry of a change is answered. An open change has no refusal yet.
 pub(crate) fn result(db: &Db, seq: u64) -> Result<ChangeResult> {
     let sql = "SELECT id, outcome, refusal, result FROM changes LEFT JOIN intents USING (seq) WHERE seq = ?";

@@ -242,6 +242,39 @@ fn a_nested_work_tree_is_changed_through_its_own_coordinator() {
 }
 
 #[test]
+fn a_later_process_learns_of_a_change_in_any_session_and_any_work_tree() {
+    let mut tree = scratch();
+    tree.nest("vendor/lib");
+    for path in ["a.txt", "vendor/lib/a.txt"] {
+        let mut ann = tree.mcp("ann");
+        ann.write(path, "one\n").ok();
+        ann.close();
+        let id = &tree.log(&[path])[0]["id"];
+        for (name, whose) in [("ann", ""), ("bob", "Session: ann\n")] {
+            let mut later = tree.mcp(name);
+            let status = later.call("mutation_status", json!({"id": id})).ok();
+            assert_eq!(
+                tree.redact(&status),
+                format!("Change [id] was applied.\n{whose}Paths: {path}")
+            );
+            later.close();
+        }
+    }
+    let id = tree.log(&["a.txt"])[0]["id"].as_str().unwrap().to_owned();
+    assert!(tree.run(&["diff", &id]).ok().contains("+one"));
+}
+
+#[test]
+fn a_patch_that_asks_for_an_executable_file_is_told_that_it_is_not() {
+    let tree = scratch();
+    let diff = "diff --git a/run.sh b/run.sh\nnew file mode 100755\n--- /dev/null\n+++ b/run.sh\n@@ -0,0 +1 @@\n+true\n";
+    assert_snapshot!(tree.redact(&tree.mcp("ann").call("apply_patch", json!({"patch": diff})).ok()), @"
+    Created run.sh (change [id]).
+    A patch sets no mode: use a shell command to make run.sh executable.
+    ");
+}
+
+#[test]
 fn asking_about_an_unknown_id_settles_that_it_never_acts() {
     let tree = scratch();
     assert_snapshot!(tree.mcp("ann").call("mutation_status", json!({"id": "lost"})).ok(), @"

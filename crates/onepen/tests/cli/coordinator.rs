@@ -38,6 +38,25 @@ fn a_killed_coordinator_costs_a_session_its_claims_but_no_read_and_no_notice() {
     assert_eq!(tree.read("notes.txt"), lines(10).replace("line 1 ", "one "));
 }
 
+#[test]
+fn a_session_whose_name_is_taken_after_a_stop_goes_on_under_another() {
+    let mut tree = scratch();
+    tree.nest("lib");
+    let mut first = tree.mcp("ann");
+    first.write("lib/a.txt", "").ok();
+    first.write("a.txt", "first\n").ok();
+    tree.run(&["stop"]).ok();
+    let mut second = tree.mcp("ann");
+    second.write("lib/b.txt", "").ok();
+    first.write("a.txt", "blind\n").refused("READ_REQUIRED");
+    first.read("a.txt").ok();
+    first.write("a.txt", "again\n").ok();
+    first.write("lib/c.txt", "").ok();
+    second.write("lib/d.txt", "").ok();
+    let author = |path| tree.log(&[path])[0]["session"].clone();
+    assert_eq!(["a.txt", "lib/c.txt", "lib/d.txt"].map(author), ["ann-2", "ann-2", "ann"]);
+}
+
 #[cfg(unix)]
 #[test]
 fn a_coordinator_that_is_killed_as_it_starts_is_started_again() {
@@ -162,4 +181,6 @@ fn the_coordinator_answers_a_bad_request_and_goes_on() {
         assert_eq!(rpc.receive().unwrap()["error"]["code"], "INVALID_ARGUMENT", "{line}");
     }
     rpc.call(&Heartbeat {}).unwrap();
+    rpc.send_line(r#"{"method":"status"}"#);
+    assert_eq!(rpc.receive().unwrap()["result"]["sessions"][0]["name"], "ann");
 }

@@ -1,0 +1,103 @@
+//! `mutation_status`.
+
+use std::{fs, path::Path, sync::Arc};
+
+use onepen_protocol::{
+    Refusal,
+    change::{FindChange, MutationStatus, Outcome},
+    printable,
+    records::ChangeRecord,
+};
+use onepen_workspace::Workspace;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Answer, Arguments, Context};
+use crate::{Cancel, desk::Desk, words::list};
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Status {
+    /// The change's id
+    id: String,
+}
+
+impl Arguments for Status {
+    fn run(self, context: &Context) -> Result<Answer, Refusal> {
+        context.let_later_calls_start();
+        let (desk, record) = match find(context, &self.id)? {
+            Some(found) => found,
+            None => settle(context, &self.id)?,
+        };
+        let id = printable(&record.id);
+        let mut lines = vec![match record.outcome {
+            Outcome::Applied => format!("Change {id} was applied."),
+            Outcome::Rejected => {
+                format!("Change {id} was rejected: it changed nothing, and never will.")
+            }
+            Outcome::Unknown => {
+                format!("The outcome of change {id} is unknown, so its paths are frozen.")
+            }
+        }];
+        if desk.link.session_id().is_some_and(|own| own != record.session_id) {
+            lines.push(format!("Session: {}", printable(&record.session)));
+        }
+        if !record.paths.is_empty() {
+            lines.push(format!("Paths: {}", list(record.paths.iter().map(|path| desk.show(path)))));
+        }
+        lines.extend(record.refusal.map(|refusal| format!("Reason: {refusal}")));
+        Ok(Answer::text(lines.join("\n")))
+    }
+}
+
+/// Looks for the change wherever it can be. The agent's earlier process may have made it, as
+/// another session, or in a nested work tree that this one has not used.
+fn find(context: &Context, id: &str) -> Result<Option<(Arc<Desk>, ChangeRecord)>, Refusal> {
+    let (session, cancel) = (context.session, &context.call.cancel);
+    let ask = |desk: Arc<Desk>| {
+        let found = desk.ask(&FindChange { id: id.into() }, cancel)?;
+        Ok::<_, Refusal>(found.change.map(|record| (desk, record)))
+    };
+    let home = session.home()?;
+    if let Some(found) = ask(home.clone())? {
+        return Ok(Some(found));
+    }
+    for workspace in served_below(home.link.workspace().root(), cancel)? {
+        if let Some(found) = ask(session.desk_in(workspace)?)? {
+            return Ok(Some(found));
+        }
+    }
+    Ok(None)
+}
+
+/// Records in every workspace that the change cannot act any more, unless it has just arrived.
+fn settle(context: &Context, id: &str) -> Result<(Arc<Desk>, ChangeRecord), Refusal> {
+    let request = MutationStatus { id: id.into() };
+    let mut desk = context.session.home()?;
+    let mut record = desk.ask(&request, &context.call.cancel)?;
+    for nested in context.session.desks().into_iter().skip(1) {
+        if record.paths.is_empty() {
+            record = nested.ask(&request, &context.call.cancel)?;
+            desk = nested;
+        }
+    }
+    Ok((desk, record))
+}
+
+/// The work trees below `root` that have a journal. No link is followed.
+fn served_below(root: &Path, cancel: &Cancel) -> Result<Vec<Workspace>, Refusal> {
+    let (mut folders, mut found) = (vec![root.to_owned()], Vec::new());
+    while let Some(folder) = folders.pop() {
+        cancel.check()?;
+        for entry in fs::read_dir(&folder).into_iter().flatten().flatten() {
+            if entry.file_name() == ".git" {
+                found.extend(Workspace::around(&folder).filter(|tree| {
+                    folder != root && tree.root() == folder && tree.state_dir().is_some()
+                }));
+            } else if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                folders.push(entry.path());
+            }
+        }
+    }
+    Ok(found)
+}
