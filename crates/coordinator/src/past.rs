@@ -3,8 +3,10 @@
 mod blame;
 mod diff;
 mod forget;
+mod open;
 mod pick;
 mod revert;
+mod tidied;
 mod trail;
 mod undo;
 mod upkeep;

@@ -64,6 +64,9 @@ pub struct Args {
     /// Run it in a side copy that holds the last commit and this session's work alone
     #[arg(long, conflicts_with = "alone")]
     mine: bool,
+    /// With --mine: take in the session's uncertain changes too
+    #[arg(long, requires = "mine")]
+    uncertain: bool,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
     command: Vec<OsString>,
@@ -86,7 +89,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         inside: env::var(COMMAND_VARIABLE).ok(),
     };
 
-    let mine = args.mine.then(|| mine::Copy::enter(&workspace, &role, &start)).transpose()?;
+    let mine = args
+        .mine
+        .then(|| mine::Copy::enter(&workspace, &role, &start, args.uncertain))
+        .transpose()?;
     let turn = checkpoint(&workspace, &role, &start, &begin)?;
     turn.notes.iter().for_each(|note| tell(note));
     let environment = turn.environment();

@@ -78,6 +78,9 @@ struct Subject {
     /// This session and its subagents; may be repeated [default: the one that runs the command]
     #[arg(long, value_name = "NAME")]
     session: Vec<String>,
+    /// Take in the session's uncertain changes too, made while another session's command ran
+    #[arg(long)]
+    uncertain: bool,
     /// Only these files or folders
     #[arg(last = true, value_name = "PATH")]
     paths: Vec<String>,
@@ -88,6 +91,7 @@ struct Named {
     change: Option<String>,
     sessions: Vec<String>,
     paths: Vec<WorkspacePath>,
+    uncertain: bool,
 }
 
 impl Subject {
@@ -96,7 +100,7 @@ impl Subject {
         self.paths.extend(self.change.take_if(|word| Path::new(word).symlink_metadata().is_ok()));
         let (workspace, paths) = locate_all(&self.paths)?;
         let sessions = if self.change.is_some() { self.session } else { or_own(self.session) };
-        Ok(Named { workspace, change: self.change, sessions, paths })
+        Ok(Named { workspace, change: self.change, sessions, paths, uncertain: self.uncertain })
     }
 }
 

@@ -104,7 +104,9 @@ fn show(workspace: &Workspace, status: &Status, work: &[SessionWork]) {
         None if let Some(work) =
             work.iter().find(|work| work.files.iter().all(|file| file.needs.is_empty())) =>
         {
-            let session = format!("--session {}", output::argument(&work.session));
+            let is_uncertain = work.files.iter().any(|file| file.uncertain);
+            let flag = if is_uncertain { " --uncertain" } else { "" };
+            let session = format!("--session {}{flag}", output::argument(&work.session));
             let commit = format!(", then onepen commit {session} -m TEXT");
             format!("onepen diff {session}{}", workspace.git_dir().map_or("", |_| &commit))
         }

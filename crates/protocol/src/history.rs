@@ -18,6 +18,8 @@ pub struct ShowDiff {
     pub change: Option<String>,
     pub sessions: Vec<String>,
     pub paths: Vec<WorkspacePath>,
+    /// Takes in the sessions' uncertain changes too.
+    pub uncertain: bool,
 }
 method!("showDiff": ShowDiff => Diffs);
 
@@ -28,6 +30,8 @@ pub struct Diffs {
     pub files: Vec<FileDiff>,
     /// For each of the change's `kept`: from what the change found there, to those bytes.
     pub kept: Vec<FileDiff>,
+    /// The ids of the sessions' uncertain changes, which are left out.
+    pub uncertain: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -85,6 +89,8 @@ pub struct Undo {
     pub change: Option<String>,
     pub sessions: Vec<String>,
     pub paths: Vec<WorkspacePath>,
+    /// Takes in the sessions' uncertain changes too.
+    pub uncertain: bool,
     /// Answers the same, and changes nothing.
     pub dry_run: bool,
 }
@@ -174,6 +180,8 @@ pub struct WorkedOn {
     pub removed: usize,
     /// Those on whose uncommitted lines this work builds, so that it cannot be committed alone.
     pub needs: Vec<String>,
+    /// Some of the work in this file is uncertain: another session's command ran too.
+    pub uncertain: bool,
 }
 
 /// Gets the files of `HEAD` with the work of `sessions` alone, in order. Files that git ignores
@@ -183,6 +191,8 @@ pub struct WorkedOn {
 pub struct SelectWork {
     pub sessions: Vec<String>,
     pub paths: Vec<WorkspacePath>,
+    /// Takes in the sessions' uncertain changes too.
+    pub uncertain: bool,
     /// The last reply's `more`, for the next page.
     pub after: Option<WorkspacePath>,
     /// What `HEAD` has, as git would check it out, for a single path that has a filter. The

@@ -83,6 +83,25 @@ impl Git {
         self.head.as_ref()?.1.clone()
     }
 
+    /// The last `limit` commits that `HEAD` has named, newest first, each with the second from
+    /// which it did. Without a reflog, its ancestors stand in.
+    pub fn former_heads(&self, limit: usize) -> Vec<(String, i64)> {
+        let list = |walk, format| -> Vec<_> {
+            let limit = format!("-{limit}");
+            let log = ["log", "--no-show-signature", "--date=unix", walk, format, &limit];
+            let entry = |line: &str| {
+                let (commit, time) = line.split_once(' ')?;
+                let time = time.trim_matches(|sign: char| !sign.is_ascii_digit());
+                Some((commit.to_owned(), time.parse().ok()?))
+            };
+            let listing = self.output(&[&log[..], &["HEAD", "--"]].concat());
+            listing.unwrap_or_default().lines().filter_map(entry).collect()
+        };
+        Some(list("--walk-reflogs", "--format=%H %gd"))
+            .filter(|heads| !heads.is_empty())
+            .unwrap_or_else(|| list("--first-parent", "--format=%H %ct"))
+    }
+
     /// Whether a merge, a rebase, a cherry-pick or a revert has stopped halfway.
     pub fn is_stopped(&self) -> bool {
         STOPPED.iter().any(|name| self.dir.join(name).exists())

@@ -23,6 +23,10 @@ impl HeadFiles {
     pub(crate) fn get(&mut self, path: &WorkspacePath) -> Committed {
         self.commits.get(self.commit.as_deref(), path)
     }
+
+    pub(crate) fn in_commit(&mut self, commit: &str, path: &WorkspacePath) -> Committed {
+        self.commits.get(Some(commit), path)
+    }
 }
 
 /// Every file with work, with the text that the work describes, as the checkpoint has them.
@@ -50,6 +54,24 @@ pub(crate) fn let_go(db: &Db, path: &WorkspacePath, is_ignored: bool) -> journal
 impl Coordinator {
     pub(crate) fn head_files(&self) -> HeadFiles {
         HeadFiles { commit: self.commands.ask_git(Git::head), commits: self.commits() }
+    }
+
+    pub(crate) fn former_heads(&self, limit: usize) -> Vec<(String, i64)> {
+        self.commands.ask_git(|git| git.former_heads(limit))
+    }
+
+    /// Ends the work that has reached `HEAD`, if that has moved. The caller holds no path's lock.
+    pub(crate) fn notice_commits(&self) -> Result<(), Refusal> {
+        let head = self.commands.ask_git(Git::head);
+        if self.commands.ledger.lock().head == head {
+            return Ok(());
+        }
+        let mut floor = self.commands.floor.lock();
+        // What a running command has changed is judged against the commit that it started from.
+        if floor.foreground().next().is_some() {
+            return self.survey_all(&mut floor, Occasion::Touch(Touch::Read)).map(drop);
+        }
+        self.follow_head(&mut floor, false)
     }
 
     pub(crate) fn is_in_git(&self) -> bool {

@@ -1,6 +1,6 @@
 //! Which stored contents are old, which must stay, and giving their room back.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use onepen_protocol::{Version, WallMs, WorkspacePath};
 
@@ -132,7 +132,7 @@ pub(crate) fn versions_of(db: &Db, path: &WorkspacePath) -> Result<Vec<Version>>
     rows(db, sql, [path.as_str()], |row| Ok(Version(row.get(0)?)))
 }
 
-/// Drops all stored text that may quote a file: replies, refusals and the commands that changed it.
+/// Drops the stored replies and refusals that may quote a file.
 pub(crate) fn unquote(db: &Db, path: &WorkspacePath) -> Result<()> {
     let named = "(SELECT seq FROM files WHERE path = ?1 OR source = ?1)";
     for sql in [
@@ -141,12 +141,34 @@ pub(crate) fn unquote(db: &Db, path: &WorkspacePath) -> Result<()> {
             "UPDATE changes SET refusal = json_set(refusal, '$.message', 'The reason was forgotten.',
                  '$.hint', 'Read the file again.') WHERE refusal IS NOT NULL AND seq IN {named}"
         ),
-        format!(
-            "DELETE FROM commands WHERE ended IS NOT NULL
-             AND (session, id) IN (SELECT session, id FROM changes WHERE seq IN {named})"
-        ),
     ] {
         execute(db, &sql, [path.as_str()])?;
+    }
+    Ok(())
+}
+
+/// Drops the ended commands that name one of these files, or during which one has changed. That
+/// may be credited to any command that ran then, and not as its first change.
+pub(crate) fn drop_commands(db: &Db, paths: &[WorkspacePath]) -> Result<()> {
+    let mut changed = BTreeMap::new();
+    for path in paths {
+        let sql = "SELECT seq, at FROM changes
+                   WHERE seq IN (SELECT seq FROM files WHERE path = ?1 OR source = ?1)";
+        changed.extend(rows(db, sql, [path.as_str()], |row| {
+            Ok((row.get::<_, u64>(0)?, row.get::<_, WallMs>(1)?))
+        })?);
+    }
+    let sql = "SELECT session, id, ended, command ->> '$.seq', command ->> '$.begin.label'
+               FROM commands WHERE ended IS NOT NULL";
+    let commands: Vec<(String, String, WallMs, u64, String)> = rows(db, sql, [], |row| {
+        Ok((row.get(0)?, row.get(1)?, row.get(2)?, row.get(3)?, row.get(4)?))
+    })?;
+    for (session, id, ended, began, text) in commands {
+        if changed.range(began + 1..).next().is_some_and(|(_, at)| *at <= ended)
+            || paths.iter().any(|path| text.contains(path.file_name()))
+        {
+            execute(db, "DELETE FROM commands WHERE session = ? AND id = ?", (session, id))?;
+        }
     }
     Ok(())
 }

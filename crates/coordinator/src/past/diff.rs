@@ -1,5 +1,7 @@
 //! Diffs of a change, and of sessions' uncommitted work.
 
+use std::collections::BTreeSet;
+
 use onepen_protocol::{
     Code, Refusal, WorkspacePath,
     change::Effect,
@@ -122,19 +124,24 @@ pub(super) fn effect(sides: [Option<&[u8]>; 2]) -> Effect {
 
 impl Coordinator {
     pub(crate) fn show_diff(&self, caller: &Caller, request: ShowDiff) -> Result<Diffs, Refusal> {
-        let ShowDiff { change, sessions, paths } = request;
+        let ShowDiff { change, sessions, paths, uncertain } = request;
         if let Some(change) = change {
             return self.diff_of_change(caller, self.find_change(&change, &sessions)?, &paths);
         }
         let (family, mut showing) = (self.families(&sessions)?, Showing::new(self, caller));
         self.look_at_own_command(caller)?;
         let mut files = Vec::new();
+        let left_out;
         if self.is_in_git() {
-            let choice =
-                if family.is_empty() { Choice::AllSessions } else { Choice::Family(&family) };
-            self.each_worked_file(
+            let choice = match family.is_empty() {
+                true => Choice::AllSessions,
+                false => Choice::Family { ids: &family, with_uncertain: uncertain },
+            };
+            let mut seqs = BTreeSet::new();
+            self.each_shown_file(
                 |path| is_within(&paths, path),
                 |file| {
+                    seqs.extend(choice.leaves_out(&file.work));
                     if let Some(picked) = self.committable(&file, &choice) {
                         let sides = [file.head.bytes(), picked.content.as_deref()];
                         let row = FileRow {
@@ -147,12 +154,16 @@ impl Coordinator {
                     Ok(())
                 },
             )?;
+            left_out = self.ids_of(seqs)?;
         } else {
             // With no commit to differ from, a session's work is what its undo would take away.
             let workers = self.list_work(caller, Default::default())?.work;
             let workers: Vec<_> = workers.into_iter().map(|work| work.session_id).collect();
+            let uncertain = uncertain || family.is_empty();
             let family = if family.is_empty() { self.families(&workers)? } else { family };
-            let draft = self.draft(caller, &self.scope_of_sessions(&family, &paths)?)?;
+            let scope = self.scope_of_sessions(&family, &paths, uncertain)?;
+            let draft = self.draft(caller, &scope)?;
+            left_out = scope.uncertain;
             if let Some(conflict) = draft.conflicts.first() {
                 return Err(Code::VersionConflict.refuse(
                     format!(
@@ -164,7 +175,7 @@ impl Coordinator {
             }
             files.extend(draft.plans.iter().map(|plan| showing.plan(plan, true)));
         }
-        Ok(Diffs { files, ..Diffs::default() })
+        Ok(Diffs { files, uncertain: left_out, ..Diffs::default() })
     }
 
     fn diff_of_change(
@@ -188,6 +199,6 @@ impl Coordinator {
                 ..FileRow::named(path.clone())
             })
         });
-        Ok(Diffs { kept: kept.collect(), files, change: Some(change) })
+        Ok(Diffs { kept: kept.collect(), files, change: Some(change), uncertain: Vec::new() })
     }
 }

@@ -47,12 +47,13 @@ impl Coordinator {
             }
             let files: Vec<_> =
                 all.iter().map(|path| (path.clone(), self.surroundings.is_ignored(path))).collect();
-            let erased = versions.clone();
+            let (erased, named) = (versions.clone(), all.clone());
             self.journal.write(Survives::PowerCut, move |db| {
                 for (path, is_ignored) in &files {
                     custody::let_go(db, path, *is_ignored)?;
                     retention::unquote(db, path)?;
                 }
+                retention::drop_commands(db, &named)?;
                 contents::erase(db, &(&erased - &retention::in_use(db, LATEST)?))
             })?;
             Ok(true)

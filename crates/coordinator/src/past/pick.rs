@@ -1,31 +1,43 @@
 //! Picks some sessions' work out of one file, and finds whose lines it builds on. This does no I/O.
 
-use std::collections::{BTreeSet, HashSet};
+use std::{
+    cell::LazyCell,
+    collections::{BTreeSet, HashSet},
+};
 
 use onepen_protocol::records::OUTSIDE;
 use onepen_text::Diff;
 use onepen_work::{Owner, Part, Work, select};
 
-use super::{UNDO, trail::Hop};
+use super::{UNDO, tidied::has_same_words, trail::Hop};
 
 /// Whose work is wanted.
 pub(super) enum Choice<'a> {
     AllSessions,
-    /// By id. `OUTSIDE` stands for what is no session's.
-    Family(&'a [String]),
+    Family {
+        /// `OUTSIDE` stands for what is no session's.
+        ids: &'a [String],
+        with_uncertain: bool,
+    },
 }
 
 impl Choice<'_> {
     pub(super) fn names(&self, session: &str) -> bool {
         match self {
             Self::AllSessions => session != OUTSIDE,
-            Self::Family(ids) => ids.iter().any(|id| id == session),
+            Self::Family { ids, .. } => ids.iter().any(|id| id == session),
         }
     }
 
-    fn takes(&self, owner: Option<&Owner>) -> bool {
-        self.names(session(owner))
-            && (matches!(self, Self::AllSessions) || owner.is_none_or(|owner| !owner.uncertain))
+    /// The seqs of the named sessions' changes that are not taken, for being uncertain.
+    pub(super) fn leaves_out(&self, work: &Work) -> impl Iterator<Item = u64> {
+        let named = work.owners().filter(|owner| self.names(&owner.session));
+        named.filter(|owner| !self.takes(Some(owner))).map(|owner| owner.seq)
+    }
+
+    pub(super) fn takes(&self, owner: Option<&Owner>) -> bool {
+        let is_wary = matches!(self, Self::Family { with_uncertain: false, .. });
+        self.names(session(owner)) && !(is_wary && owner.is_some_and(|owner| owner.uncertain))
     }
 }
 
@@ -50,6 +62,8 @@ pub(super) struct Picked {
     pub removed: usize,
     /// The ids of those in whose new file, or amid whose new lines, the work lies.
     pub needs: BTreeSet<String>,
+    /// Some of the sessions' work in the file is uncertain, whether that is taken or not.
+    pub uncertain: bool,
 }
 
 impl<'a> Attributed<'a> {
@@ -83,6 +97,8 @@ impl<'a> Attributed<'a> {
                 && (above.removed.is_empty() || below.removed.is_empty());
             needs.extend(is_inside.then(|| session(above.owner.as_ref()).to_owned()));
         }
+        // Their own uncertain lines are no other's.
+        needs.retain(|session| !choice.names(session));
         let head = self.head.unwrap_or_default();
         Some(Picked {
             content: self.text.map(|text| select(head, text, &self.parts, is_chosen)),
@@ -90,8 +106,17 @@ impl<'a> Attributed<'a> {
             added: chosen().flat_map(|part| part.added.clone()).collect(),
             removed: chosen().map(|part| part.removed.len()).sum(),
             needs,
+            uncertain: self.work.owners().any(|it| it.uncertain && choice.names(&it.session)),
         })
     }
+}
+
+/// A moved file with the chosen work alone, given what `HEAD` has under its old name. The lines
+/// that others have replaced or removed move along as they were committed.
+pub(super) fn moved_alone(source: &[u8], text: &[u8], work: &Work, choice: &Choice) -> Vec<u8> {
+    select(source, text, &work.parts(source, text), |part| {
+        choice.takes(part.owner.as_ref()) || (part.owner.is_none() && part.added.is_empty())
+    })
 }
 
 /// Where a line comes from, as far as the chosen work is concerned.
@@ -100,7 +125,8 @@ enum Origin<'a> {
     Harmless,
     Chosen,
     Other(&'a str),
-    /// The chosen work wrote it in place of this session's uncommitted line.
+    /// The chosen work wrote it in place of this session's uncommitted line, or this session's
+    /// uncommitted command has changed its words.
     Over(&'a str),
 }
 
@@ -115,7 +141,15 @@ impl<'a> Origins<'a> {
         Self { committed: head.lines().collect(), lines: Vec::new() }
     }
 
-    pub(super) fn step(&mut self, hop: &'a Hop, old: &str, new: &str, choice: &Choice) {
+    /// `is_open` says whether the step's change is still somebody's work, in any file.
+    pub(super) fn step(
+        &mut self,
+        hop: &'a Hop,
+        [old, new]: [&str; 2],
+        choice: &Choice,
+        is_open: &dyn Fn(u64) -> bool,
+    ) {
+        let is_tidying = LazyCell::new(|| has_same_words(old, new));
         let first = if choice.names(OUTSIDE) { Origin::Chosen } else { Origin::Other(OUTSIDE) };
         self.lines.resize(old.lines().count(), first);
         let (mut before, mut after, mut at) = (self.lines.iter().copied(), Vec::new(), 0);
@@ -131,10 +165,16 @@ impl<'a> Origins<'a> {
                 })
                 .collect();
             let count = new[hunk.new.clone()].lines().count();
+            let rewords = LazyCell::new(|| {
+                !has_same_words(&old[hunk.old.clone()], &new[hunk.new.clone()])
+                    && !*is_tidying
+                    && hop.seq().is_some_and(is_open)
+            });
+            let successor = |replaced: &[Origin<'a>]| successor(replaced, hop, choice, || *rewords);
             if replaced.len() == count {
-                after.extend(replaced.chunks(1).map(|line| successor(line, hop, choice)));
+                after.extend(replaced.chunks(1).map(successor));
             } else {
-                after.resize(after.len() + count, successor(&replaced, hop, choice));
+                after.resize(after.len() + count, successor(&replaced));
             }
         }
         after.extend(before);
@@ -151,7 +191,12 @@ impl<'a> Origins<'a> {
     }
 }
 
-fn successor<'a>(replaced: &[Origin<'a>], hop: &'a Hop, choice: &Choice) -> Origin<'a> {
+fn successor<'a>(
+    replaced: &[Origin<'a>],
+    hop: &'a Hop,
+    choice: &Choice,
+    rewords: impl Fn() -> bool,
+) -> Origin<'a> {
     let over = replaced.iter().copied().find(|origin| matches!(origin, Origin::Over(_)));
     let other = replaced.iter().find_map(|origin| match origin {
         Origin::Other(session) => Some(*session),
@@ -160,6 +205,9 @@ fn successor<'a>(replaced: &[Origin<'a>], hop: &'a Hop, choice: &Choice) -> Orig
     match (choice.names(hop.session()), hop.was_found()) {
         _ if hop.kind() == UNDO => Origin::Harmless,
         (true, _) => over.or(other.map(Origin::Over)).unwrap_or(Origin::Chosen),
+        (false, true) if replaced.contains(&Origin::Chosen) && rewords() => {
+            Origin::Over(hop.session())
+        }
         // A formatter leaves lines their owner's.
         (false, true) if replaced.contains(&Origin::Chosen) => Origin::Chosen,
         (false, true) => over.unwrap_or(Origin::Other(other.unwrap_or(hop.session()))),

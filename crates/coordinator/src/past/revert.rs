@@ -1,10 +1,14 @@
 //! Takes changes back in a copy of the files that is held in memory. This does no I/O.
 
-use std::{collections::BTreeMap, ops::Range};
+use std::{
+    collections::{BTreeMap, HashSet},
+    ops::Range,
+};
 
 use onepen_protocol::{Version, WorkspacePath};
 use onepen_text::{Document, Encoding, merge};
 
+use super::tidied;
 use crate::journal::{
     changes::{FileRow, LINK_MODE},
     contents::Blob,
@@ -37,6 +41,8 @@ pub(super) struct Files<'a> {
     pub at: BTreeMap<WorkspacePath, File>,
     pub contents: &'a dyn Fn(Version) -> Option<Blob>,
     pub encoding: &'a dyn Fn(&WorkspacePath) -> Option<Encoding>,
+    /// The lines of a file that formatters have written.
+    pub tidied: &'a dyn Fn(&WorkspacePath) -> HashSet<String>,
 }
 
 impl Files<'_> {
@@ -86,13 +92,29 @@ impl Files<'_> {
             _ if has_link => return Err(Obstacle::Changed),
             _ => {
                 let (old, new) = (load(old)?, load(new)?);
-                let sides = [new.bytes(), old.bytes(), now.blob.bytes()];
-                Blob::new(merge_bytes(sides, (self.encoding)(path))?)
+                let sides = [old.bytes(), new.bytes(), now.blob.bytes()];
+                Blob::new(self.merge_back(sides, now.home.as_ref().unwrap_or(path))?)
             }
         };
         let sets_mode = change.new_mode.is_none_or(|mode| Some(mode) == now.mode);
         let mode = change.old_mode.filter(|_| sets_mode).or(now.mode);
         Ok(Some(File { blob, mode, home: now.home.clone() }))
+    }
+
+    /// The third file, without what changed from the first to the second.
+    fn merge_back(&self, sides: [&[u8]; 3], path: &WorkspacePath) -> Result<Vec<u8>, Obstacle> {
+        let encoding = (self.encoding)(path);
+        let [Ok(old), Ok(new), Ok(now)] = sides.map(|bytes| Document::decode(bytes, encoding))
+        else {
+            return Err(Obstacle::Changed);
+        };
+        let texts = [old.text(), new.text(), now.text()];
+        // A merge stops at a line that a formatter rewrote, and misses one that it moved.
+        let merged = match merge(new.text(), old.text(), now.text()) {
+            Ok(merged) if tidied::is_exact(texts, &merged) => Ok(merged),
+            merged => tidied::take_out(texts, &(self.tidied)(path)).map_or(merged, Ok),
+        };
+        now.encode(&merged.map_err(Obstacle::Lines)?).map_err(|_| Obstacle::Changed)
     }
 }
 

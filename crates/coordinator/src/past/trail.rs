@@ -1,4 +1,4 @@
-//! One path's way from version to version: which steps are uncommitted, and whose work they left.
+//! One path's way from version to version: its steps, and whose work they left.
 
 use onepen_protocol::{
     Refusal, Version, WorkspacePath,
@@ -7,10 +7,10 @@ use onepen_protocol::{
 use onepen_tree::Committed;
 use onepen_work::{Author, Owner, Work};
 
-use super::{LATEST, UNDO, revert::merge_bytes};
+use super::UNDO;
 use crate::{
     Coordinator,
-    commands::{COMMAND, PUT_BACK, UNCERTAIN, custody::HeadFiles},
+    commands::{COMMAND, PUT_BACK, UNCERTAIN},
     journal::{
         contents::Blob,
         lineage::{self, Act},
@@ -39,6 +39,10 @@ impl Hop {
         self.act.as_ref().map_or(OUTSIDE, |act| &act.kind)
     }
 
+    pub(super) fn seq(&self) -> Option<u64> {
+        self.act.as_ref().map(|act| act.seq)
+    }
+
     /// Whether it was found on disk afterwards, and so may have rewritten lines in place.
     pub(super) fn was_found(&self) -> bool {
         [COMMAND, UNCERTAIN, PUT_BACK, OUTSIDE].contains(&self.kind())
@@ -46,7 +50,7 @@ impl Hop {
 }
 
 /// The versions that a checkout of a committed file may have.
-fn checkouts(head: &Committed) -> Vec<Option<Version>> {
+pub(super) fn checkouts(head: &Committed) -> Vec<Option<Version>> {
     match head {
         Committed::Unknown => Vec::new(),
         Committed::Absent => vec![None],
@@ -93,88 +97,23 @@ impl Coordinator {
         Ok(hops)
     }
 
-    /// The changes to a path that `HEAD` does not hold, oldest first. A move belongs to its
-    /// destination. `is_mine` picks the sessions that are asked about.
-    pub(super) fn uncommitted_acts(
+    /// As [`trail`](Self::trail), but of the file that is at the path, back through its moves.
+    pub(super) fn ancestry(
         &self,
         path: &WorkspacePath,
-        heads: &mut HeadFiles,
-        is_mine: &dyn Fn(&str) -> bool,
+        until: (u64, Option<Version>),
         moves: usize,
-    ) -> Result<Vec<Act>, Refusal> {
-        let now = self.look_past_commands(path).ok().and_then(|it| it.blob().map(Blob::version));
-        let mut hops = self.trail(path, (LATEST, now), LATEST as usize)?;
-        let head = heads.get(path);
-        let clean = checkouts(&head);
-        let mut clean_before: Vec<_> =
-            (0..hops.len()).filter(|at| clean.contains(&hops[*at].old)).collect();
-        clean_before.extend(clean.contains(&now).then_some(hops.len()));
-        match clean_before.pop() {
-            Some(mut start) => {
-                // A file also looks committed when a session has removed another's lines from it,
-                // or when it has moved away.
-                while let Some(earlier) = clean_before.pop() {
-                    let is_open = match hops[start - 1].act.as_ref() {
-                        Some(act) if act.file.path != *path => {
-                            moves > 0
-                                && (self.uncommitted_acts(
-                                    &act.file.path,
-                                    heads,
-                                    is_mine,
-                                    moves - 1,
-                                )?)
-                                .iter()
-                                .any(|open| open.seq == act.seq)
-                        }
-                        act => act.is_some_and(|act| is_mine(&act.session)),
-                    };
-                    if !is_open {
-                        break;
-                    }
-                    start = earlier;
-                }
-                hops.drain(..start);
-            }
-            None => {
-                if let Committed::Bytes(bytes) = &head {
-                    self.drop_committed(path, bytes.clone(), &mut hops)?;
-                }
-            }
+    ) -> Result<Vec<Hop>, Refusal> {
+        let mut hops = self.trail(path, until, HOPS_READ)?;
+        hops.drain(..hops.iter().rposition(|hop| hop.old.is_none()).unwrap_or(0));
+        if let Some(Hop { old, act: Some(act), .. }) = hops.first_mut().filter(|_| moves > 0)
+            && let Some(source) = act.file.source.as_ref().filter(|source| *source != path)
+        {
+            *old = act.file.old;
+            let earlier = self.ancestry(source, (act.seq, act.file.old), moves - 1)?;
+            hops.splice(..0, earlier);
         }
-        Ok(hops
-            .into_iter()
-            .filter_map(|hop| hop.act)
-            .filter(|act| act.file.path == *path)
-            .collect())
-    }
-
-    /// For a file that was never as `HEAD` has it, since only a part of it was committed: takes
-    /// each step that `head` holds out of `hops`, and out of `head`, newest first.
-    fn drop_committed(
-        &self,
-        path: &WorkspacePath,
-        mut head: Vec<u8>,
-        hops: &mut Vec<Hop>,
-    ) -> Result<(), Refusal> {
-        if self.work_in(path)?.is_empty() {
-            hops.clear();
-        }
-        let encoding = self.settings.encoding_of(path);
-        let mut open = Vec::new();
-        for hop in hops.drain(..).rev().take(HOPS_READ) {
-            if hop.old.is_none() {
-                break;
-            }
-            let Some((old, new)) = self.blob(hop.old).zip(self.blob(hop.new)) else { break };
-            let (old, new) = (bytes(&old).unwrap_or_default(), bytes(&new).unwrap_or_default());
-            if merge_bytes([old, new, &head], encoding).is_ok_and(|merged| merged == head) {
-                head = merge_bytes([new, old, &head], encoding).unwrap_or(head);
-            } else {
-                open.push(hop);
-            }
-        }
-        hops.extend(open.into_iter().rev());
-        Ok(())
+        Ok(hops)
     }
 
     /// The work that a path held at `seq`, when it had the version `now`, worked out from history.
@@ -260,7 +199,7 @@ pub(super) fn absorb_put_back(command: &mut Act, next: &Act) -> bool {
         && next.kind == PUT_BACK
         && (&next.session, &next.file.path) == (&command.session, &command.file.path)
         && next.file.old == command.file.new
-        && command.file.source.is_none();
+        && (command.file.source.is_none() || next.file.new.is_some());
     if follows {
         (command.file.new, command.file.new_mode) = (next.file.new, next.file.new_mode);
     }

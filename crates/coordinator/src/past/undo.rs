@@ -37,6 +37,8 @@ const UNDO_FILES: usize = 10_000;
 /// Their contents, which are all in memory at once.
 const UNDO_BYTES: usize = 256 << 20;
 const NARROW: &str = "Undo it in parts, by naming folders after `--`.";
+/// No one change can put a file where a folder is, or the reverse.
+const CLEAR_THE_WAY: &str = "Nothing was undone. Move or delete that, and run the undo again.";
 /// For a folder that is made again, and a file whose mode is not on record.
 const UMASK: u32 = 0o022;
 
@@ -49,9 +51,9 @@ pub(super) struct Draft<'a> {
 
 impl Coordinator {
     pub(crate) fn undo(&self, caller: &Caller, request: Undo) -> Result<Undone, Refusal> {
-        let Undo { id, change, sessions, paths, dry_run } = request;
-        let fingerprint =
-            Version::of(&serde_json::to_vec(&(&change, &sessions, &paths)).expect("plain data"));
+        let Undo { id, change, sessions, paths, uncertain, dry_run } = request;
+        let asked = serde_json::to_vec(&(&change, &sessions, &paths, uncertain));
+        let fingerprint = Version::of(&asked.expect("plain data"));
         let _id = self.lock_id(caller, &id);
         if !dry_run {
             check_id("The change's id", &id)?;
@@ -66,7 +68,7 @@ impl Coordinator {
                 let hint = "Name a change or a session.";
                 return Err(Code::InvalidArgument.refuse("Nothing is named to undo.", hint));
             }
-            None => self.scope_of_sessions(&self.families(&sessions)?, &paths)?,
+            None => self.scope_of_sessions(&self.families(&sessions)?, &paths, uncertain)?,
         };
         let Draft { hold, plans, conflicts } = self.draft(caller, &scope)?;
         let uncertain = scope.uncertain;
@@ -125,7 +127,10 @@ impl Coordinator {
         let (mut targets, mut keys, mut size) = (BTreeMap::new(), HashSet::new(), 0);
         for path in paths {
             self.check_not_frozen(&self.key(path))?;
-            let mut target = self.look_past_commands(path)?;
+            let mut target = self.look_past_commands(path).map_err(|it| match it.code {
+                Code::PathNotAllowed => Refusal { hint: CLEAR_THE_WAY.into(), ..it },
+                _ => it,
+            })?;
             // A file that was only respelled is found under both names.
             if !keys.insert(self.key(path)) {
                 (target.found, target.known) = (None, None);
@@ -139,6 +144,7 @@ impl Coordinator {
             at: found.collect(),
             contents: &|version| self.contents(version),
             encoding: &|path| self.settings.encoding_of(path),
+            tidied: &|path| self.tidied_lines(path),
         };
         let (mut conflicts, mut stuck) = (Vec::new(), HashSet::new());
         for (act, later) in &scope.acts {

@@ -1,6 +1,7 @@
 //! Each session's uncommitted work: in sum for `status`, and as files for a commit.
 
 use std::{
+    cell::LazyCell,
     collections::{BTreeMap, BTreeSet},
     fs,
 };
@@ -13,20 +14,24 @@ use onepen_protocol::{
 };
 use onepen_text::Document;
 use onepen_tree::{Committed, Git};
-use onepen_work::{Author, Work};
+use onepen_work::{Author, Work, likeness};
 use onepen_workspace::{GitRules, Workspace};
 
 use super::{
     LATEST,
     diff::effect,
     is_within,
-    pick::{Attributed, Choice, Origins, Picked},
-    trail::{HOPS_READ, bytes, since_head},
+    pick::{Attributed, Choice, Origins, Picked, moved_alone},
+    trail::{HOPS_READ, MOVES, bytes, since_head},
 };
 use crate::{
     Coordinator,
     commands::{custody, ownership::WorkedFile},
-    journal::{self, Db, contents::Blob, lineage},
+    journal::{
+        self, Db,
+        contents::{self, Blob},
+        lineage,
+    },
     records::inspect,
     rpc::Caller,
 };
@@ -60,7 +65,8 @@ impl Tally {
         }
         let attributed = Attributed::new(head, text, work);
         for ((id, name), family) in families {
-            let Some(picked) = attributed.pick(&Choice::Family(&family)) else { continue };
+            let choice = Choice::Family { ids: &family, with_uncertain: true };
+            let Some(picked) = attributed.pick(&choice) else { continue };
             let name_of = |id: &String| self.tops.get(id).map_or(id, |(_, name)| name).clone();
             let mut file = worked_on(path, head, &picked, name_of);
             if !self.in_git && !std::mem::take(&mut file.needs).is_empty() {
@@ -93,7 +99,28 @@ fn worked_on(
         added: picked.added.len(),
         removed: picked.removed,
         needs: picked.needs.iter().map(name_of).collect::<BTreeSet<_>>().into_iter().collect(),
+        uncertain: picked.uncertain,
     }
+}
+
+/// For showing the work in a file that git stores in another form: what the file held before that
+/// work, to stand for what `HEAD` has, and the work as it differs from that.
+fn unfiltered(
+    db: &Db,
+    path: &WorkspacePath,
+    [head, text]: [Option<&[u8]>; 2],
+    work: &Work,
+    is_filtered: impl FnOnce() -> bool,
+) -> journal::Result<Option<(Blob, Work)>> {
+    let is_unlike = head.zip(text).is_some_and(|(head, text)| likeness(head, text) < 0.5);
+    let oldest = work.owners().map(|owner| owner.seq).min();
+    let Some(oldest) = oldest.filter(|_| is_unlike && is_filtered()) else { return Ok(None) };
+    let old = lineage::before(db, path, oldest + 1, 1)?.pop().and_then(|act| act.file.old);
+    let base = old.map(|version| contents::load(db, version)).transpose()?.flatten();
+    Ok(base.map(|base| {
+        let work = work.uncommitted(Some(base.bytes()), text);
+        (base, work)
+    }))
 }
 
 /// Every session's uncommitted work, from the journal, the files and git, without a coordinator.
@@ -124,7 +151,14 @@ pub fn work_on_record(workspace: &Workspace) -> Result<Works, Refusal> {
                 known => work.carry(known, sides[1], Author::Outside),
             };
             if is_committable(&head, || rules.is_ignored(&path)) {
-                tally.add(db, &path, sides, &work.uncommitted(sides[0], sides[1]))?;
+                let work = work.uncommitted(sides[0], sides[1]);
+                let is_filtered = || git.as_ref().is_some_and(|git| git.is_filtered(&path));
+                match unfiltered(db, &path, sides, &work, is_filtered)? {
+                    Some((base, work)) => {
+                        tally.add(db, &path, [Some(base.bytes()), sides[1]], &work)?;
+                    }
+                    None => tally.add(db, &path, sides, &work)?,
+                }
             }
         }
         Ok(())
@@ -144,7 +178,7 @@ fn is_committable(head: &Committed, is_ignored: impl FnOnce() -> bool) -> bool {
 impl Coordinator {
     pub(crate) fn list_work(&self, _: &Caller, _: ListWork) -> Result<Works, Refusal> {
         let mut tally = Tally { in_git: self.is_in_git(), ..Tally::default() };
-        self.each_worked_file(
+        self.each_shown_file(
             |_| true,
             |WorkedFile { path, head, text, work, .. }| {
                 if is_committable(&head, || self.surroundings.is_ignored(&path)) {
@@ -157,11 +191,54 @@ impl Coordinator {
         Ok(tally.finish())
     }
 
+    /// As [`each_worked_file`](Self::each_worked_file), with filtered files made comparable.
+    pub(super) fn each_shown_file(
+        &self,
+        wanted: impl Fn(&WorkspacePath) -> bool,
+        mut each: impl FnMut(WorkedFile) -> Result<(), Refusal>,
+    ) -> Result<(), Refusal> {
+        // Looking is no reason to survey the tree under a running command.
+        if !self.command_is_running() {
+            self.notice_commits()?;
+        }
+        let shown = |mut file: WorkedFile| {
+            let (path, sides) = (&file.path, [file.head.bytes(), bytes(&file.text)]);
+            let is_filtered = || self.is_filtered(path);
+            let found =
+                self.journal.read(|db| unfiltered(db, path, sides, &file.work, is_filtered));
+            if let Some((base, work)) = found? {
+                (file.head, file.work) = (Committed::Bytes(base.bytes().to_vec()), work);
+            }
+            each(file)
+        };
+        self.each_worked_file(wanted, shown).map(drop)
+    }
+
     /// The chosen work in a file, if there is any and git would take it.
     pub(super) fn committable(&self, file: &WorkedFile, choice: &Choice) -> Option<Picked> {
-        is_committable(&file.head, || self.surroundings.is_ignored(&file.path)).then(|| {
-            Attributed::new(file.head.bytes(), bytes(&file.text), &file.work).pick(choice)
-        })?
+        if !is_committable(&file.head, || self.surroundings.is_ignored(&file.path)) {
+            return None;
+        }
+        let (text, work) = (bytes(&file.text), &file.work);
+        let mut picked = Attributed::new(file.head.bytes(), text, work).pick(choice)?;
+        if let Some(text) = text.filter(|_| file.head == Committed::Absent)
+            && work.owners().any(|owner| !choice.takes(Some(owner)))
+            && let Some(Committed::Bytes(source)) = self.committed_source(file)
+        {
+            picked.content = Some(moved_alone(&source, text, work, choice));
+        }
+        Some(picked)
+    }
+
+    /// What `HEAD` has under a name from which a file was moved, if that can be compared with it.
+    fn committed_source(&self, file: &WorkedFile) -> Option<Committed> {
+        let now = file.text.as_ref().map(Blob::version);
+        let hops = self.ancestry(&file.path, (LATEST, now), MOVES).ok()?;
+        let sources = hops.iter().rev().filter_map(|hop| hop.act.as_ref()?.file.source.as_ref());
+        let mut head = self.head_files();
+        let mut found = sources.map(|source| (source, head.get(source)));
+        let (source, committed) = found.find(|(_, it)| *it != Committed::Absent)?;
+        (!self.is_filtered(source)).then_some(committed)
     }
 
     pub(crate) fn select_work(
@@ -169,14 +246,17 @@ impl Coordinator {
         caller: &Caller,
         request: SelectWork,
     ) -> Result<Selection, Refusal> {
-        let SelectWork { sessions, paths, after, base, committing } = request;
+        let SelectWork { sessions, paths, uncertain, after, base, committing } = request;
         let base = base.map(|base| base.bytes()).transpose().map_err(|_| {
             Code::InvalidArgument.refuse("`base` is not in hex.", "Correct it, and send it again.")
         })?;
         let family = self.families(&sessions)?;
-        let choice = Choice::Family(&family);
+        let choice = Choice::Family { ids: &family, with_uncertain: uncertain };
         self.look_at_own_command(caller)?;
-        let (mut selection, mut size, mut uncertain) = (Selection::default(), 0, BTreeSet::new());
+        self.notice_commits()?;
+        let open = LazyCell::new(|| self.changes_with_work());
+        let is_open = |seq| open.as_ref().is_none_or(|open| open.contains(&seq));
+        let (mut selection, mut size, mut left_out) = (Selection::default(), 0, BTreeSet::new());
         selection.head = self.each_worked_file(
             |path| is_within(&paths, path) && after.as_ref().is_none_or(|after| after < path),
             |mut file| {
@@ -192,8 +272,9 @@ impl Coordinator {
                         self.upkeep.committing.lock().insert(file.path.clone(), family.clone());
                     }
                 }
-                let own = || file.work.owners().filter(|owner| choice.names(&owner.session));
-                if file.head == Committed::Unknown && own().next().is_some() {
+                if file.head == Committed::Unknown
+                    && file.work.owners().any(|owner| choice.names(&owner.session))
+                {
                     return Err(Code::TooLarge.refuse(
                         format!(
                             "What `HEAD` has for {} is too large, or cannot be read.",
@@ -202,9 +283,9 @@ impl Coordinator {
                         "Commit that file with git, or name only the other paths.",
                     ));
                 }
-                uncertain.extend(own().filter(|owner| owner.uncertain).map(|owner| owner.seq));
+                left_out.extend(choice.leaves_out(&file.work));
                 let Some(mut picked) = self.committable(&file, &choice) else { return Ok(()) };
-                picked.needs.extend(self.overwritten(&file, &picked.added, &choice)?);
+                picked.needs.extend(self.overwritten(&file, &picked.added, &choice, &is_open)?);
                 size += picked.content.as_ref().map_or(0, Vec::len);
                 let head = file.head.bytes();
                 selection.files.push(Selected {
@@ -217,10 +298,19 @@ impl Coordinator {
                 Ok(())
             },
         )?;
-        for seq in uncertain {
-            selection.uncertain.extend(self.journal.read(|db| lineage::id_of(db, seq))?);
-        }
+        selection.uncertain = self.ids_of(left_out)?;
         Ok(selection)
+    }
+
+    pub(super) fn ids_of(&self, seqs: BTreeSet<u64>) -> Result<Vec<String>, Refusal> {
+        let ids = seqs.into_iter().map(|seq| self.journal.read(|db| lineage::id_of(db, seq)));
+        Ok(ids.filter_map(Result::transpose).collect::<Result<_, _>>()?)
+    }
+
+    /// The seqs of the changes of which something is uncommitted. `None` if that cannot be read.
+    fn changes_with_work(&self) -> Option<BTreeSet<u64>> {
+        let files = self.journal.read(custody::work_on_record).ok()?;
+        Some(files.iter().flat_map(|(.., work)| work.owners()).map(|owner| owner.seq).collect())
     }
 
     /// What is left of the work in a file that was just committed in a form that cannot be compared
@@ -231,12 +321,14 @@ impl Coordinator {
         work
     }
 
-    /// The ids of those whose uncommitted lines the chosen `lines` have replaced.
+    /// The ids of those whose uncommitted lines the chosen `lines` have replaced, or whose
+    /// uncommitted commands have reworded them.
     fn overwritten(
         &self,
         file: &WorkedFile,
         lines: &[usize],
         choice: &Choice,
+        is_open: &dyn Fn(u64) -> bool,
     ) -> Result<BTreeSet<String>, Refusal> {
         let now = file.text.as_ref().map(Blob::version);
         let hops = self.trail(&file.path, (LATEST, now), HOPS_READ)?;
@@ -251,7 +343,7 @@ impl Coordinator {
             let old = last.or_else(|| text(hop.old));
             last = text(hop.new);
             match old.zip(last.as_ref()) {
-                Some((old, new)) => origins.step(hop, &old, new, choice),
+                Some((old, new)) => origins.step(hop, [&old, new], choice, is_open),
                 // What cannot be followed is held against nobody.
                 None => origins.start_afresh(last.as_deref()),
             }

@@ -42,6 +42,9 @@ pub struct Args {
         required_unless_present = "dry_run"
     )]
     message: Vec<String>,
+    /// Take in the session's uncertain changes too, made while another session's command ran
+    #[arg(long)]
+    uncertain: bool,
     /// List what would be committed, and commit nothing
     #[arg(long)]
     dry_run: bool,
@@ -61,16 +64,26 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let _turn = (!args.dry_run)
         .then(|| git::lock(&git_dir.join(LOCK), "another `onepen commit`"))
         .transpose()?;
-    let request =
-        SelectWork { sessions, paths, committing: !args.dry_run, ..SelectWork::default() };
+    let request = SelectWork {
+        sessions,
+        paths,
+        uncertain: args.uncertain,
+        committing: !args.dry_run,
+        ..SelectWork::default()
+    };
+    let mut overtaken = None;
     for _ in 0..TRIES {
         if onepen_tree::Git::new(workspace.root(), git_dir).is_stopped() {
             let message = "Git is in the middle of a merge, a rebase, a cherry-pick or a revert.";
             return Err(Code::FileBusy.refuse(message, "Finish or abort that first.").into());
         }
-        let selection = selection::fetch(&link, &git, &request)?;
+        // The coordinator may have seen a commit that was then withdrawn, and ended its work.
+        let selection = match overtaken.take().and_then(|it| selection::onto_head(&git, it)) {
+            Some(selection) => selection,
+            None => selection::fetch(&link, &git, &request)?,
+        };
         show::uncertain(&selection.uncertain);
-        check(&selection, &request.sessions)?;
+        check(&selection, &request)?;
         if args.dry_run {
             selection
                 .files
@@ -86,18 +99,36 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             index::follow(&git, git_dir, &commit);
             return Ok(ExitCode::SUCCESS);
         }
+        overtaken = Some(selection);
     }
     Err(Code::PathChanged
         .refuse("`HEAD` keeps moving, so nothing was committed.", "Try again when git is done.")
         .into())
 }
 
-fn check(selection: &Selection, sessions: &[String]) -> Result<(), Refusal> {
-    let names = list(sessions.iter().map(|name| printable(name)));
+fn check(selection: &Selection, request: &SelectWork) -> Result<(), Refusal> {
+    let names = list(request.sessions.iter().map(|name| printable(name)));
+    if selection.files.is_empty() && !selection.uncertain.is_empty() {
+        return Err(Code::NotFound.refuse(
+            format!("Nothing was committed. All that is left of the work of {names} is uncertain."),
+            "Look at it with `onepen diff --uncertain`, and add `--uncertain` to commit it.",
+        ));
+    }
     if selection.files.is_empty() {
         return Err(Code::NotFound.refuse(
             format!("There is no uncommitted work of {names} to commit."),
             "`onepen status` lists each session's.",
+        ));
+    }
+    let mixed = selection.files.iter().filter(|it| it.file.uncertain && !request.uncertain);
+    let mixed: Vec<_> = mixed.map(|it| &it.file.path).collect();
+    if !mixed.is_empty() {
+        return Err(Code::VersionConflict.refuse(
+            format!(
+                "Nothing was committed. A part of the work of {names} is uncertain, in {}.",
+                list(mixed)
+            ),
+            "Add `--uncertain` to commit it whole, or name only the other files.",
         ));
     }
     let files = || selection.files.iter().map(|it| &it.file).filter(|file| !file.needs.is_empty());

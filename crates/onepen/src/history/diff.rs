@@ -20,15 +20,18 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let Named { workspace, change, sessions, paths } = args.subject.named()?;
-    let diffs = link(workspace)?.call(&ShowDiff { change, sessions, paths })?;
+    let Named { workspace, change, sessions, paths, uncertain } = args.subject.named()?;
+    let diffs = link(workspace)?.call(&ShowDiff { change, sessions, paths, uncertain })?;
     if args.json {
         return print(|out| writeln!(out, "{}", serde_json::json!(diffs)));
     }
-    let Diffs { change, files, kept } = diffs;
+    let Diffs { change, files, kept, uncertain } = diffs;
+    show::uncertain(&uncertain);
     match &change {
         Some(change) => anstream::eprintln!("{}", crate::log::describe(change)),
-        None if files.is_empty() => anstream::eprintln!("There is no such uncommitted work."),
+        None if files.is_empty() && uncertain.is_empty() => {
+            anstream::eprintln!("There is no such uncommitted work.")
+        }
         None => {}
     }
     if let Some(refusal) = change.as_ref().and_then(|change| change.refusal.as_ref()) {

@@ -41,7 +41,12 @@ pub struct Copy {
 
 impl Copy {
     /// Brings the session's copy up to date, and makes it this process's working folder.
-    pub fn enter(workspace: &Workspace, role: &Role, start: &Start) -> anyhow::Result<Self> {
+    pub fn enter(
+        workspace: &Workspace,
+        role: &Role,
+        start: &Start,
+        uncertain: bool,
+    ) -> anyhow::Result<Self> {
         let (git, git_dir) = Git::of(workspace)?;
         let link = Link::new(workspace.clone(), role.clone(), start.clone());
         let Some(session) = link.welcome()?.session else {
@@ -53,7 +58,7 @@ impl Copy {
         fs::create_dir_all(&home).with_context(cannot)?;
         let lock = git::lock(&home.join(LOCK), "this session's other `--mine` command")?;
 
-        let request = SelectWork { sessions: vec![session.id], ..SelectWork::default() };
+        let request = SelectWork { sessions: vec![session.id], uncertain, ..SelectWork::default() };
         let selection = selection::fetch(&link, &git, &request)?;
         show::uncertain(&selection.uncertain);
         let files = selection.files.iter().map(|selected| &selected.file);

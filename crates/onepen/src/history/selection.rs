@@ -1,6 +1,10 @@
 //! `HEAD` with some sessions' work alone, as files and as a git index.
 
-use std::{collections::HashMap, fs, path::Path};
+use std::{
+    collections::{HashMap, HashSet},
+    fs,
+    path::Path,
+};
 
 use onepen_client::Link;
 use onepen_protocol::{
@@ -59,6 +63,16 @@ fn fetch_once(
     }
     all.files.sort_by(|a, b| a.file.path.cmp(&b.file.path));
     Ok(Some(all))
+}
+
+/// The selection for the present `HEAD`, if that has its files as its own commit does.
+pub(super) fn onto_head(git: &Git, selection: Selection) -> Option<Selection> {
+    let head = git.head()?;
+    let question = ["diff-tree", "-r", "-z", "--name-only", selection.head.as_ref()?, &head];
+    let changed = String::from_utf8(git.pipe(&question, &[]).ok()?).ok()?;
+    let changed: HashSet<_> = changed.split('\0').collect();
+    let is_apart = selection.files.iter().all(|it| !changed.contains(it.file.path.as_str()));
+    is_apart.then_some(Selection { head: Some(head), ..selection })
 }
 
 /// Those of the changed files that git stores in another form, line endings aside.

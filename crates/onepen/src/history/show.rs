@@ -86,6 +86,9 @@ pub(super) fn counts(effect: Effect, added: usize, removed: usize) -> String {
 /// One line on a session's work in a file.
 pub fn stat(file: &WorkedOn) -> String {
     let mut text = format!("{}{}", file.path, counts(file.effect, file.added, file.removed));
+    if file.uncertain {
+        text += &format!("  {WARN}uncertain{WARN:#}");
+    }
     if !file.needs.is_empty() {
         let names = list(file.needs.iter().map(|name| printable(name)));
         text += &format!("  {WARN}builds on {names}{WARN:#}");
@@ -97,7 +100,7 @@ pub fn stat(file: &WorkedOn) -> String {
 pub(super) fn uncertain(ids: &[String]) {
     if !ids.is_empty() {
         anstream::eprintln!(
-            "{WARN}Left out,{WARN:#} since another session's command may have made them: {}. `onepen diff ID` shows one.",
+            "{WARN}Left out,{WARN:#} since another session's command may have made them: {}. `onepen diff ID` shows one, and `--uncertain` takes them in.",
             list(ids.iter().map(|id| printable(id)))
         );
     }

@@ -27,12 +27,12 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let Named { workspace, change, sessions, paths } = args.subject.named()?;
+    let Named { workspace, change, sessions, paths, uncertain } = args.subject.named()?;
     if change.is_none() && sessions.is_empty() {
         missing("undo", "name a change's id, or --session NAME; `onepen log` lists both");
     }
     let (link, dry_run) = (link(workspace)?, args.dry_run);
-    let request = Undo { id: new_id(), change, sessions, paths, dry_run };
+    let request = Undo { id: new_id(), change, sessions, paths, uncertain, dry_run };
     let undone = match dry_run {
         true => link.call(&request)?,
         false => link.change(&request.id, &request, &Cancel::default())?,

@@ -5,13 +5,7 @@ use std::{
     os::unix::fs::{PermissionsExt, symlink},
 };
 
-use onepen_testkit::until;
-
 use crate::*;
-
-fn sh(tree: &Scratch, session: &str, script: &str) -> Ran {
-    tree.run(&["exec", "--session", session, "--", "sh", "-c", script])
-}
 
 fn mode(tree: &Scratch, path: &str) -> u32 {
     fs::metadata(tree.path(path)).unwrap().permissions().mode() & 0o777
@@ -101,24 +95,54 @@ fn lines_that_anothers_formatter_rewrote_are_still_committed_by_their_owner() {
 }
 
 #[test]
-fn uncertain_changes_are_listed_and_left_out() {
-    let tree = committed();
-    let mut ann = tree.mcp("ann");
-    edit(&mut ann, NOTES, "line 1", "one");
-    let wait = "touch \"$HOME/began\"; until [ -e \"$HOME/done\" ]; do sleep 0.05; done";
-    let mut slow =
-        tree.command(&["exec", "--session", "bob", "--", "sh", "-c", wait]).spawn().unwrap();
-    until("bob's command runs", || tree.home().join("began").exists());
-    sh(&tree, "ann", "echo whose > unsure.txt").ok();
-    fs::write(tree.home().join("done"), "").unwrap();
-    slow.wait().unwrap();
-    let id = tree.log(&["unsure.txt"])[0]["id"].as_str().unwrap().to_owned();
-    for args in [&["commit", "--session", "ann", "--dry-run"][..], &["undo", "--session", "ann"]] {
-        let ran = tree.run(args);
-        assert!(ran.stderr.contains("Left out") && ran.stderr.contains(&id), "{ran}");
-        assert!(!ran.ok().contains("unsure.txt"));
+fn lines_that_anothers_formatter_rewrote_or_moved_are_still_undone() {
+    for (formatter, by_id) in
+        [("s/,/, /", true), ("s/,/, /", false), ("/call/{h;d;};/line 5/G", false)]
+    {
+        let tree = committed();
+        let [mut ann, mut bob] = ann_and_bob(&tree);
+        edit(&mut ann, NOTES, "line 1\n", "line 1\ncall(alpha,beta)\n");
+        let id = newest_id(&tree);
+        edit(&mut bob, NOTES, "line 2\n", "other(gamma,delta)\nline 2\n");
+        sh(&tree, "bob", &sed(formatter, NOTES)).ok();
+        tree.run(&if by_id { vec!["undo", &id] } else { vec!["undo", "--session", "ann"] }).ok();
+        let bobs = if formatter.starts_with('s') { "gamma, delta" } else { "gamma,delta" };
+        assert_eq!(tree.read(NOTES), notes(&[(1, &format!("line 1\nother({bobs})"))]));
     }
-    assert_eq!(tree.git(&["status", "--porcelain"]), "?? unsure.txt\n");
+}
+
+#[test]
+fn an_undo_takes_no_later_edit_for_a_formatters() {
+    let tree = committed();
+    let [mut ann, mut bob] = ann_and_bob(&tree);
+    edit(&mut ann, NOTES, "line 1\n", "line 1\ncall(a,b + c)\n");
+    sh(&tree, "cat", &sed("s/,/, /", NOTES)).ok();
+    edit(&mut bob, NOTES, "b + c", "b - c");
+    refused(tree.run(&["undo", "--session", "ann"]), "VERSION_CONFLICT");
+}
+
+#[test]
+fn lines_that_anothers_command_reworded_are_committed_with_that_command_or_after_it() {
+    let tree = committed();
+    tree.write("defines.txt", "fn old_name() {}\n");
+    commit_all(&tree);
+    edit(&mut tree.mcp("ann"), NOTES, "line 1\n", "line 1\nold_name();\n");
+    let rename = [NOTES, "defines.txt"].map(|path| sed("s/old_name/new_name/", path));
+    sh(&tree, "bob", &rename.join(" && ")).ok();
+    let commit = |session| tree.run(&["commit", "--session", session, "-m", "work"]);
+    assert!(refused(commit("ann"), "VERSION_CONFLICT").contains("--session bob"));
+    commit("bob").ok();
+    commit("ann").ok();
+    assert_eq!(tree.git(&["status", "--porcelain"]), "");
+}
+
+#[test]
+fn a_file_and_a_folder_that_swapped_are_undone_once_the_way_is_clear() {
+    let tree = committed();
+    sh(&tree, "ann", "rm notes.txt; mkdir notes.txt; echo hi > notes.txt/in").ok();
+    let id = newest_id(&tree);
+    assert!(refused(tree.run(&["undo", &id]), "PATH_NOT_ALLOWED").contains("Move or delete"));
+    fs::remove_dir_all(tree.path(NOTES)).unwrap();
     tree.run(&["undo", &id]).ok();
-    assert!(!tree.exists("unsure.txt"));
+    assert_eq!(tree.read(NOTES), notes(&[]));
 }

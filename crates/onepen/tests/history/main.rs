@@ -5,6 +5,10 @@ mod commands;
 mod commit;
 mod disjoint;
 mod mine_beyond_wine;
+#[cfg(unix)]
+mod open;
+#[cfg(unix)]
+mod overlap;
 mod retention;
 mod see;
 mod undo;
@@ -62,6 +66,17 @@ fn shown(tree: &Scratch, args: &[&str]) -> String {
 /// Runs onepen as a command of this session would.
 fn run_as(tree: &Scratch, session: &str, args: &[&str]) -> Ran {
     Ran::of(tree.command(args).env("ONEPEN_SESSION", session))
+}
+
+#[cfg(unix)]
+fn sh(tree: &Scratch, session: &str, script: &str) -> Ran {
+    tree.run(&["exec", "--session", session, "--", "sh", "-c", script])
+}
+
+/// A script that rewrites a file in place, with any `sed`.
+#[cfg(unix)]
+fn sed(program: &str, path: &str) -> String {
+    format!("sed '{program}' {path} > \"$HOME/out\" && cat \"$HOME/out\" > {path}")
 }
 
 /// The message of a command that must have been refused with `code`.

@@ -10,7 +10,7 @@ use crate::{
     past::{
         LATEST,
         revert::{Obstacle, merge_bytes},
-        trail::{Hop, bytes},
+        trail::bytes,
     },
     rpc::Caller,
     writer::Plan,
@@ -54,14 +54,13 @@ impl Coordinator {
         let (old, new) = (self.blob(act.file.old).flatten(), self.blob(act.file.new).flatten());
         let on_disk = self.look(&path).ok().and_then(|target| target.blob().map(Blob::version));
         let mut hops = self.trail(&path, (LATEST, on_disk), SUSPECTS)?;
-        let seq = |hop: &Hop| hop.act.as_ref().map(|act| act.seq);
         hops.drain(
             ..hops
                 .iter()
-                .rposition(|hop| seq(hop).is_some_and(|seq| seq <= act.seq))
+                .rposition(|hop| hop.seq().is_some_and(|seq| seq <= act.seq))
                 .map_or(0, |at| at + 1),
         );
-        hops.retain(|hop| scope.acts.iter().all(|(own, _)| Some(own.seq) != seq(hop)));
+        hops.retain(|hop| scope.acts.iter().all(|(own, _)| Some(own.seq) != hop.seq()));
         let merges_with = |version| {
             let sides = bytes(&new).zip(bytes(&old)).zip(self.blob(version).flatten());
             sides.is_some_and(|((new, old), onto)| {

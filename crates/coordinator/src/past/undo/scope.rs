@@ -13,6 +13,7 @@ use crate::{
     },
     past::{
         UNDO, is_within,
+        open::Open,
         trail::{MOVES, absorb_put_back},
     },
 };
@@ -80,19 +81,38 @@ impl Coordinator {
         &self,
         family: &[String],
         paths: &[WorkspacePath],
+        with_uncertain: bool,
     ) -> Result<Scope, Refusal> {
         self.trace_until(None)?;
+        self.notice_commits()?;
         let is_mine = |session: &str| family.iter().any(|id| id == session);
         let mut touched = BTreeSet::new();
         for session in family {
             touched.extend(self.journal.read(|db| lineage::paths_of(db, session))?);
         }
-        let (mut heads, mut mine) = (self.head_files(), Vec::new());
+        let (mut open, mut found) = (Open::new(self, &is_mine), BTreeMap::new());
         for path in &touched {
-            let acts = self.uncommitted_acts(path, &mut heads, &is_mine, MOVES / 8)?;
-            mine.extend(
-                acts.into_iter().filter(|act| is_mine(&act.session) && is_named(paths, act)),
-            );
+            for act in open.at(path, MOVES / 8)?.into_iter().filter(|act| is_mine(&act.session)) {
+                found.insert((act.seq, act.file.path.clone()), act);
+            }
+        }
+        let by_name = found.keys().cloned().collect();
+        self.each_worked_file(
+            |_| true,
+            |file| {
+                for act in open.behind(&file, &by_name)? {
+                    found.entry((act.seq, act.file.path.clone())).or_insert(act);
+                }
+                Ok(())
+            },
+        )?;
+        let mut mine = Vec::new();
+        for act in found.into_values() {
+            if is_named(paths, &act)
+                || self.later_names(&act)?.iter().any(|name| is_within(paths, name))
+            {
+                mine.push(act);
+            }
         }
         let own: BTreeSet<_> = mine.iter().map(|act| act.seq).collect();
         let (mut acts, mut uncertain) = (Vec::new(), BTreeMap::new());
@@ -105,7 +125,9 @@ impl Coordinator {
             })?;
             match is_void {
                 true => {}
-                false if act.kind == UNCERTAIN => drop(uncertain.insert(act.seq, act.id)),
+                false if act.kind == UNCERTAIN && !with_uncertain => {
+                    drop(uncertain.insert(act.seq, act.id))
+                }
                 false => acts.push(act),
             }
         }
@@ -116,17 +138,21 @@ impl Coordinator {
         acts.sort_by_key(|act| std::cmp::Reverse(act.seq));
         let mut scope = Scope { acts: Vec::new(), uncertain };
         for act in acts {
-            let (mut later, mut seq) = (Vec::new(), act.seq);
-            while later.len() < MOVES
-                && let path = later.last().unwrap_or(&act.file.path)
-                && let Some(moved) =
-                    self.journal.read(|db| lineage::after(db, "source", path, seq))?
-            {
-                seq = moved.seq;
-                later.push(moved.file.path);
-            }
+            let later = self.later_names(&act)?;
             scope.acts.push((act, later));
         }
         Ok(scope)
+    }
+
+    fn later_names(&self, act: &Act) -> Result<Vec<WorkspacePath>, Refusal> {
+        let (mut later, mut seq) = (Vec::new(), act.seq);
+        while later.len() < MOVES
+            && let path = later.last().unwrap_or(&act.file.path)
+            && let Some(moved) = self.journal.read(|db| lineage::after(db, "source", path, seq))?
+        {
+            seq = moved.seq;
+            later.push(moved.file.path);
+        }
+        Ok(later)
     }
 }
