@@ -6,7 +6,7 @@ import { Agent } from "../lib/agent.mjs";
 import { Peer } from "../lib/peer.mjs";
 import { until } from "../lib/process.mjs";
 import { LINES, keepsThePromises, otherServer, steps } from "../lib/promises.mjs";
-import { Scratch } from "../lib/scratch.mjs";
+import { ONEPEN, Scratch } from "../lib/scratch.mjs";
 import { claude } from "./dialect.mjs";
 
 const ACCEPT = ["--permission-mode", "acceptEdits", "--allowedTools", "Bash"];
@@ -135,6 +135,20 @@ test("setup leaves a tracked list of servers alone, and run adds no second guard
     assert.equal(JSON.stringify((await agent.request()).body).match(/share this checkout through onepen/g).length, 1);
     await agent.edit("a.txt", word, "changed");
     assert.doesNotMatch(scratch.read("a.txt"), new RegExp(word));
+    await agent.finish();
+  }
+});
+
+test("Claude Code is guarded below the root, and in a linked worktree", async (t) => {
+  const scratch = await Scratch.create(t, { "sub/a.txt": LINES });
+  const [sub, linked] = [path.join(scratch.root, "sub"), path.join(scratch.base, "linked")];
+  await scratch.git("worktree", "add", linked);
+  for (const cwd of [scratch.root, linked]) await scratch.ok(ONEPEN, ["setup", "claude"], { cwd });
+  for (const [cwd, bare] of [[sub, false], [sub, true], [linked, true]]) {
+    const agent = await Agent.start(t, claude, scratch, { cwd, bare });
+    const file = path.join(cwd, `${bare}.txt`);
+    assert.match(await agent.call(...claude.write(file, "past\n")), /UNMEDIATED_WRITE_DENIED/);
+    assert.match(await agent.onepen("write", { file_path: file, content: "through\n" }), /Created/);
     await agent.finish();
   }
 });
