@@ -90,12 +90,8 @@ fn objection(arguments: &[OsString]) -> Option<[String; 2]> {
     let mut files = Some(guarded.files).filter(|files| !files.is_empty())?;
 
     let (act, taken, instead) = match intent {
-        Intent::Switch { unless_path } => {
-            let is_tracked =
-                |target: String| ask(&["ls-files", "--error-unmatch", "--"], &[target]).is_some();
-            if unless_path
-                .is_some_and(|target| folder.join(&target).is_file() || is_tracked(target))
-            {
+        Intent::Switch { target } => {
+            if target.is_some_and(|target| !is_elsewhere(&target, |question| ask(question, &[]))) {
                 return None;
             }
             let instead = "Use a tree of your own (`git worktree add ../NAME BRANCH`), or ask them to commit first.";
@@ -114,12 +110,15 @@ fn objection(arguments: &[OsString]) -> Option<[String; 2]> {
             let instead = "Stash only your own files (`git stash push -- PATHS`), or pull with `git pull --rebase --autostash`.";
             ("stash", Some(taken), instead.to_owned())
         }
-        Intent::Commit { all, paths } => {
-            let taken = match all || !paths.is_empty() {
-                true => differing(&["HEAD"], &paths)?,
+        Intent::Commit { all, include, paths } => {
+            let (mut taken, names_files) = (BTreeSet::new(), all || !paths.is_empty());
+            if names_files {
+                taken.extend(differing(&["HEAD"], &paths)?);
+            }
+            if include || !names_files {
                 // A file of which only a part is staged may hold the caller's lines alone.
-                false => &differing(&["--cached"], &[])? - &differing(&[], &[])?,
-            };
+                taken.extend(&differing(&["--cached"], &[])? - &differing(&[], &[])?);
+            }
             let session = name.as_deref().unwrap_or("NAME");
             let instead = format!(
                 "Commit your own lines with `onepen commit --session {session} -m TEXT`, or name only your own files."
@@ -133,6 +132,19 @@ fn objection(arguments: &[OsString]) -> Option<[String; 2]> {
         name_files(&files)
     );
     (!files.is_empty()).then_some([refused, instead])
+}
+
+/// Whether a name stands for another branch, be it only a remote's so far, or for a commit.
+fn is_elsewhere(target: &str, ask: impl Fn(&[&str]) -> Option<String>) -> bool {
+    let target = if target == "-" { "@{-1}" } else { target };
+    let resolve = |name: &str| ask(&["rev-parse", "-q", "--verify", "--symbolic-full-name", name]);
+    match resolve(target) {
+        Some(name) => Some(name) != resolve("HEAD"),
+        // A target with a wildcard is a pattern of paths.
+        None if target.contains(['*', '?', '[']) => false,
+        None => ask(&["for-each-ref", "--format=%(refname)", &format!("refs/remotes/*/{target}")])
+            .is_some_and(|found| !found.is_empty()),
+    }
 }
 
 fn name_files(files: &[GuardedFile]) -> String {

@@ -51,3 +51,24 @@ fn another_repository_is_left_alone() {
     quiet(team.bob("echo more >> ../side/src/lib.rs && git -C ../side commit -qam More"));
     team.assert_work_is_there();
 }
+
+#[test]
+fn only_a_checkout_that_leaves_the_branch_is_a_switch() {
+    let team = Team::new();
+    team.tree.git(&["update-ref", "refs/remotes/origin/theirs", "HEAD"]);
+    quiet(team.bob("git checkout -q main && git switch -q main && git checkout -q HEAD"));
+    let typo = team.bob("git checkout nosuch.txt");
+    assert!(typo.stderr.contains("nosuch.txt") && !typo.stderr.contains("onepen:"), "{typo}");
+    for script in ["git checkout theirs", "git switch -d main", "git checkout HEAD~0"] {
+        assert!(team.bob(script).stderr.contains("git was not run"), "{script}");
+    }
+}
+
+#[test]
+fn a_commit_that_includes_anothers_staged_file_is_refused() {
+    let team = Team::new();
+    team.tree.git(&["add", LIB]);
+    let ran = team.bob("echo more >> README && git commit -qim More README");
+    assert!(ran.stderr.contains("git was not run"), "{ran}");
+    quiet(team.bob("git commit -qm More README"));
+}

@@ -2,6 +2,9 @@
 
 use std::ffi::OsString;
 
+/// The flags with which `checkout` or `switch` leaves the branch, whatever else they name.
+const LEAVING: &[&str] = &["b", "B", "c", "C", "d", "create", "force-create", "orphan", "detach"];
+
 #[derive(Debug, PartialEq, Eq)]
 pub enum Intent {
     Stash {
@@ -9,12 +12,14 @@ pub enum Intent {
         untracked: bool,
         paths: Vec<String>,
     },
-    /// `git checkout NAME` is no switch if git tracks a path of that name.
     Switch {
-        unless_path: Option<String>,
+        /// A name that may also be a path, the current branch, or nothing that git knows.
+        target: Option<String>,
     },
     Commit {
         all: bool,
+        /// What is staged goes in beside the paths.
+        include: bool,
         paths: Vec<String>,
     },
 }
@@ -120,15 +125,17 @@ impl Invocation {
                     _ => given.words.iter().skip(1).chain(&given.paths).cloned().collect(),
                 },
             },
-            ("switch", _) => Intent::Switch { unless_path: None },
-            ("checkout", _) if given.has(&["b", "B", "orphan", "detach"]) => {
-                Intent::Switch { unless_path: None }
+            ("switch", [target]) if !given.has(LEAVING) => {
+                Intent::Switch { target: Some((*target).to_owned()) }
             }
-            ("checkout", [target]) if given.paths.is_empty() && *target != "HEAD" => {
-                Intent::Switch { unless_path: Some((*target).to_owned()) }
+            ("switch", _) => Intent::Switch { target: None },
+            ("checkout", _) if given.has(LEAVING) => Intent::Switch { target: None },
+            ("checkout", [target]) if given.paths.is_empty() => {
+                Intent::Switch { target: Some((*target).to_owned()) }
             }
             ("commit", _) => Intent::Commit {
                 all: given.has(&["a", "all"]),
+                include: given.has(&["i", "include"]),
                 paths: [given.words, given.paths].concat(),
             },
             _ => return None,
@@ -147,11 +154,11 @@ mod tests {
         for (line, intent) in [
             (
                 "-C sub -c a=b commit -am text",
-                Some(Intent::Commit { all: true, paths: paths(&[]) }),
+                Some(Intent::Commit { all: true, include: false, paths: paths(&[]) }),
             ),
             (
                 "commit -mall --author x a -- -b",
-                Some(Intent::Commit { all: false, paths: paths(&["a", "-b"]) }),
+                Some(Intent::Commit { all: false, include: false, paths: paths(&["a", "-b"]) }),
             ),
             ("commit --dry-run -a", None),
             (
@@ -163,8 +170,8 @@ mod tests {
                 Some(Intent::Stash { staged: false, untracked: false, paths: paths(&["a"]) }),
             ),
             ("stash pop", None),
-            ("checkout -b topic", Some(Intent::Switch { unless_path: None })),
-            ("checkout -", Some(Intent::Switch { unless_path: Some("-".into()) })),
+            ("checkout -b topic", Some(Intent::Switch { target: None })),
+            ("checkout -", Some(Intent::Switch { target: Some("-".into()) })),
             ("checkout main -- a", None),
             ("status", None),
         ] {
