@@ -12,6 +12,7 @@ mod people;
 mod put_back;
 mod report;
 mod ruling;
+mod shelf;
 mod store;
 mod survey;
 mod touch;
@@ -180,7 +181,7 @@ impl Coordinator {
             (self.clock.now(), self.clock.wall()),
         );
         command.attach(caller.connection);
-        self.save_command(&command, false)?;
+        self.save_command(&command, command.background)?;
         floor.admit(command);
         self.commands.admitted.fetch_add(1, Ordering::SeqCst);
         self.floor_changed(&floor);

@@ -85,6 +85,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         id: new_id(),
         label: args.label.unwrap_or_else(|| words.join(" ")),
         alone: args.alone,
+        background: args.mine,
         detached: false,
         inside: env::var(COMMAND_VARIABLE).ok(),
     };

@@ -26,6 +26,9 @@ pub struct BeginCommand {
     /// Keeps every other session's commands out, and never becomes background.
     #[serde(default)]
     pub alone: bool,
+    /// It runs outside the tree, so it takes no turn and is background from the start.
+    #[serde(default)]
+    pub background: bool,
     /// The command outlives this connection, as between two hooks. Otherwise a connection that
     /// closes ends the command, which is then settled.
     #[serde(default)]

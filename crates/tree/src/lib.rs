@@ -34,6 +34,8 @@ pub struct Stamp(pub i64);
 impl Stamp {
     /// Vouches for nothing.
     pub const UNSURE: Self = Self(0);
+    /// Marks a file that is remembered, though its folder has become a work tree of its own.
+    pub const OUT_OF_REACH: Self = Self(2);
 
     fn of(metadata: &fs::Metadata) -> Self {
         let mix = |hash: i64, part: i64| {
@@ -106,6 +108,10 @@ pub struct Tree {
     /// Accepted files that are still there, but have become ignored or another tree's.
     departed: Vec<String>,
     nested: BTreeSet<String>,
+    /// The files and folders that are there, and that the walk passes by as ignored or nested.
+    skipped: BTreeSet<String>,
+    /// Suspects that were skipped until now.
+    revealed: BTreeSet<String>,
     rules: Rules,
     /// Without one, every look is a full scan.
     watcher: Option<Watcher>,
@@ -123,6 +129,8 @@ impl Tree {
             pinned: BTreeSet::new(),
             departed: Vec::new(),
             nested: BTreeSet::new(),
+            skipped: BTreeSet::new(),
+            revealed: BTreeSet::new(),
             rules: Rules::new(root, git_dir),
             watcher: watch.then(Watcher::new).flatten(),
             scanned: false,
@@ -161,6 +169,19 @@ impl Tree {
         self.departed.drain(..).filter_map(|path| WorkspacePath::parse(&path).ok()).collect()
     }
 
+    /// Whether a file that was never accepted lay out of sight, and so need not be new.
+    pub fn was_hidden(&self, path: &str) -> bool {
+        self.revealed.contains(path)
+            || (!self.files.contains_key(path)
+                && !self.pinned.contains(path)
+                && is_within(&self.skipped, path))
+    }
+
+    /// Whether a path lies in a work tree inside this one.
+    pub fn is_nested(&self, path: &str) -> bool {
+        is_within(&self.nested, path)
+    }
+
     /// The work trees inside this one.
     pub fn nested(&self) -> Vec<WorkspacePath> {
         self.nested.iter().filter_map(|path| WorkspacePath::parse(path).ok()).collect()
@@ -169,6 +190,7 @@ impl Tree {
     /// Says that the caller knows the file with this stamp, or knows that there is none.
     pub fn accept(&mut self, path: &str, stamp: Option<Stamp>) {
         self.suspects.remove(path);
+        self.revealed.remove(path);
         match stamp {
             Some(stamp) => self.files.insert(path.into(), stamp),
             None => self.files.remove(path),
@@ -181,8 +203,17 @@ impl Tree {
     }
 
     pub fn pin(&mut self, path: &str) {
+        if self.was_hidden(path) && Stamp::at(&self.root.join(path)).is_some() {
+            self.revealed.insert(path.to_owned());
+        }
         self.pinned.insert(path.to_owned());
     }
+}
+
+/// Whether a path, or a folder above it, is one of these.
+fn is_within(paths: &BTreeSet<String>, path: &str) -> bool {
+    std::iter::successors(Some(path), |at| at.rsplit_once('/').map(|(above, _)| above))
+        .any(|at| paths.contains(at))
 }
 
 fn parent(path: &str) -> &str {

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, fs, io, ops::Bound};
 
-use crate::{Stamp, Tree, join, parent};
+use crate::{Stamp, Tree, is_within, join, parent};
 
 /// A name in a watched folder that was made, written, moved or removed.
 pub(crate) type News = BTreeSet<String>;
@@ -37,9 +37,17 @@ impl Tree {
             }
         }
         for (path, is_file) in files {
+            if is_file {
+                self.skipped.remove(path);
+            }
             if self.files.contains_key(path.as_str()) || (is_file && self.rules.admits(path, false))
             {
                 self.suspects.insert(path.clone());
+            } else if is_file && self.rules.has_entered(parent(path)) {
+                self.skipped.insert(path.clone());
+            } else if !folders.contains(path.as_str()) && Stamp::at(&self.root.join(path)).is_none()
+            {
+                self.skipped.remove(path);
             }
         }
     }
@@ -54,6 +62,14 @@ impl Tree {
         };
         self.rules.leave(folder);
         self.nested.retain(|path| !is_below(path));
+        let mut skipped: BTreeSet<_> = match folder {
+            "" => std::mem::take(&mut self.skipped),
+            // "0" is the character after "/".
+            _ => {
+                self.skipped.extract_if(join(folder, "")..format!("{folder}0"), |_| true).collect()
+            }
+        };
+        skipped.extend(self.skipped.take(folder));
         // A suspect that was never accepted is found again, unless it is ignored by now.
         let unaccepted: Vec<_> = (self.suspects.range(folder.to_owned()..))
             .take_while(|path| path.starts_with(folder))
@@ -74,9 +90,11 @@ impl Tree {
         let mut queue = Vec::new();
         if folder.is_empty() || (self.rules.admits(folder, true) && is_folder()) {
             queue.push(folder.to_owned());
+        } else if self.rules.has_entered(parent(folder)) && is_folder() {
+            self.skipped.insert(folder.to_owned());
         }
         while let Some(next) = queue.pop() {
-            match self.list(&next, &mut queue, &mut seen) {
+            match self.list(&next, &skipped, &mut queue, &mut seen) {
                 Err(error) if error.kind() != io::ErrorKind::NotFound => {
                     unreadable.push(join(&next, ""))
                 }
@@ -84,6 +102,9 @@ impl Tree {
             }
         }
         seen.sort_unstable();
+        for path in unaccepted.iter().filter(|path| !self.suspects.contains(*path)) {
+            self.revealed.remove(path);
+        }
 
         let prefix = join(folder, "");
         let missed: Vec<String> = (self
@@ -122,9 +143,11 @@ impl Tree {
             && (self.nested.contains(first_skipped) || !self.rules.admits(first_skipped, is_folder))
     }
 
+    /// `skipped` is what the last walk passed by.
     fn list(
         &mut self,
         folder: &str,
+        skipped: &BTreeSet<String>,
         queue: &mut Vec<String>,
         seen: &mut Vec<usize>,
     ) -> io::Result<()> {
@@ -139,6 +162,7 @@ impl Tree {
         let has = |wanted: &str| entries.iter().any(|(name, _)| name == wanted);
         if !folder.is_empty() && has(".git") {
             self.nested.insert(folder.to_owned());
+            self.skipped.insert(folder.to_owned());
             return Ok(());
         }
         self.rules.enter(folder, has(".gitignore"));
@@ -146,14 +170,19 @@ impl Tree {
         for (name, entry) in &entries {
             let (Some(name), Ok(kind)) = (name.to_str(), entry.file_type()) else { continue };
             let path = join(folder, name);
-            if is_private(name) || rules.ignores(&path, kind.is_dir()) {
+            if is_private(name) {
                 continue;
             }
-            if kind.is_dir() {
+            if rules.ignores(&path, kind.is_dir()) {
+                self.skipped.insert(path);
+            } else if kind.is_dir() {
                 queue.push(path);
             } else if kind.is_file() || kind.is_symlink() {
                 let known = self.files.get_key_value(path.as_str());
                 seen.extend(known.map(|(key, _)| key.as_ptr().addr()));
+                if known.is_none() && is_within(skipped, &path) && !self.pinned.contains(&path) {
+                    self.revealed.insert(path.clone());
+                }
                 if known.is_none_or(|(_, stamp)| {
                     !entry.metadata().is_ok_and(|now| Stamp::of(&now) == *stamp)
                 }) {

@@ -51,6 +51,7 @@ impl Work {
                 let origin = if self.pieces.is_empty() { Some(old.digest()) } else { self.origin };
                 Self {
                     presence: self.presence.clone(),
+                    mover: self.mover.clone(),
                     mode: self.mode.clone(),
                     pieces: self.carry_pieces(&old, &new, author),
                     origin: origin.filter(|_| author.owner().is_some()),
@@ -68,6 +69,23 @@ impl Work {
     /// so those that were nobody's become the mover's.
     pub fn moved(self, text: &[u8], owner: Option<&Owner>) -> Self {
         let mut work = Self::made(Lines::new(text).count(), owner);
+        work.overlay(self);
+        work
+    }
+
+    /// As [`moved`](Self::moved), given what `HEAD` has under the old path. Uncommitted lines that
+    /// were nobody's stay so.
+    pub fn moved_from(self, head: Option<&[u8]>, text: &[u8], owner: Option<&Owner>) -> Self {
+        let mut unowned = self.parts(head.unwrap_or_default(), text);
+        unowned.retain(|part| part.owner.is_none());
+        let lines = Lines::new(text).count();
+        let mut work = Self::made(lines, owner);
+        let mut held = holders(&work.pieces, lines);
+        unowned.iter().for_each(|part| held[part.added.clone()].fill(None));
+        work.pieces = assemble(&work.pieces, &held, Vec::new());
+        if head.is_none() || unowned.iter().any(|part| !part.removed.is_empty()) {
+            work.mover = work.presence.take().filter(|_| self.presence.is_none());
+        }
         work.overlay(self);
         work
     }
@@ -92,6 +110,8 @@ impl Work {
         let is_authors = |index: usize| {
             author.owner().is_some_and(|owner| owner.session == self.pieces[index].owner.session)
         };
+        // A command that may be another's takes no more from its own session than from a peer.
+        let is_uncertain = author.owner().is_some_and(|owner| owner.uncertain);
 
         let mut pieces = self.pieces.clone();
         let mut after = Vec::with_capacity(new.count());
@@ -114,7 +134,9 @@ impl Work {
                 // Layout between two lines of one piece is part of that piece.
                 _ if is_layout && from.is_empty() => (after.last().copied().flatten())
                     .filter(|above| before.get(at) == Some(&Some(*above))),
-                _ => (stayed.filter_map(|line| before[line]).find(|index| !is_authors(*index)))
+                _ => (stayed.filter_map(|line| before[line]))
+                    .filter(|index| is_uncertain || !is_authors(*index))
+                    .min_by_key(|index| is_authors(*index))
                     .filter(|_| is_in_place(&comparison, from, to, author)),
             };
             if let Some(heir) = heir.filter(|_| to.is_empty() && other_half.is_some()) {

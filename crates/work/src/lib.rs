@@ -14,6 +14,7 @@ mod judge;
 mod lines;
 mod parts;
 mod rebase;
+mod returned;
 
 use std::ops::Range;
 
@@ -42,6 +43,10 @@ pub struct Owner {
 pub struct Work {
     /// Who made the file or, if it is absent, who deleted it.
     pub presence: Option<Owner>,
+    /// Who moved a file that is not theirs to commit: an untracked one, or one in which
+    /// committed lines are gone that no session removed. It guards the file as `presence` would.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    mover: Option<Owner>,
     /// Who changed its mode.
     pub mode: Option<Owner>,
     /// In order, and none overlaps another.
@@ -69,7 +74,8 @@ impl Work {
 
     /// Every owner, some of them many times.
     pub fn owners(&self) -> impl Iterator<Item = &Owner> {
-        self.pieces.iter().map(|piece| &piece.owner).chain(&self.presence).chain(&self.mode)
+        let of_lines = self.pieces.iter().map(|piece| &piece.owner);
+        of_lines.chain(&self.presence).chain(&self.mover).chain(&self.mode)
     }
 
     /// Ends the work of the owners that `keep` does not pick.
@@ -77,6 +83,7 @@ impl Work {
         self.origin.take_if(|_| !self.pieces.iter().all(|piece| keep(&piece.owner)));
         self.pieces.retain(|piece| keep(&piece.owner));
         self.presence.take_if(|owner| !keep(owner));
+        self.mover.take_if(|owner| !keep(owner));
         self.mode.take_if(|owner| !keep(owner));
     }
 
@@ -103,6 +110,7 @@ impl Work {
         self.pieces = assemble(&all, &holders, removals);
         self.origin = None;
         self.presence = other.presence.or(self.presence.take());
+        self.mover = other.mover.or(self.mover.take());
         self.mode = other.mode.or(self.mode.take());
     }
 }

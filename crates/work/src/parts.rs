@@ -40,7 +40,8 @@ impl Work {
     /// owner is the caller's to end.
     pub fn uncommitted(&self, head: Option<&[u8]>, text: Option<&[u8]>) -> Self {
         let presence = self.presence.clone().filter(|_| head.is_some() != text.is_some());
-        let mut work = Self { presence, mode: self.mode.clone(), ..Self::default() };
+        let mover = self.mover.clone().filter(|_| head.is_none() && text.is_some());
+        let mut work = Self { presence, mover, mode: self.mode.clone(), ..Self::default() };
         match (head, text) {
             (None, Some(_)) => work.pieces.clone_from(&self.pieces),
             (Some(head), Some(text)) if !self.pieces.is_empty() => {

@@ -6,7 +6,7 @@ use onepen_protocol::{Refusal, WorkspacePath};
 use onepen_tree::{Committed, Git, Probe, Stamp};
 use onepen_work::Work;
 
-use super::{Touch, ledger::Commits, people::People, store, survey::Occasion};
+use super::{Touch, ledger::Commits, people::People, shelf, store, survey::Occasion};
 use crate::{
     Coordinator,
     journal::{self, Db, Survives, contents, contents::Blob, execute},
@@ -48,6 +48,7 @@ pub(crate) fn let_go(db: &Db, path: &WorkspacePath, is_ignored: bool) -> journal
     let known = store::known(db, path)?;
     let stamp = known.stamp.filter(|_| !is_ignored).map(|_| Stamp::UNSURE);
     store::set_known(db, path, &store::Known { stamp, ..store::Known::default() }, 0)?;
+    shelf::clear(db, path)?;
     execute(db, "DELETE FROM parked WHERE path = ?", [path.as_str()])
 }
 

@@ -66,12 +66,12 @@ impl Command {
         Self {
             key,
             name: name.to_owned(),
+            background: begin.background,
             begin,
             seq,
             started: wall,
             stamped: onepen_tree::now(),
             outcome: Outcome::default(),
-            background: false,
             was: (Duration::ZERO, now),
             connections: Vec::new(),
             deadline: None,
@@ -207,6 +207,9 @@ impl Floor {
         begin: &BeginCommand,
         now: Duration,
     ) -> Option<(Vec<CommandInfo>, Duration)> {
+        if begin.background {
+            return None;
+        }
         let outer =
             self.foreground().find(|command| begin.inside.as_ref() == Some(&command.key.id));
         let (is_inside, outer) = (outer.is_some(), outer.map(|command| command.key.clone()));

@@ -19,6 +19,7 @@ use onepen_work::{Author, Owner, Work, likeness};
 use parking_lot::MutexGuard;
 
 use super::{
+    custody::HeadFiles,
     floor::Floor,
     store::{self, Known, MODE_UNKNOWN, State},
 };
@@ -103,10 +104,10 @@ impl Coordinator {
             let steps =
                 self.journal.read(|db| store::steps_after(db, ledger.event, EVENTS_PER_STEP))?;
             let Some(event) = steps.last().map(|step| step.event) else { break };
-            let mut rows = BTreeMap::new();
+            let (mut rows, mut heads) = (BTreeMap::new(), None);
             for owner in steps.iter().filter_map(|step| step.change.as_ref()) {
                 for file in self.journal.read(|db| changes::files(db, owner.seq))? {
-                    self.trace(owner, &file, &mut rows)?;
+                    self.trace(owner, &file, &mut rows, &mut heads)?;
                 }
             }
             ledger.touched.extend(rows.keys().cloned());
@@ -134,6 +135,7 @@ impl Coordinator {
         author: &Owner,
         file: &FileRow,
         rows: &mut BTreeMap<WorkspacePath, (Known, u64)>,
+        heads: &mut Option<HeadFiles>,
     ) -> Result<(), Refusal> {
         if matches!(file.effect, None | Some(Effect::Unchanged)) {
             return Ok(());
@@ -145,20 +147,17 @@ impl Coordinator {
         };
         let owner =
             Some(author).filter(|author| ![PERSON, OUTSIDE].contains(&author.session.as_str()));
-        let carried = || {
-            let (old, new, last) = (
-                self.text(file.old)?,
-                self.text(file.new)?,
-                known.state.map(|state| state.version),
-            );
-            let mut work = known.work.clone();
-            if last != file.old && !work.is_empty() {
-                work = work.carry(bytes(&self.text(last)?), bytes(&old), Author::Outside);
+        let mut work = Work::default();
+        if !self.is_nobodys(&file.path)
+            && let Some((old, new)) = self.text(file.old).zip(self.text(file.new))
+        {
+            work = self.work_as_found(from, known, &old)?;
+            work = work.carry(bytes(&old), bytes(&new), Author::Tool(owner));
+            if let Some((source, text)) = file.source.as_ref().zip(bytes(&new)) {
+                let head = heads.get_or_insert_with(|| self.head_files()).get(source);
+                work = self.moved(work, (source, &head), text, owner);
             }
-            let work = work.carry(bytes(&old), bytes(&new), Author::Tool(owner));
-            Some(if file.source.is_some() { work.moved(bytes(&new)?, owner) } else { work })
-        };
-        let work = if self.is_nobodys(&file.path) { None } else { carried() };
+        }
         if file.source.is_some() {
             rows.insert(
                 from.clone(),
@@ -167,14 +166,48 @@ impl Coordinator {
         }
         let state =
             file.new.map(|version| State { version, mode: file.new_mode.unwrap_or(MODE_UNKNOWN) });
-        let known = Known {
-            state,
-            stamp: state.map(|_| Stamp::UNSURE),
-            written: true,
-            work: work.unwrap_or_default(),
-        };
+        let known = Known { state, stamp: state.map(|_| Stamp::UNSURE), written: true, work };
         rows.insert(file.path.clone(), (known, author.seq));
         Ok(())
+    }
+
+    /// The work in the version that a tool call found, which an outside program may have left.
+    fn work_as_found(
+        &self,
+        path: &WorkspacePath,
+        known: Known,
+        found: &Option<Blob>,
+    ) -> Result<Work, Refusal> {
+        let last = known.state.map(|state| state.version);
+        if last == found.as_ref().map(Blob::version) {
+            return Ok(known.work);
+        }
+        let Some(last) = self.text(last) else { return Ok(Work::default()) };
+        let mut work = known.work.carry(bytes(&last), bytes(found), Author::Outside);
+        if let Some(returned) = self.unshelve(path, bytes(&last), bytes(found))? {
+            work.overlay(returned);
+        }
+        self.shelve(path, &known.work, last.as_ref(), bytes(found))?;
+        Ok(work)
+    }
+
+    /// The work in `text` after `mover` has moved it away from a path, of which `HEAD` has `head`.
+    pub(crate) fn moved(
+        &self,
+        work: Work,
+        (source, head): (&WorkspacePath, &Committed),
+        text: &[u8],
+        mover: Option<&Owner>,
+    ) -> Work {
+        let is_comparable = || match head {
+            Committed::Absent => self.is_in_git(),
+            Committed::Bytes(head) => likeness(head, text) >= 0.5 || !self.is_filtered(source),
+            Committed::Unknown => false,
+        };
+        match head.bytes() != Some(text) && is_comparable() {
+            true => work.moved_from(head.bytes(), text, mover),
+            false => work.moved(text, mover),
+        }
     }
 
     /// Ends the work that has reached `HEAD`. `whole` says that every file has been read by now.

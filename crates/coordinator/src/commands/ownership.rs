@@ -35,18 +35,23 @@ impl Coordinator {
         mut each: impl FnMut(WorkedFile) -> Result<(), Refusal>,
     ) -> Result<Option<String>, Refusal> {
         drop(self.catch_up_ledger(None)?);
-        let mut paths = self.journal.read(store::paths_with_work)?;
+        let mut paths = self.shelved_paths()?;
+        paths.retain(|path| !self.surroundings.is_ignored(path));
+        paths.extend(self.journal.read(store::paths_with_work)?);
         paths.retain(wanted);
         if self.commands.root.is_some() {
             self.survey(
                 &mut self.commands.floor.lock(),
-                paths.clone(),
+                paths.iter().cloned().collect(),
                 Occasion::Touch(Touch::Read),
             )?;
         }
         let (commit, mut commits) = (self.commands.ask_git(Git::head), self.commits());
         for path in paths {
             let known = self.journal.read(|db| store::known(db, &path))?;
+            if known.work.is_empty() {
+                continue;
+            }
             let Some(text) = self.text(known.state.map(|state| state.version)) else { continue };
             let mode =
                 known.state.map(|state| state.mode).filter(|mode| *mode != store::MODE_UNKNOWN);

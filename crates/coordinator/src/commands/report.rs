@@ -2,11 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use onepen_protocol::{
-    WorkspacePath,
-    command::{FOREGROUND, Settled},
-    printable,
-};
+use onepen_protocol::{WorkspacePath, command::Settled, printable};
 use serde::{Deserialize, Serialize};
 
 /// How many files a line names.
@@ -40,6 +36,8 @@ pub(super) enum Topic {
     Displaced,
     /// It held work, and has become too large or unreadable.
     Unreadable,
+    /// It held their work, and its folder has become a work tree of its own.
+    Nested(String),
 }
 
 impl Topic {
@@ -70,8 +68,7 @@ impl Topic {
                 "this command dropped {owner}'s uncommitted work in {files}, which is no longer guarded{undo}."
             ),
             Self::DroppedLate { owner, change } => format!(
-                "{owner}'s uncommitted work in {files} was dropped after this command's first {} s, so it was not put back. If this command did that, run `onepen undo {change}`.",
-                FOREGROUND.as_secs()
+                "{owner}'s uncommitted work in {files} was dropped while this command ran in the background, so it was not put back. If this command did that, run `onepen undo {change}`."
             ),
             Self::DroppedUnowned => format!(
                 "this command dropped uncommitted changes in {files} that are no session's, and may be the user's{undo}."
@@ -81,6 +78,9 @@ impl Topic {
             ),
             Self::Unreadable => format!(
                 "{files} held another session's uncommitted work, and is now too large or unreadable. Remove what is there, and the work is put back."
+            ),
+            Self::Nested(owner) => format!(
+                "this command changed {files}, with {owner}'s uncommitted work, and made a `.git` above. Remove that `.git`, and any of the work that was dropped is put back."
             ),
             Self::Displaced => format!(
                 "a tool call changed {files} while this command was writing there. Check that the command's change is still in place."
@@ -114,6 +114,9 @@ impl Topic {
             Self::Dropped(_) | Self::NotPutBack(_) => format!(
                 "{actor} dropped your uncommitted work in {path}. `onepen undo {change}` takes that change back."
             ),
+            Self::Nested(_) => format!(
+                "{actor} changed {path}, and made a `.git` above. Your uncommitted work there is checked when that is removed."
+            ),
             Self::GuardSetting
             | Self::DroppedLate { .. }
             | Self::DroppedUnowned
@@ -140,8 +143,8 @@ pub(super) struct Outcome {
 
 impl Outcome {
     pub(super) fn add(&mut self, topic: Topic, path: &WorkspacePath) {
-        self.overruled |=
-            topic.is_put_back() || matches!(topic, Topic::NotPutBack(_) | Topic::Unreadable);
+        self.overruled |= topic.is_put_back()
+            || matches!(topic, Topic::NotPutBack(_) | Topic::Unreadable | Topic::Nested(_));
         let has_room = self.topics.len() < TOPICS;
         match self.topics.iter_mut().find(|(other, ..)| *other == topic) {
             Some((_, named, _)) if named.len() < FILES_NAMED => drop(named.insert(path.clone())),

@@ -8,7 +8,7 @@ mod work;
 use std::collections::{BTreeSet, HashSet};
 
 use onepen_protocol::{Refusal, WallMs, WorkspacePath, records::PERSON};
-use onepen_tree::Committed;
+use onepen_tree::{Committed, Git};
 use onepen_work::{Author, Owner, Work};
 use work::{File, Trial};
 
@@ -19,7 +19,7 @@ use super::{
     people::People,
     report::Topic,
     store::{self, Parcel, State},
-    survey::Change,
+    survey::{Change, Occasion},
 };
 use crate::{
     Coordinator,
@@ -56,6 +56,9 @@ pub(super) struct Bench<'a> {
     actor: Option<Owner>,
     /// The last `seq` before the command, and when it started.
     began: (u64, WallMs),
+    /// Another session's command may just as well have made the changes. One that ends within its
+    /// head start leaves too little time for that.
+    is_doubtful: bool,
     /// The sessions with a command in the foreground.
     running: HashSet<String>,
     commit: Option<String>,
@@ -71,10 +74,14 @@ impl<'a> Bench<'a> {
         floor: &Floor,
         head: &Head,
         blame: Option<&Blame>,
-        commit: Option<String>,
+        occasion: Occasion,
     ) -> Self {
         let command =
             blame.and_then(|blame| floor.foreground().find(|command| command.key == blame.command));
+        let was_brief = command.is_some_and(|command| {
+            occasion == Occasion::End(&command.key)
+                && onepen_tree::now() - command.stamped < HEAD_START.as_millis() as WallMs
+        });
         Self {
             coordinator,
             people,
@@ -85,8 +92,9 @@ impl<'a> Bench<'a> {
                 uncertain: blame.uncertain,
             }),
             began: command.map_or((head.seq, head.at), |command| (command.seq, command.started)),
+            is_doubtful: blame.is_some_and(|blame| blame.uncertain) && !was_brief,
             running: floor.foreground().map(|command| command.key.session.clone()).collect(),
-            commit,
+            commit: coordinator.commands.ask_git(Git::head),
             commits: coordinator.commits(),
             git_is_stopped: coordinator.commands.ask_git(|git| git.is_stopped()),
             unmerged: None,
@@ -139,12 +147,24 @@ impl<'a> Bench<'a> {
         self.author().owner().is_some() && path.is_guard_setting()
     }
 
-    /// Whether a change at this time may just as well be another running command's: it came
-    /// neither while this one had the tree to itself, nor just now.
-    fn is_doubtful(&self, changed: WallMs) -> bool {
-        let margin = (changed - self.began.1).min(onepen_tree::now() - changed);
-        self.actor.as_ref().is_some_and(|actor| actor.uncertain)
-            && margin > HEAD_START.as_millis() as WallMs
+    /// Shelves what a person has dropped at a path, and lays what has come back over `work`.
+    fn follow_shelf(
+        &self,
+        change: &Change,
+        [old, new]: [&Option<File>; 2],
+        work: &mut Work,
+    ) -> Result<(), Refusal> {
+        let (path, new) = (&change.path, work::bytes(new));
+        if let Some(mut returned) = self.coordinator.unshelve(path, work::bytes(old), new)? {
+            returned
+                .retain(|owner| self.actor.is_none() || self.people.guards(owner, self.began.1));
+            work.overlay(returned);
+        }
+        if self.author().owner().is_none() {
+            let old = old.as_ref().map(|old| &old.blob);
+            self.coordinator.shelve(path, &change.before.work, old, new)?;
+        }
+        Ok(())
     }
 
     /// `None` if the bytes are gone from history.
@@ -197,7 +217,7 @@ impl<'a> Bench<'a> {
                 before,
                 work: from.before.work.clone(),
                 after,
-                is_doubtful: self.is_doubtful(change.probe.changed),
+                is_doubtful: self.is_doubtful,
             };
             let mut judged;
             (judged, parcel) = self.try_beside_git(&trial, &change, from, &is);
@@ -216,8 +236,12 @@ impl<'a> Bench<'a> {
                 let still_committed =
                     self.commits.get(self.commit.as_deref(), &source.path) != Committed::Absent;
                 left_behind = Work::deleted(self.author().owner().filter(|_| still_committed));
-                judged.work = judged.work.moved(text, self.author().owner());
+                self.follow_shelf(source, [&trial.before, &None], &mut left_behind)?;
+                let (origin, mover) = ((&source.path, &was), self.author().owner());
+                judged.work = self.coordinator.moved(judged.work, origin, text, mover);
             }
+            let replaced = if source.is_some() { &None } else { &trial.before };
+            self.follow_shelf(&change, [replaced, &judged.file], &mut judged.work)?;
             if !self.coordinator.is_nobodys(path) {
                 let file =
                     (path, judged.file.as_ref().map(|file| file.mode), work::bytes(&judged.file));

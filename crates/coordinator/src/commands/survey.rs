@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, HashSet};
 
 pub(super) use observe::Change;
 use onepen_protocol::{Refusal, WorkspacePath, change::Effect, records::OUTSIDE};
-use onepen_tree::{Git, Stamp};
+use onepen_tree::Stamp;
 
 use super::{
     COMMAND, Touch, UNCERTAIN,
@@ -62,7 +62,9 @@ impl Coordinator {
         floor: &mut Floor,
         occasion: Occasion,
     ) -> Result<bool, Refusal> {
-        let paths = self.suspects(floor)?;
+        let mut paths = self.suspects(floor)?;
+        // These wait for the next checkpoint. A secret that is ignored again by then is never read.
+        paths.retain(|path| !floor.was_hidden(path));
         if let Occasion::End(key) = occasion
             && let Some(command) = floor.command(key)
         {
@@ -126,9 +128,8 @@ impl Coordinator {
         occasion: Occasion,
     ) -> Result<bool, Refusal> {
         let head = self.head_for(blame.as_ref())?;
-        let commit = self.commands.ask_git(Git::head);
         let mut rulings =
-            Bench::new(self, people, floor, &head, blame.as_ref(), commit).rule(changes)?;
+            Bench::new(self, people, floor, &head, blame.as_ref(), occasion).rule(changes)?;
         if let Some(blame) = blame.as_ref().filter(|blame| !occasion.is_final_for(&blame.command)) {
             let waits = |ruling: &Ruling| ruling.result != ruling.change.after;
             for Ruling { change, source, .. } in rulings.extract_if(.., |ruling| waits(ruling)) {
@@ -162,11 +163,8 @@ impl Coordinator {
                     Some(why) if topic.is_put_back() => Topic::NotPutBack(why.clone()),
                     _ => topic.clone(),
                 };
-                let notice = topic.for_owner(&actor, path, &head.id);
-                if let Some((owner, text)) = owner.as_ref().zip(notice)
-                    && let Some(presence) = self.room.lock().present.get_mut(owner)
-                {
-                    presence.notices.post(self.next_seq(), &self.key(path), text);
+                if let Some(owner) = owner {
+                    self.tell_owner(owner, path, topic.for_owner(&actor, path, &head.id));
                 }
                 let Some(command) = &mut command else { continue };
                 match (topic, owner) {
@@ -188,6 +186,14 @@ impl Coordinator {
             self.save_command(command, command.background)?;
         }
         Ok(put_back.failed.is_empty())
+    }
+
+    fn tell_owner(&self, owner: &str, path: &WorkspacePath, notice: Option<String>) {
+        if let Some(text) = notice
+            && let Some(presence) = self.room.lock().present.get_mut(owner)
+        {
+            presence.notices.post(self.next_seq(), &self.key(path), text);
+        }
     }
 
     /// A command's first change has the command's own id.

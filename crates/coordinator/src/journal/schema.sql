@@ -145,6 +145,15 @@ CREATE TABLE parked (
     parcel TEXT NOT NULL
 ) STRICT, WITHOUT ROWID;
 
+-- Work that an outside program has dropped, for the case that its lines come back.
+CREATE TABLE shelved (
+    path TEXT NOT NULL,
+    version BLOB,  -- What `work` describes; null for an absent file. It does not keep the bytes.
+    work TEXT NOT NULL,
+    at INTEGER NOT NULL
+) STRICT;
+CREATE INDEX shelved_by_path ON shelved (path);
+
 CREATE TABLE ledger (
     event INTEGER NOT NULL,  -- The last event that `checkpoint` takes into account.
     head TEXT,               -- The commit from which its work differs.

@@ -149,7 +149,14 @@ impl Coordinator {
                     let was = self.blob(act.file.old).flatten();
                     let there = self.replay(source, (act.seq, act.file.old), moves - 1)?.work;
                     let work = there.carry(bytes(&was), bytes(&new), author);
-                    work.moved(bytes(&new).unwrap_or_default(), owner.as_ref())
+                    let text = bytes(&new).unwrap_or_default();
+                    // Git is asked only where an undo of a later step revives this work.
+                    if hops[index..].iter().skip(2).any(|later| later.kind() == UNDO) {
+                        let head = self.head_files().get(source);
+                        self.moved(work, (source, &head), text, owner.as_ref())
+                    } else {
+                        work.moved(text, owner.as_ref())
+                    }
                 }
                 None => last.work.carry(bytes(&old), bytes(&new), author),
             };

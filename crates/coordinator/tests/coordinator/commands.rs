@@ -83,7 +83,7 @@ fn only_alone_answers_for_more_than_thirty_seconds() {
     assert!(wipe(&world, BeginCommand { alone: true, ..command("alone") }, 600).overruled);
     let late = wipe(&world, BeginCommand { detached: true, ..command("hooked") }, 31);
     assert!(!late.overruled && late.changes.is_empty(), "{late:?}");
-    assert!(late.report[0].contains("ann's uncommitted work in notes.txt was dropped after"));
+    assert!(late.report[0].contains("ann's uncommitted work in notes.txt was dropped while"));
 }
 
 #[test]

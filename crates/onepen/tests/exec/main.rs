@@ -8,11 +8,15 @@ mod courtesy;
 #[cfg(unix)]
 mod git;
 #[cfg(unix)]
+mod hidden;
+#[cfg(unix)]
 mod killed;
 #[cfg(unix)]
 mod ordinary;
 #[cfg(unix)]
 mod overlap;
+#[cfg(unix)]
+mod person;
 #[cfg(unix)]
 mod running;
 #[cfg(unix)]

@@ -101,7 +101,7 @@ fn a_wipe_is_put_back_while_its_victims_own_tests_run() {
 #[test]
 fn a_session_is_told_when_its_work_went_and_it_may_have_been_anothers_doing() {
     let team = Team::new();
-    let wipe = format!("{PAUSE}; sleep 0.6; git checkout -q .; sleep 0.6");
+    let wipe = format!("{PAUSE}; git checkout -q .; sleep 0.6");
     let wipe = Running::start(shell(&team.tree, "bob", &wipe));
     let tests = Running::start(shell(&team.tree, "ann", PAUSE));
     wipe.finish().ok();
@@ -169,4 +169,28 @@ fn a_persons_saves_beside_a_dev_server_stay_the_persons() {
     assert_eq!(team.tree.read(LIB), COMMITTED);
     let author = |path| team.tree.log(&[path])[0]["session"].clone();
     assert_eq!(["started.txt", "README", "cat.txt"].map(author), ["bob", "outside", "cat"]);
+}
+
+#[test]
+fn formatting_beside_anothers_command_leaves_ones_lines_ones_own_to_commit() {
+    let team = Team::new();
+    let tests = Running::start(shell(&team.tree, "bob", PAUSE));
+    let format = format!("sed 's/text: /text:/' {NEW} > ../copy && cp ../copy {NEW}");
+    quiet(Ran::of(&mut shell(&team.tree, "ann", &format)));
+    quiet(tests.finish());
+    team.tree.run(&["commit", "--session", "ann", "-m", "Hers"]).ok();
+    assert_eq!(team.tree.git(&["status", "--short"]), "");
+}
+
+#[test]
+fn a_command_in_a_side_copy_answers_for_nothing_in_the_tree() {
+    let team = Team::new();
+    let mine = ["exec", "--session", "bob", "--mine", "--", "sh", "-c", PAUSE];
+    let tests = Running::start(team.tree.command(&mine));
+    quiet(Ran::of(&mut shell(&team.tree, "ann", "echo more > made.txt")));
+    team.tree.git(&["checkout", "-q", LIB]);
+    tests.finish().ok();
+    assert_eq!(team.tree.read(LIB), COMMITTED);
+    assert_eq!(team.tree.log(&["made.txt"])[0]["kind"], "command");
+    assert_eq!(team.tree.log(&["--session", "bob"]).len(), 0);
 }

@@ -127,3 +127,25 @@ fn committed_contents_follow_head() {
         assert_eq!(found, [Committed::Unknown, Committed::Bytes(text.into()), Committed::Absent]);
     }
 }
+
+#[test]
+fn files_that_come_into_sight_are_told_from_new_ones() {
+    with_and_without_a_watcher(|tree, root| {
+        write(root, ".gitignore", "*.env\nout\n");
+        ["sub/.git", "sub/a", "gone.env"].iter().for_each(|path| write(root, path, "1"));
+        changes(tree, root);
+        ["a.env", "out/deep/a"].iter().for_each(|path| write(root, path, "1"));
+        fs::remove_file(root.join("gone.env")).unwrap();
+        changes(tree, root);
+
+        [".gitignore", "gone.env", "new/a"].iter().for_each(|path| write(root, path, ""));
+        fs::remove_file(root.join("sub/.git")).unwrap();
+        tree.look();
+        let hidden = tree.suspects().map(String::from).filter(|path| tree.was_hidden(path));
+        assert_eq!(hidden.collect::<Vec<_>>(), ["a.env", "out/deep/a", "sub/a"]);
+        changes(tree, root);
+        write(root, "out/b", "1");
+        tree.look();
+        assert!(!tree.was_hidden("out/b"));
+    });
+}

@@ -1,5 +1,7 @@
 //! Compares files with the checkpoint, and stores the bytes of those that differ.
 
+use std::{collections::BTreeSet, fs};
+
 use onepen_disk::{Blocked, Kind, Type, Walk};
 use onepen_protocol::{GUARD_SETTINGS, Refusal, WorkspacePath};
 use onepen_tree::{Probe, Stamp, Tree};
@@ -8,6 +10,7 @@ use crate::{
     Coordinator,
     commands::{
         floor::Floor,
+        people::People,
         report::Topic,
         store::{self, Known, MODE_UNKNOWN, Parcel, State},
     },
@@ -50,6 +53,10 @@ impl Floor {
     pub(in crate::commands) fn accept(&mut self, path: &WorkspacePath, stamp: Option<Stamp>) {
         self.tree.iter_mut().for_each(|tree| tree.accept(path.as_str(), stamp));
     }
+
+    pub(super) fn was_hidden(&self, path: &WorkspacePath) -> bool {
+        self.tree.as_ref().is_some_and(|tree| tree.was_hidden(path.as_str()))
+    }
 }
 
 impl Coordinator {
@@ -82,6 +89,10 @@ impl Coordinator {
         };
         tree.look();
         for path in touched {
+            // The checkpoint knows it, whatever lay hidden there before.
+            if tree.was_hidden(path.as_str()) {
+                tree.accept(path.as_str(), Some(Stamp::UNSURE));
+            }
             tree.suspect(path.as_str());
             if self.surroundings.is_ignored(&path) {
                 tree.pin(path.as_str());
@@ -89,7 +100,12 @@ impl Coordinator {
         }
         let mut forgotten = Vec::new();
         for path in tree.take_departed() {
-            if self.journal.read(|db| store::known(db, &path))?.written {
+            let known = self.journal.read(|db| store::known(db, &path))?;
+            if tree.is_nested(path.as_str()) && !known.work.is_empty() {
+                tree.accept(path.as_str(), Some(Stamp::UNSURE));
+                tree.suspect(path.as_str());
+            } else if known.written {
+                tree.accept(path.as_str(), Some(Stamp::UNSURE));
                 tree.pin(path.as_str());
                 tree.suspect(path.as_str());
             } else {
@@ -108,7 +124,8 @@ impl Coordinator {
         Ok(tree.suspects().filter(|path| !path.is_private()).collect())
     }
 
-    /// Reads these locked paths. Unless the checkpoint is `whole`, a file that it lacks is no news.
+    /// Reads these locked paths. A file that the checkpoint lacks is no news if it lay hidden, or
+    /// unless the checkpoint is `whole`.
     pub(super) fn observe(
         &self,
         floor: &mut Floor,
@@ -118,6 +135,7 @@ impl Coordinator {
         let root = self.commands.root()?;
         let (mut changes, mut rows, mut blobs, mut size) = (Vec::new(), Vec::new(), Vec::new(), 0);
         let mut accepted = Vec::new();
+        let shelved = if whole { BTreeSet::new() } else { self.shelved_paths()? };
         for path in paths {
             let (mut before, parcel) = self
                 .journal
@@ -127,6 +145,14 @@ impl Coordinator {
                 Sight::Found(found) => Some(found),
                 Sight::Absent => None,
                 Sight::Unsteady => continue,
+                Sight::Elsewhere if self.waits_for_nested(floor, &path, &before) => {
+                    let stamp = Some(Stamp::OUT_OF_REACH);
+                    accepted.push((path.clone(), stamp));
+                    rows.extend(
+                        (before.stamp != stamp).then_some((path, Known { stamp, ..before })),
+                    );
+                    continue;
+                }
                 Sight::Elsewhere => {
                     accepted.push((path.clone(), None));
                     rows.extend((before != Known::default()).then(|| (path, Known::default())));
@@ -164,8 +190,9 @@ impl Coordinator {
                 size += found.blob.bytes().len();
                 blobs.push(found.blob);
             }
+            let may_be_old = (!whole && !shelved.contains(&path)) || floor.was_hidden(&path);
             let is_first_sight = before.state.is_none()
-                && (before.stamp.is_some() || (!whole && before.work.is_empty()));
+                && (before.stamp.is_some() || (may_be_old && before.work.is_empty()));
             if (before.state != after && !is_first_sight) || parcel.is_some() {
                 changes.push(Change {
                     path,
@@ -191,6 +218,44 @@ impl Coordinator {
         self.save_rows(rows, blobs)?;
         accepted.iter().for_each(|(path, stamp)| floor.accept(path, *stamp));
         Ok(changes)
+    }
+
+    /// Whether to remember a file whose folder has become a work tree of its own: a command did
+    /// that, and changed the file, which held another's guarded work. Both are told, once.
+    fn waits_for_nested(&self, floor: &mut Floor, path: &WorkspacePath, known: &Known) -> bool {
+        let (people, now) = (People::new(self), self.clock.wall());
+        let guarded = known.work.owners().filter(|owner| people.guards(owner, now));
+        let mut owners: BTreeSet<_> = guarded.map(|owner| &owner.session).collect();
+        if known.stamp == Some(Stamp::OUT_OF_REACH) {
+            return !owners.is_empty();
+        }
+        let newest = floor.commands.iter_mut().rfind(|command| !command.background);
+        let Some(command) = newest.filter(|_| known.state.is_some()) else { return false };
+        owners.retain(|owner| !people.are_kin(owner, &command.key.session));
+        if owners.is_empty() || self.reads_as(path, known.state) {
+            return false;
+        }
+        for owner in &owners {
+            let topic = Topic::Nested(people.name(owner));
+            let actor = format!("{}'s command", command.name);
+            self.tell_owner(owner, path, topic.for_owner(&actor, path, &command.key.id));
+            command.outcome.add(topic, path);
+        }
+        true
+    }
+
+    /// Looks into another work tree, which `disk` refuses to enter.
+    fn reads_as(&self, path: &WorkspacePath, state: Option<State>) -> bool {
+        let read = || {
+            let full = self.commands.root().ok()?.join(path.as_str());
+            let found = fs::symlink_metadata(&full).ok()?;
+            if found.is_symlink() {
+                return Some(fs::read_link(full).ok()?.into_os_string().into_encoded_bytes());
+            }
+            (found.is_file() && found.len() <= self.settings.max_file_bytes)
+                .then(|| fs::read(full).ok())?
+        };
+        read().map(|bytes| Blob::new(bytes).version()) == state.map(|state| state.version)
     }
 
     fn save_rows(
