@@ -42,7 +42,12 @@ impl Writer {
 }
 
 /// Keeps a thread busy with each worker for a moment, and returns the seconds a piece of work.
-fn burst<W: Send>(workers: &mut [W], work: impl Fn(&mut W) -> Result<f64> + Sync) -> Result<f64> {
+fn burst<W: Send>(
+    checkout: &Checkout,
+    workers: &mut [W],
+    work: impl Fn(&mut W) -> Result<f64> + Sync,
+) -> Result<f64> {
+    checkout.await_rest()?;
     let (start, work) = (Instant::now(), &work);
     let done: Result<usize> = thread::scope(|scope| {
         let busy = move |worker: &mut W| {
@@ -78,9 +83,12 @@ pub fn own_files(rig: &Rig) -> Result<Vec<Row>> {
         floors.push(format!("floor{number}.rs"));
     }
     checkout.commit_all()?;
-    let mut floor = || burst(&mut floors, |file| checkout.floor(file, &text));
-    let [floor, ours] =
-        in_turns(rig.scale(9), 1, [&mut floor, &mut || burst(&mut writers, Writer::edit)])?;
+    let mut floor = || burst(&checkout, &mut floors, |file| checkout.floor(file, &text));
+    let [floor, ours] = in_turns(
+        rig.scale(9),
+        1,
+        [&mut floor, &mut || burst(&checkout, &mut writers, Writer::edit)],
+    )?;
     writers.iter().try_for_each(|writer| writer.counter.check(&checkout, &writer.file))?;
     Ok(vec![rate(
         "32 sessions on their own files",
@@ -103,7 +111,9 @@ pub fn one_file(rig: &Rig) -> Result<Vec<Row>> {
     let [one, all] = in_turns(
         rig.scale(9),
         1,
-        [&mut || burst(&mut alone, Writer::edit), &mut || burst(&mut crowd, Writer::edit)],
+        [&mut || burst(&checkout, &mut alone, Writer::edit), &mut || {
+            burst(&checkout, &mut crowd, Writer::edit)
+        }],
     )?;
     crowd.iter().try_for_each(|writer| writer.counter.check(&checkout, "shared.rs"))?;
     let counts = || crowd.iter().map(|writer| writer.counter.count as f64);

@@ -43,7 +43,7 @@ impl Pair {
         checkout.write(file, &text)?;
         let mut writer = checkout.mcp(&format!("writer-{file}"))?;
         read_all(&mut writer, file, &text)?;
-        let last = text.matches("count_").count() - 1;
+        let last = text.matches(" count_").count() - 1;
         Ok(Self {
             file,
             editor: (checkout.reader(&format!("editor-{file}"), file)?, Counter::new(5)),

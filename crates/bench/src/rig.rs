@@ -5,6 +5,8 @@ use std::{
     io::Write,
     path::{Path, PathBuf},
     process::{Command, Stdio},
+    thread,
+    time::Duration,
 };
 
 use anyhow::{Context, Result, ensure};
@@ -129,6 +131,23 @@ impl Checkout<'_> {
     /// A size from the coordinator's `/proc/PID/status`, in bytes.
     pub fn coordinator_memory(&self, field: &str) -> Result<f64> {
         memory(self.coordinator()?.context("no coordinator runs")?, field)
+    }
+
+    /// Waits until the coordinator has done the upkeep that a burst leaves, which would otherwise
+    /// slow the next contender.
+    pub fn await_rest(&self) -> Result<()> {
+        let stat = format!("/proc/{}/stat", self.coordinator()?.context("no coordinator runs")?);
+        let ticks = || -> Result<u64> {
+            let stat = fs::read_to_string(&stat)?;
+            stat.split(' ').skip(13).take(2).map(|field| Ok(field.parse::<u64>()?)).sum()
+        };
+        loop {
+            let before = ticks()?;
+            thread::sleep(Duration::from_millis(600));
+            if ticks()? <= before + 1 {
+                return Ok(());
+            }
+        }
     }
 
     pub fn stop(&self) -> Result<()> {

@@ -5,7 +5,7 @@
 //! safe: it costs a read.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{HashMap, HashSet},
     sync::{Arc, OnceLock},
     time::Instant,
 };
@@ -106,21 +106,22 @@ impl Receipts {
         earned: Vec<Receipt>,
         source: &Source,
     ) {
-        let mut calls: Vec<Arc<str>> = Vec::new();
+        let mut lists: Vec<Arc<[Arc<str>]>> = Vec::new();
         for path in paths {
-            calls.extend(self.current(path, presented.made).flat_map(|held| held.calls.to_vec()));
+            lists.extend(self.current(path, presented.made).map(|held| held.calls.clone()));
             self.retain(path, |held| !held.counts_at(presented.made));
         }
         // Text that was revoked while the change was in flight must not come back through it.
         if presented.revocations != self.revocations {
             return;
         }
-        calls.push(source.call_id.clone());
-        let mut known = BTreeSet::new();
-        calls.retain(|call| known.insert(call.clone()));
+        lists.dedup_by(|a, b| Arc::ptr_eq(a, b));
+        let calls = lists.iter().flat_map(|list| list.iter()).chain([&source.call_id]);
+        // One list has no call twice, and a run of edits on one file makes it long.
+        let mut known = HashSet::new();
+        let calls = calls.filter(|call| lists.len() == 1 || known.insert(*call));
         // Hosts forget the oldest calls first, so those are the ones to remember.
-        calls.truncate(RECEIPTS_PER_PATH);
-        let calls: Arc<[_]> = calls.into();
+        let calls: Arc<[_]> = calls.take(RECEIPTS_PER_PATH).cloned().collect();
         for receipt in earned {
             self.push(&receipt.path.clone(), Seen::Part(receipt), None, calls.clone());
         }

@@ -42,6 +42,11 @@ pub struct Delivery {
 }
 
 impl Delivery {
+    /// Whether [`send`](Self::send) has to tell the coordinator, and so may wait for it.
+    pub fn has_mail(&self) -> bool {
+        self.parcels.iter().any(|parcel| !parcel.lines.is_empty())
+    }
+
     /// Runs `write`, which hands the reply to the host. Receipts count for calls made from just
     /// before it, since the host may answer before `write` returns. Mail is acknowledged just after.
     pub fn send<E>(self, write: impl FnOnce() -> Result<(), E>) -> Result<(), E> {

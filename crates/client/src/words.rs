@@ -49,7 +49,7 @@ impl Room {
     /// Spends what `text` and a line break take, if they fit.
     pub fn spend(&mut self, text: &str) -> bool {
         let bytes = self.bytes.checked_sub(text.len() + 1);
-        let lines = self.lines.checked_sub(text.split('\n').count());
+        let lines = self.lines.checked_sub(memchr::memchr_iter(b'\n', text.as_bytes()).count() + 1);
         let Some((bytes, lines)) = bytes.zip(lines) else { return false };
         *self = Self { bytes, lines };
         true

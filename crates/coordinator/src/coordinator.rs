@@ -19,6 +19,7 @@ use parking_lot::{Condvar, Mutex};
 use crate::{
     Clock,
     commands::Commands,
+    crew::Crew,
     journal::{
         Journal,
         changes::Head,
@@ -68,6 +69,7 @@ pub struct Coordinator {
     pub(crate) surroundings: Arc<dyn Surroundings>,
     pub(crate) settings: Settings,
     pub(crate) threaded: bool,
+    pub(crate) crew: Crew,
     pub(crate) journal: Journal,
     pub(crate) journal_id: String,
     pub(crate) epoch: u64,
@@ -89,7 +91,7 @@ impl Coordinator {
     /// Raises the epoch and recovers. The caller holds the workspace's lock.
     pub fn open(parts: Parts) -> Result<Arc<Self>, Refusal> {
         let Parts { disk, clock, surroundings, settings, journal: path, threaded } = parts;
-        let journal = Journal::open(&path, threaded)?;
+        let journal = Journal::open(&path)?;
         let start = journal.read(format::start).map_err(|error| format::refuse(&path, &error))?;
         let commands =
             Commands::open(surroundings.workspace(), &journal, &path, (clock.now(), clock.wall()))
@@ -101,6 +103,7 @@ impl Coordinator {
             surroundings,
             settings,
             threaded,
+            crew: Crew::new(threaded),
             journal,
             journal_id: start.id,
             epoch: start.epoch,

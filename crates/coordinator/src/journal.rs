@@ -16,7 +16,6 @@ pub(crate) mod watch;
 use std::{
     path::{Path, PathBuf},
     sync::{Arc, OnceLock},
-    thread::{self, JoinHandle},
 };
 
 use onepen_protocol::{Code, Refusal};
@@ -94,50 +93,37 @@ struct Queue {
     jobs: Vec<Job>,
     /// Taken by whoever is committing.
     writer: Option<Writer>,
-    closed: bool,
-}
-
-struct Shared {
-    queue: Mutex<Queue>,
-    committed: Condvar,
-    submitted: Condvar,
 }
 
 pub(crate) struct Journal {
     path: PathBuf,
     readers: Mutex<Vec<Db>>,
-    shared: Arc<Shared>,
-    helper: Option<JoinHandle<()>>,
+    queue: Mutex<Queue>,
+    committed: Condvar,
 }
 
-/// A write that is on its way.
+/// A write in the queue. It is committed when anybody waits for any write.
 #[must_use]
 pub(crate) struct Pending<'a> {
-    shared: &'a Shared,
+    journal: &'a Journal,
     done: Arc<OnceLock<Result<()>>>,
 }
 
 impl Journal {
-    /// Opens the journal, making it if there is none. `threaded` starts the helper that commits
-    /// a [`submit`](Self::submit) while its caller does something else.
-    pub(crate) fn open(path: &Path, threaded: bool) -> Result<Self, Refusal> {
+    /// Opens the journal, making it if there is none.
+    pub(crate) fn open(path: &Path) -> Result<Self, Refusal> {
         let writer = Writer {
             db: format::open_for_writing(path)?,
             path: path.to_owned(),
             survives: Survives::PowerCut,
             has_failed: false,
         };
-        let shared = Arc::new(Shared {
-            queue: Mutex::new(Queue { jobs: Vec::new(), writer: Some(writer), closed: false }),
+        Ok(Self {
+            path: path.to_owned(),
+            readers: Mutex::default(),
+            queue: Mutex::new(Queue { jobs: Vec::new(), writer: Some(writer) }),
             committed: Condvar::new(),
-            submitted: Condvar::new(),
-        });
-        let helper = threaded.then(|| {
-            let shared = shared.clone();
-            thread::Builder::new().name("journal".into()).spawn(move || shared.help())
-        });
-        let helper = helper.transpose().map_err(Error::from)?;
-        Ok(Self { path: path.to_owned(), readers: Mutex::default(), shared, helper })
+        })
     }
 
     /// Runs `work` atomically, and waits until it is committed.
@@ -146,24 +132,23 @@ impl Journal {
         survives: Survives,
         work: impl FnOnce(&Db) -> Result<()> + Send + 'static,
     ) -> Result<()> {
-        self.enqueue(survives, Box::new(work)).wait()
+        self.submit(survives, work).wait()
     }
 
-    /// As [`write`](Self::write), in the background until it is waited for.
+    /// As [`write`](Self::write), without the wait.
     pub(crate) fn submit(
         &self,
         survives: Survives,
         work: impl FnOnce(&Db) -> Result<()> + Send + 'static,
     ) -> Pending<'_> {
-        let pending = self.enqueue(survives, Box::new(work));
-        self.shared.submitted.notify_one();
-        pending
+        let done = Arc::new(OnceLock::new());
+        self.queue.lock().jobs.push(Job { survives, work: Box::new(work), done: done.clone() });
+        Pending { journal: self, done }
     }
 
-    fn enqueue(&self, survives: Survives, work: Work) -> Pending<'_> {
-        let done = Arc::new(OnceLock::new());
-        self.shared.queue.lock().jobs.push(Job { survives, work, done: done.clone() });
-        Pending { shared: &self.shared, done }
+    /// Whether nobody is committing.
+    pub(crate) fn is_idle(&self) -> bool {
+        self.queue.lock().writer.is_some()
     }
 
     /// Runs queries on what has been committed.
@@ -177,33 +162,7 @@ impl Journal {
         }
         answer
     }
-}
 
-impl Drop for Journal {
-    fn drop(&mut self) {
-        self.shared.queue.lock().closed = true;
-        self.shared.submitted.notify_one();
-        if let Some(helper) = self.helper.take() {
-            let _ = helper.join();
-        }
-    }
-}
-
-impl Pending<'_> {
-    pub(crate) fn wait(self) -> Result<()> {
-        let mut queue = self.shared.queue.lock();
-        loop {
-            if let Some(result) = self.done.get() {
-                return result.clone();
-            }
-            if !self.shared.commit_queue(&mut queue) {
-                self.shared.committed.wait(&mut queue);
-            }
-        }
-    }
-}
-
-impl Shared {
     /// Commits all that is queued, unless nothing is or somebody else is committing.
     fn commit_queue(&self, queue: &mut MutexGuard<Queue>) -> bool {
         if queue.jobs.is_empty() {
@@ -214,17 +173,19 @@ impl Shared {
         MutexGuard::unlocked(queue, || writer.commit(jobs));
         queue.writer = Some(writer);
         self.committed.notify_all();
-        if !queue.jobs.is_empty() {
-            self.submitted.notify_one();
-        }
         true
     }
+}
 
-    fn help(&self) {
-        let mut queue = self.queue.lock();
-        while !queue.closed {
-            if !self.commit_queue(&mut queue) {
-                self.submitted.wait(&mut queue);
+impl Pending<'_> {
+    pub(crate) fn wait(&self) -> Result<()> {
+        let mut queue = self.journal.queue.lock();
+        loop {
+            if let Some(result) = self.done.get() {
+                return result.clone();
+            }
+            if !self.journal.commit_queue(&mut queue) {
+                self.journal.committed.wait(&mut queue);
             }
         }
     }

@@ -10,6 +10,7 @@ mod claims;
 mod clock;
 mod commands;
 mod coordinator;
+mod crew;
 mod decide;
 mod greeting;
 mod journal;

@@ -174,7 +174,7 @@ struct Server {
 }
 
 /// A panic may leave a change half made. Only a fresh start, with its recovery, can tell.
-struct AbortOnPanic;
+pub(crate) struct AbortOnPanic;
 
 impl Drop for AbortOnPanic {
     fn drop(&mut self) {

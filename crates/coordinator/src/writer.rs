@@ -3,14 +3,13 @@
 //! Nothing is published before the staged files and the intent are flushed, and nothing is
 //! acknowledged before the folders and the outcome are. Each stage consumes the one before it.
 
-use std::{collections::HashSet, thread};
+use std::collections::HashSet;
 
 use onepen_disk::{Dir, Failure, Like, Mark, Step, Type, Unflushed};
 use onepen_protocol::{
     Code, Refusal,
     change::{ChangeResult, Effect, Outcome},
 };
-use parking_lot::Mutex;
 
 use crate::{
     Coordinator,
@@ -23,9 +22,6 @@ use crate::{
     recovery::{Knowledge, Open},
     target::{self, Found, Target},
 };
-
-/// Flushes that run side by side share the volume's own commits.
-const FLUSH_THREADS: usize = 16;
 
 /// What to do to one file. Its target was looked at under the lock that is still held.
 #[allow(clippy::large_enum_variant, reason = "a plan is short-lived, and its bytes outweigh it")]
@@ -151,13 +147,20 @@ impl Coordinator {
                 changes::open(db, &head, &files, &steps, &landed)
             })
         };
-        let flushed = self.side_by_side(staged.flushes, |(target, file)| {
-            let flushed = file.map_or_else(
-                || self.disk.flush_file(target.entry()),
-                |file| self.disk.flush_staged(file),
-            );
-            flushed.map_err(|error| target::failed(target.path(), &error))
+        let flushes = staged.flushes.into_iter().map(|(target, file)| {
+            let (disk, target) = (self.disk.clone(), target.clone());
+            move || {
+                let flushed = file.map_or_else(
+                    || disk.flush_file(target.entry()),
+                    |file| disk.flush_staged(file),
+                );
+                flushed.map_err(|error| target::failed(target.path(), &error))
+            }
         });
+        // The intent takes longer, so this thread keeps it. A busy journal takes it along anyway.
+        let commit: &dyn Fn() = &|| drop(intent.wait());
+        let leads = self.threaded && self.journal.is_idle();
+        let flushed = self.crew.run(flushes.collect(), leads.then_some(commit));
         let ended = match (intent.wait(), flushed) {
             (Ok(()), Ok(())) => self.publish(hold, Recorded(open), umask),
             (Ok(()), Err(refusal)) => {
@@ -327,7 +330,11 @@ impl Coordinator {
                 },
             );
         }
-        let flushed = self.side_by_side(folders, |dir| self.disk.flush_dir(&dir));
+        let flushes = folders.into_iter().map(|dir| {
+            let disk = self.disk.clone();
+            move || disk.flush_dir(&dir)
+        });
+        let flushed = self.crew.run(flushes.collect(), None);
         // A second flush could report success for what the first one lost, so this call ends here.
         let ended = flushed
             .map_err(|error| error.to_string())
@@ -340,27 +347,5 @@ impl Coordinator {
                 &fault,
             )
         })
-    }
-
-    /// Runs `work` on every item, unless it fails on one.
-    fn side_by_side<T: Send, E: Send>(
-        &self,
-        items: Vec<T>,
-        work: impl Fn(T) -> Result<(), E> + Sync,
-    ) -> Result<(), E> {
-        let helpers =
-            if self.threaded { items.len().min(FLUSH_THREADS).saturating_sub(1) } else { 0 };
-        let (items, failure) = (Mutex::new(items.into_iter()), Mutex::new(None));
-        let drain = || {
-            if let Err(error) = std::iter::from_fn(|| items.lock().next()).try_for_each(&work) {
-                *failure.lock() = Some(error);
-            }
-        };
-        thread::scope(|scope| {
-            // With no thread to be had, this one does it all.
-            (0..helpers).for_each(|_| drop(thread::Builder::new().spawn_scoped(scope, drain)));
-            drain();
-        });
-        failure.into_inner().map_or(Ok(()), Err)
     }
 }

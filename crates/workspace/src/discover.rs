@@ -89,6 +89,6 @@ impl Workspace {
 
     /// The branch, or the short commit id of a detached `HEAD`. Cheap enough for every call.
     pub fn branch(&self) -> Option<String> {
-        git::branch(&git::dir_of(&self.root)?)
+        self.git_dir().and_then(git::branch).or_else(|| git::branch(&git::dir_of(&self.root)?))
     }
 }

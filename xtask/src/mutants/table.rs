@@ -31,11 +31,11 @@ const UNFLUSHED: &str = "Survives::Kill";
 
 #[rustfmt::skip]
 pub(super) const MUTANTS: &[Mutant] = &[
-    row("flush: the staged file", WRITER, "«self.disk.flush_staged(file)»", "Ok(())", REPLACE),
-    row("flush: a rename's source", WRITER, "«self.disk.flush_file(target.entry())»", "Ok(())", Tests("never_flushed")),
+    row("flush: the staged file", WRITER, "«disk.flush_staged(file)»", "Ok(())", REPLACE),
+    row("flush: a rename's source", WRITER, "«disk.flush_file(target.entry())»", "Ok(())", Tests("never_flushed")),
     row("flush: the intent", WRITER, "submit(«Survives::PowerCut»", UNFLUSHED, REPLACE),
     row("flush: a rename's witness", WRITER, "«last_rename == Some(index)»", "false", DURABLE),
-    row("flush: the folders", WRITER, "«self.disk.flush_dir(&dir)»", "Ok(())", REPLACE),
+    row("flush: the folders", WRITER, "«disk.flush_dir(&dir)»", "Ok(())", REPLACE),
     row("flush: a new file's parents", STEP, "Ok(«walk.dirs().to_vec()»)", "vec![target.dir.clone()]", CREATE),
     row("flush: a rename's new parents", STEP, "«[&displaced(old, destination)?, there.dirs()].concat()»", "displaced(old, destination)?", DURABLE),
     row("flush: the outcome", RECOVERY, "«Survives::PowerCut», move |db| changes::close(db, seq, None)", UNFLUSHED, DURABLE),

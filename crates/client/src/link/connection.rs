@@ -43,7 +43,11 @@ pub(super) fn encode<C: Call>(params: &C) -> Result<Vec<u8>, Refusal> {
 impl Connection {
     pub fn new(stream: Stream) -> io::Result<Self> {
         stream.set_timeout(Some(SILENCE))?;
-        Ok(Self { stream: BufReader::new(stream), journal: String::new(), session: None })
+        Ok(Self {
+            stream: BufReader::with_capacity(limits::REPLY_BYTES, stream),
+            journal: String::new(),
+            session: None,
+        })
     }
 
     /// Sends `frame` and reads its answer, for as long as `go_on` says so after each silence.

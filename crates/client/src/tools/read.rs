@@ -98,10 +98,15 @@ impl Arguments for Read {
 
 /// `None` for an empty window.
 fn numbered(window: &Window) -> Option<String> {
-    let mut text = String::with_capacity(2 * window.text.len());
-    for (line, number) in window.text.lines().zip(window.first_line..) {
-        // Writing to a string cannot fail.
-        let _ = writeln!(text, "{number}\t{line}");
+    let (source, mut start) = (&window.text, 0);
+    let mut text = String::with_capacity(2 * source.len());
+    let open_end = (!source.is_empty() && !source.ends_with('\n')).then_some(source.len());
+    let ends = memchr::memchr_iter(b'\n', source.as_bytes()).chain(open_end);
+    for (end, number) in ends.zip(window.first_line..) {
+        let line = &source[start..end];
+        let line = line.strip_suffix('\r').filter(|_| end < source.len()).unwrap_or(line);
+        text.extend([itoa::Buffer::new().format(number), "\t", line, "\n"]);
+        start = end + 1;
     }
     text.pop().map(|_| text)
 }

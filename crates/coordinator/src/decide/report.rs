@@ -11,11 +11,10 @@ use super::{
     Refused,
     knowledge::{Base, Knowledge},
 };
+use crate::journal::history::NAMES;
 
 /// Lines around a change or a match: enough to tell the place.
 const CONTEXT: usize = 2;
-/// The most sessions that one sentence names.
-const NAMES: usize = 4;
 /// What a heading and its closing line take beside the path.
 const FRAME: Budget = Budget { bytes: 160 + NAMES * 70, lines: 3 };
 
@@ -25,10 +24,8 @@ impl Knowledge<'_> {
     /// The subject of a sentence on what has happened since a receipt.
     pub(super) fn who(&self, since: &Receipt) -> Result<String, Refusal> {
         let authors = self.authors(since)?;
-        let mut names: Vec<_> = authors.names.iter().take(NAMES).cloned().collect();
-        names.extend(
-            (authors.names.len() > NAMES).then(|| format!("{} more", authors.names.len() - NAMES)),
-        );
+        let mut names = authors.names;
+        names.extend((authors.more > 0).then(|| format!("{} more", authors.more)));
         names.extend(authors.outside.then(|| {
             if names.is_empty() { "An outside program" } else { "an outside program" }.to_owned()
         }));

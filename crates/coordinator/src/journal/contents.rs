@@ -3,9 +3,14 @@
 //! A change stores its contents whole, which is quickest. Later they may be packed: compressed
 //! against a base, which is a similar version that is itself whole. So a read unpacks at most two.
 
-use std::{collections::HashSet, io, sync::Arc};
+use std::{
+    collections::HashSet,
+    io,
+    sync::{Arc, LazyLock},
+};
 
 use onepen_protocol::Version;
+use parking_lot::Mutex;
 use zstd::zstd_safe::{self, CCtx, CParameter, DCtx};
 
 use super::{Db, Result, execute, row, rows};
@@ -20,6 +25,11 @@ const GAIN: usize = 8;
 const DEPENDANTS: usize = 64;
 /// zstd reads no wider window unless it is told to.
 const WINDOW_LOG_MAX: u32 = 27;
+
+/// Making a context asks the CPU what it can do, which in a virtual machine takes longer than a
+/// usual file does. Only the journal's writer compresses with this one, so nobody waits for it.
+static COMPRESSOR: LazyLock<Mutex<CCtx>> = LazyLock::new(Mutex::default);
+static EXPANDER: LazyLock<Mutex<DCtx>> = LazyLock::new(Mutex::default);
 
 /// Bytes and their version.
 #[derive(Clone, Debug)]
@@ -50,7 +60,7 @@ pub(crate) fn store(db: &Db, blob: &Blob) -> Result<()> {
     if has(db, blob.version)? {
         return Ok(());
     }
-    let packed = zstd::bulk::compress(blob.bytes(), LEVEL)?;
+    let packed = whole(blob)?;
     execute(
         db,
         "INSERT INTO contents (version, size, zstd) VALUES (?, ?, ?)",
@@ -65,8 +75,13 @@ pub(crate) fn load(db: &Db, version: Version) -> Result<Option<Blob>> {
     let stored: Option<(Vec<u8>, Option<Vec<u8>>)> =
         row(db, sql, [version.0], |row| Ok((row.get(0)?, row.get(1)?)))?;
     let bytes = stored.and_then(|(own, base)| match base {
-        None => zstd::decode_all(&own[..]).ok(),
-        Some(base) => expand(&own, &zstd::decode_all(&base[..]).ok()?),
+        None => expand(&own, &mut EXPANDER.lock()),
+        Some(base) => {
+            let base = expand(&base, &mut EXPANDER.lock())?;
+            let mut context = DCtx::create();
+            context.ref_prefix(&base).ok()?;
+            expand(&own, &mut context)
+        }
     });
     Ok(bytes.map(Blob::new).filter(|blob| blob.version == version))
 }
@@ -119,7 +134,7 @@ pub(crate) fn erase(db: &Db, versions: &HashSet<Version>) -> Result<()> {
             let Some(blob) = load(db, orphan)? else { continue };
             let (base, zstd) = match &heir {
                 Some(heir) => (Some(heir.version), against(&blob, heir)?.zstd),
-                None => (None, zstd::bulk::compress(blob.bytes(), LEVEL)?),
+                None => (None, whole(&blob)?),
             };
             reform(db, orphan, base, &zstd)?;
             heir.get_or_insert(blob);
@@ -143,8 +158,17 @@ fn dependants(db: &Db, base: Version) -> Result<Vec<Version>> {
     rows(db, sql, [base.0], |row| Ok(Version(row.get(0)?)))
 }
 
+fn failed(code: zstd_safe::ErrorCode) -> io::Error {
+    io::Error::other(zstd_safe::get_error_name(code))
+}
+
+fn whole(blob: &Blob) -> io::Result<Vec<u8>> {
+    let mut zstd = Vec::with_capacity(zstd_safe::compress_bound(blob.bytes.len()));
+    COMPRESSOR.lock().compress(&mut zstd, blob.bytes(), LEVEL).map_err(failed)?;
+    Ok(zstd)
+}
+
 fn against(blob: &Blob, base: &Blob) -> io::Result<Packed> {
-    let failed = |code| io::Error::other(zstd_safe::get_error_name(code));
     let span = (base.bytes.len() + blob.bytes.len()).next_power_of_two().ilog2();
     let mut context = CCtx::create();
     for parameter in [
@@ -161,11 +185,10 @@ fn against(blob: &Blob, base: &Blob) -> io::Result<Packed> {
     Ok(Packed { version: blob.version, base: base.version, zstd })
 }
 
-fn expand(zstd: &[u8], base: &[u8]) -> Option<Vec<u8>> {
+fn expand(zstd: &[u8], context: &mut DCtx) -> Option<Vec<u8>> {
     let size = usize::try_from(zstd_safe::get_frame_content_size(zstd).ok()??).ok()?;
-    let (mut bytes, mut context) = (Vec::new(), DCtx::create());
+    let mut bytes = Vec::new();
     bytes.try_reserve_exact(size).ok()?;
-    context.ref_prefix(base).ok()?;
     context.decompress(&mut bytes, zstd).ok()?;
     Some(bytes)
 }

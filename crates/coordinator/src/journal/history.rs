@@ -10,11 +10,16 @@ use super::{Db, Error, Result, changes, from_word, lineage, row, rows, sessions}
 /// The most records in one reply.
 pub(crate) const PAGE: usize = 1_000;
 
+/// The most sessions that one sentence names.
+pub(crate) const NAMES: usize = 4;
+
 /// Who stands between two versions of a file.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Authors {
-    /// The other sessions' names, in the order of their first change.
+    /// The first few of the other sessions, in the order of their first change.
     pub names: Vec<String>,
+    /// How many more there are.
+    pub more: usize,
     /// A program other than onepen has written the file.
     pub outside: bool,
 }
@@ -181,8 +186,13 @@ pub(crate) fn authors(
         }
         Ok(())
     })?;
-    let names = ids.iter().map(|id| sessions::name_of(db, id)).collect::<Result<_>>()?;
-    Ok(Authors { names, outside: outside || last != Some(to.0) })
+    let names =
+        ids.iter().take(NAMES).map(|id| sessions::name_of(db, id)).collect::<Result<_>>()?;
+    Ok(Authors {
+        names,
+        more: ids.len().saturating_sub(NAMES),
+        outside: outside || last != Some(to.0),
+    })
 }
 
 /// Who took a path away after `seq`, and where they moved it, if that was the last word on it.

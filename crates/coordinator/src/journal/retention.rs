@@ -202,11 +202,11 @@ impl Journal {
 
     /// Runs `work` outside a transaction, while writes wait, and then empties the log.
     fn alone(&self, work: impl FnOnce(&Db) -> Result<()>) -> Result<()> {
-        let mut queue = self.shared.queue.lock();
+        let mut queue = self.queue.lock();
         let mut writer = loop {
             match queue.writer.take() {
                 Some(writer) => break writer,
-                None => self.shared.committed.wait(&mut queue),
+                None => self.committed.wait(&mut queue),
             }
         };
         drop(queue);
@@ -226,9 +226,8 @@ impl Journal {
             }
         });
         writer.has_failed |= ended.is_err();
-        self.shared.queue.lock().writer = Some(writer);
-        self.shared.committed.notify_all();
-        self.shared.submitted.notify_one();
+        self.queue.lock().writer = Some(writer);
+        self.committed.notify_all();
         ended
     }
 }

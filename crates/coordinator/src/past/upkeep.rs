@@ -27,6 +27,8 @@ use crate::{
 const STEP: usize = 32;
 /// What one tick may take.
 const TICK: Duration = Duration::from_millis(200);
+/// For this many ticks, a burst of changes has the journal and the processor to itself.
+const PATIENT_TICKS: u64 = 20;
 /// What a coordinator that is leaving may take.
 const FAREWELL: Duration = Duration::from_secs(3);
 /// A listing waits for no more events than this to be taken in.
@@ -37,8 +39,9 @@ const HOUR_MS: WallMs = 60 * 60 * 1_000;
 
 #[derive(Default)]
 pub(crate) struct Upkeep {
-    /// The newest event at the last tick, and when the log was last emptied.
-    seen: Mutex<[u64; 2]>,
+    /// The newest event at the last tick and when the log was last emptied, and the ticks since
+    /// all was done.
+    seen: Mutex<[u64; 3]>,
     /// For a filtered file, the ids of the sessions whose work alone is being committed.
     pub(super) committing: Mutex<HashMap<WorkspacePath, Vec<String>>>,
 }
@@ -73,13 +76,14 @@ impl Coordinator {
     }
 
     fn keep_up(&self, until: Instant, is_last: bool) -> Result<(), Refusal> {
-        let [seen, emptied] = &mut *self.upkeep.seen.lock();
+        let [seen, emptied, behind] = &mut *self.upkeep.seen.lock();
         let newest = self.journal.read(retention::progress)?.newest;
         let is_quiet = std::mem::replace(seen, newest) == newest || is_last;
         if *emptied == 0 {
             *emptied = newest;
         }
-        while Instant::now() < until {
+        *behind += 1;
+        while Instant::now() < until && (is_quiet || *behind > PATIENT_TICKS) {
             let progress = self.journal.read(retention::progress)?;
             if progress.noted < newest {
                 self.journal.write(Survives::Kill, note_events)?;
@@ -90,6 +94,7 @@ impl Coordinator {
                     *emptied = newest;
                     self.journal.empty_log()?;
                 }
+                *behind = 0;
                 break;
             }
         }

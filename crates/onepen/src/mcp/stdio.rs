@@ -25,7 +25,10 @@ use rmcp::{
     transport::Transport,
 };
 use serde_json::{Value, json};
-use tokio::sync::watch;
+use tokio::sync::{
+    mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel},
+    watch,
+};
 
 /// How far from either end of a line its id is looked for, when the line cannot be parsed.
 const ID_REACH: usize = 512;
@@ -37,7 +40,7 @@ const READ_BYTES: usize = 64 << 10;
 pub struct Arrived(pub Instant);
 
 pub struct Stdio {
-    incoming: tokio::sync::mpsc::Receiver<ClientJsonRpcMessage>,
+    incoming: UnboundedReceiver<ClientJsonRpcMessage>,
     outbox: Outbox,
 }
 
@@ -58,7 +61,8 @@ enum Outgoing {
 impl Stdio {
     pub fn open() -> io::Result<(Self, Outbox)> {
         let (queue, outgoing) = mpsc::channel();
-        let (parsed, incoming) = tokio::sync::mpsc::channel(16);
+        // A client may write all its calls before it reads the reply that the runtime is writing.
+        let (parsed, incoming) = unbounded_channel();
         let (reader, reading) = watch::channel(());
         let outbox = Outbox { queue, deliveries: Arc::default(), reading };
         let errors = outbox.clone();
@@ -85,7 +89,12 @@ impl Transport<RoleServer> for Stdio {
             }
             _ => None,
         };
-        std::future::ready(self.outbox.post(&message, delivery))
+        // Another thread would cost every reply a wake-up. Only mail is left to it, since the
+        // runtime must not wait for the coordinator.
+        std::future::ready(match delivery {
+            Some(delivery) if delivery.has_mail() => self.outbox.post(&message, Some(delivery)),
+            delivery => line_of(&message).and_then(|line| write(&line, delivery)),
+        })
     }
 
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
@@ -125,8 +134,8 @@ impl Outbox {
     }
 
     fn post(&self, message: &impl serde::Serialize, delivery: Option<Delivery>) -> io::Result<()> {
-        let mut line = serde_json::to_vec(message)?;
-        line.push(b'\n');
+        let mut line = line_of(message)?;
+        line.shrink_to_fit();
         self.queue
             .send(Outgoing::Line(line, delivery))
             .map_err(|_| io::ErrorKind::BrokenPipe.into())
@@ -138,23 +147,29 @@ impl Outbox {
     }
 }
 
+fn line_of(message: &impl serde::Serialize) -> io::Result<Vec<u8>> {
+    let mut line = Vec::with_capacity(READ_BYTES);
+    serde_json::to_writer(&mut line, message)?;
+    line.push(b'\n');
+    Ok(line)
+}
+
+fn write(line: &[u8], delivery: Option<Delivery>) -> io::Result<()> {
+    // Stdout takes its lock for each call, and passes a whole line on at once.
+    let write = || io::stdout().write_all(line);
+    delivery.map_or_else(write, |delivery| delivery.send(write))
+}
+
 fn write_all(outgoing: mpsc::Receiver<Outgoing>) -> io::Result<()> {
-    let mut stdout = io::stdout().lock();
     for next in outgoing {
-        let Outgoing::Line(line, delivery) = next else { continue };
-        let mut write = || stdout.write_all(&line).and_then(|()| stdout.flush());
-        match delivery {
-            Some(delivery) => delivery.send(write)?,
-            None => write()?,
+        if let Outgoing::Line(line, delivery) = next {
+            write(&line, delivery)?;
         }
     }
     Ok(())
 }
 
-fn read_all(
-    parsed: &tokio::sync::mpsc::Sender<ClientJsonRpcMessage>,
-    errors: &Outbox,
-) -> io::Result<()> {
+fn read_all(parsed: &UnboundedSender<ClientJsonRpcMessage>, errors: &Outbox) -> io::Result<()> {
     let stdin = Timed { source: io::stdin().lock(), last_read: Instant::now() };
     let mut stdin = BufReader::with_capacity(READ_BYTES, stdin);
     let mut opened = false;
@@ -178,7 +193,7 @@ fn read_all(
                 // The SDK gives up on a stray response that comes before the first request.
                 opened |= matches!(message, JsonRpcMessage::Request(_));
                 message.insert_extension(arrived);
-                if opened && parsed.blocking_send(message).is_err() {
+                if opened && parsed.send(message).is_err() {
                     return Ok(());
                 }
             }
