@@ -132,12 +132,19 @@ pub fn memory(rig: &Rig) -> Result<Vec<Row>> {
     let mut peer = checkout.peer()?;
     peer.call("read_text_file", json!({"path": checkout.root.join("0.rs")}))?;
     let server = memory_of(sessions[0].pid(), "VmRSS")?;
+    let unshared = memory_of(sessions[0].pid(), "RssAnon")?;
     Ok(vec![
         Row::at_most("Resident memory of `onepen mcp`, idle", Figure::Bytes(server), 10e6),
         Row::ratio(
             "The same, beside the peer",
             server,
             ("peer", Figure::Bytes(memory_of(peer.pid(), "VmRSS")?)),
+            None,
+        ),
+        Row::ratio(
+            "The part of it that servers do not share",
+            unshared,
+            ("peer", Figure::Bytes(memory_of(peer.pid(), "RssAnon")?)),
             None,
         ),
         Row::at_most(

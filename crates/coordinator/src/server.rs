@@ -26,6 +26,8 @@ use crate::{Connection, Coordinator, Parts, Surroundings, SystemClock, rpc};
 
 /// How often the coordinator does what is due, and asks whether it should leave.
 const TICK: Duration = Duration::from_millis(250);
+/// Freed memory is given back only so often, since taking it again costs time.
+const TICKS_PER_TRIM: u8 = 4;
 /// Each costs a thread and a handle. A client past the limit finds its connection closed.
 const CONNECTIONS: usize = 2_000;
 /// How long a leaving coordinator waits for clients to take its last replies.
@@ -210,12 +212,15 @@ impl Server {
     }
 
     fn keep_time(&self) {
-        while self.leaving.get().is_none() {
+        for tick in (0..TICKS_PER_TRIM).cycle().take_while(|_| self.leaving.get().is_none()) {
             thread::park_timeout(TICK);
             if !self.coordinator.surroundings.is_intact() {
                 self.leave("its workspace or its state was moved or deleted");
             }
             self.work(|| self.coordinator.tick());
+            if tick == 0 {
+                onepen_workspace::release_free_memory();
+            }
         }
     }
 

@@ -33,8 +33,9 @@ fn diff<T: Hash + Eq + Default>(
     new: impl Iterator<Item = T>,
 ) -> Vec<Span> {
     let mut input = InternedInput::default();
-    input.update_before(old);
-    input.update_after(new);
+    // Its own methods would make room for every item to differ from all others.
+    input.before = old.map(|item| input.interner.intern(item)).collect();
+    input.after = new.map(|item| input.interner.intern(item)).collect();
     let mut diff = Diff::compute(Algorithm::Myers, &input);
     diff.postprocess_no_heuristic(&input);
     let wide = |range: Range<u32>| range.start as usize..range.end as usize;
@@ -124,9 +125,11 @@ impl<'a> Comparison<'a> {
 
     /// Cuts a hunk wherever both versions have a line break between two matched words.
     fn refine(&mut self, hunk: Span) -> Vec<Span> {
-        let placed = |side: &Side, lines: &Range<usize>| -> Vec<(Token, usize)> {
-            let of =
-                |line| side.lines.words(line..line + 1).into_iter().map(move |word| (word, line));
+        // A rewritten file has millions of words, so their lines' numbers are kept narrow.
+        let placed = |side: &Side, lines: &Range<usize>| -> Vec<(Token, u32)> {
+            let of = |line: usize| {
+                side.lines.words(line..line + 1).into_iter().map(move |word| (word, line as u32))
+            };
             lines.clone().flat_map(of).collect()
         };
         let (old, new) = (placed(&self.old, &hunk.old), placed(&self.new, &hunk.new));
@@ -137,6 +140,7 @@ impl<'a> Comparison<'a> {
         let mut at = (0, 0);
         for change in changes {
             for (&(_, from), &(_, to)) in old[at.0..change.old.start].iter().zip(&new[at.1..]) {
+                let (from, to) = (from as usize, to as usize);
                 match anchored.last_mut() {
                     Some(last) if from < last.old.end || to < last.new.end => {
                         (last.old.end, last.new.end) = (from + 1, to + 1);
@@ -145,8 +149,12 @@ impl<'a> Comparison<'a> {
                 }
             }
             at = (change.old.end, change.new.end);
-            old[change.old].iter().for_each(|&(word, line)| self.old.unmatched[line].push(word));
-            new[change.new].iter().for_each(|&(word, line)| self.new.unmatched[line].push(word));
+            old[change.old]
+                .iter()
+                .for_each(|&(word, line)| self.old.unmatched[line as usize].push(word));
+            new[change.new]
+                .iter()
+                .for_each(|&(word, line)| self.new.unmatched[line as usize].push(word));
         }
 
         let mut spans: Vec<Span> = Vec::new();

@@ -63,3 +63,13 @@ pub fn raise_open_file_limit() {
         let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum });
     }
 }
+
+/// Gives the memory that this process has freed back to the system. glibc would keep the most that
+/// each of its heaps has ever held.
+pub fn release_free_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it takes the allocator's own locks, and touches no block that is in use.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}

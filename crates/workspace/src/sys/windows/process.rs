@@ -160,3 +160,6 @@ pub fn umask() -> u32 {
 
 /// Lifts this process's soft limit on open files as far as it may. Windows has no such limit.
 pub fn raise_open_file_limit() {}
+
+/// Gives the memory that this process has freed back to the system. Windows does that unasked.
+pub fn release_free_memory() {}
