@@ -166,16 +166,16 @@ export function keepsThePromises(host) {
     const scratch = await Scratch.create(t, { "a.txt": LINES });
     for (const [name, content] of Object.entries(host.settings)) scratch.write(name, content);
     host.trust?.(scratch);
-    const [before, status] = [snapshot(scratch), await scratch.git("status", "--short")];
+    const before = snapshot(scratch);
     const binary = path.join(scratch.base, "it's here", "onepen");
     fs.mkdirSync(path.dirname(binary));
     fs.copyFileSync(ONEPEN, binary);
     const step = steps(t);
     let agent;
 
-    await step("it leaves nothing new for git, and doctor finds all in order", async () => {
+    await step("git sees no file that it changed, and doctor finds all in order", async () => {
       await scratch.ok(binary, ["setup", host.name]);
-      assert.equal(await scratch.git("status", "--short"), status);
+      assert.equal(await scratch.git("status", "--short"), "");
       assert.match(await scratch.ok(binary, ["doctor"], { env: host.quiet }), /Its hook runs, and denies/);
     });
 

@@ -122,7 +122,8 @@ impl Context {
         let path = self.root().join(path);
         let path = dunce::canonicalize(&path).unwrap_or(path);
         path.strip_prefix(self.root()).is_ok_and(|path| {
-            self.git(&["ls-files", "--error-unmatch", "--", &path.to_string_lossy()]).is_some()
+            let path = path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
+            self.git(&["ls-files", "--error-unmatch", "--", &path]).is_some()
         })
     }
 }

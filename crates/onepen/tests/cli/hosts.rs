@@ -201,7 +201,7 @@ fn run_brings_its_own_guard_unless_claude_code_is_sure_to_load_the_set_up() {
 }
 
 #[test]
-fn a_linked_worktree_has_the_rules_of_its_main_checkout() {
+fn a_linked_worktree_has_the_rules_of_its_main_checkout_beyond_wine() {
     let tree = scratch();
     tree.git(&["commit", "--allow-empty", "-m", "start"]);
     tree.git(&["worktree", "add", "linked"]);
