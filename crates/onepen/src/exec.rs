@@ -72,6 +72,17 @@ pub struct Args {
     command: Vec<OsString>,
 }
 
+/// A command as `onepen log` shows it. Nothing is escaped, so that `forget` finds a path in it.
+fn label(command: &[OsString]) -> String {
+    let is_special = |it: char| it.is_whitespace() || "'\"`$&|;<>()*?".contains(it);
+    let words = command.iter().map(|word| match word.to_string_lossy() {
+        word if word.contains('\'') => format!("\"{word}\""),
+        word if word.is_empty() || word.contains(is_special) => format!("'{word}'"),
+        word => word.into_owned(),
+    });
+    words.collect::<Vec<_>>().join(" ")
+}
+
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let workspace = match &args.workspace {
         Some(folder) => Workspace::discover(&here::folder()?.join(folder))?,
@@ -80,10 +91,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let name = args.session.filter(|name| !name.is_empty());
     let role = role(Who { id: args.session_id, name, host: args.host, parent: args.parent });
     let start = if args.no_start { Start::Never } else { Start::this_binary() };
-    let words: Vec<_> = args.command.iter().map(|word| word.to_string_lossy()).collect();
     let begin = BeginCommand {
         id: new_id(),
-        label: args.label.unwrap_or_else(|| words.join(" ")),
+        label: args.label.unwrap_or_else(|| label(&args.command)),
         alone: args.alone,
         background: args.mine,
         detached: false,

@@ -31,7 +31,7 @@ fn undoing_a_command_brings_back_binary_files_modes_and_links() {
     let tree = with_all_kinds();
     sh(&tree, "ann", MESS).ok();
     let id = newest_id(&tree);
-    assert!(tree.run(&["log"]).ok().contains("$ sh -c printf"));
+    assert!(tree.run(&["log"]).ok().contains("$ sh -c \"printf"));
     assert!(!run_as(&tree, "bob", &["log", "--json"]).ok().contains("printf"));
     let diff = tree.run(&["diff", &id]).ok();
     assert!(
