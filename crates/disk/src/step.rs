@@ -199,10 +199,15 @@ impl Step {
     }
 
     /// Takes a published step back. What was at the target ends up in the slot.
+    ///
+    /// It can be called again after an error, since a call may fail and still take effect.
     pub fn put_back(&self, disk: &dyn Disk) -> Result<(), Blocked> {
         let staging = disk.staging();
         let walk = self.site().revisit(disk)?;
         let target = walk.entry().ok_or(Blocked::Swapped)?;
+        if self.is_taken_back(disk, target)? {
+            return Ok(());
+        }
         match self {
             Self::Create { slot, .. } => disk.rename_new(target, staging.entry(slot))?,
             Self::Replace { slot, .. } if disk.volume().exchange => {
@@ -222,6 +227,24 @@ impl Step {
             }
         }
         Ok(())
+    }
+
+    /// Judges by names alone, since what a step has displaced may be any outside program's file.
+    fn is_taken_back(&self, disk: &dyn Disk, target: Entry) -> Result<bool, Blocked> {
+        let identity = |entry: Entry| disk.stat(entry).map(|stat| stat.map(|stat| stat.identity));
+        let (staging, in_place) = (disk.staging(), identity(target)?);
+        Ok(match self {
+            Self::Create { slot, new, .. } | Self::Replace { slot, new, .. } => {
+                let staged = Some(new.identity);
+                in_place != staged && identity(staging.entry(slot))? == staged
+            }
+            Self::Delete { slot, .. } => {
+                in_place.is_some() && identity(staging.entry(slot))?.is_none()
+            }
+            Self::Rename { to, .. } => {
+                in_place.is_some() && to.revisit(disk)?.stat(disk)?.is_none()
+            }
+        })
     }
 
     /// Removes the folders that the step made, if nothing else has come to live in them.

@@ -11,7 +11,7 @@ use onepen_protocol::{
     Code, Version,
     change::Outcome,
     command::{BeginCommand, Begun, SettleCommand},
-    records::ListChanges,
+    records::{ChangeRecord, ListChanges},
     session::Heartbeat,
 };
 
@@ -68,7 +68,8 @@ fn rename_an_unflushed_file(
     Ok(())
 }
 
-/// History knows what a shell command destroyed, and once it is `settled`, also who ran it.
+/// History knows what a shell command destroyed, and once it is `settled`, also who ran it and
+/// what it wrote.
 fn overwrite_in_a_command(volumes: &[Ext4; 2], binary: &Path, settled: bool) -> io::Result<()> {
     let _case = Case(format!("a command overwrites a file, settled: {settled}"));
     let mut machine = RealMachine::on(volumes, 0, binary, &Scenario::before());
@@ -80,6 +81,8 @@ fn overwrite_in_a_command(volumes: &[Ext4; 2], binary: &Path, settled: bool) -> 
     volumes[0].sync()?;
     while settled && caller.link.ask(SettleCommand { id: begin.id.clone() }).pending {}
     machine.kill();
+    fs::write(machine.root().join("src/a.txt"), "saved later\n")?;
+    volumes[0].sync()?;
     machine.cut_power();
 
     machine.start(None);
@@ -89,7 +92,10 @@ fn overwrite_in_a_command(volumes: &[Ext4; 2], binary: &Path, settled: bool) -> 
     let changes = Link::person(&machine).ask(ListChanges::default()).changes;
     let old = Some(Version::of(OLD.as_bytes()));
     let record = changes.iter().find(|change| change.files.iter().any(|file| file.old == old));
-    assert!(record.is_some_and(|record| !settled || record.id == "command"), "{changes:?}");
+    let is_whole = |record: &ChangeRecord| {
+        record.id == "command" && record.files[0].new == Some(Version::of(EDITED.as_bytes()))
+    };
+    assert!(record.is_some_and(|record| !settled || is_whole(record)), "{changes:?}");
     Ok(())
 }
 

@@ -98,6 +98,7 @@ pub(super) const MUTANTS: &[Mutant] = &[
     row("identity: of evidence", STEP, "«found.stat.identity == self.identity»", "true", EVIDENCE),
     row("identity: of a waiting file", STEP, "«file.identity == new.identity» &&", "true", REPLACE),
     row("identity: of a linked waiting file", STEP, "«file.links == 1»", "true", EVIDENCE),
+    row("identity: after a failed put-back", STEP, "«self.is_taken_back(disk, target)?»", "false", RACES),
     row("identity: before a put-back", RECOVERY, "if «!steps[index].stands(disk)?» {", "false", EVIDENCE),
     row("identity: a rename's witness", STEP, "(«witnessed», Doubt::NoWitness)", "true", EVIDENCE),
 ];

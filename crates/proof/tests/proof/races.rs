@@ -1,9 +1,16 @@
 //! An outside program acts while a call waits for its lock, or in the middle of a change.
 
-use std::{sync::mpsc, thread};
+use std::{
+    sync::{
+        atomic::{AtomicUsize, Ordering::SeqCst},
+        mpsc,
+    },
+    thread,
+    time::Duration,
+};
 
 use onepen_proof::{
-    Caller, Case, Flavour, Link, Machine, Rig, Scenario, SimDisk, Step,
+    Caller, Case, Fault, Flavour, Link, Machine, Rig, Scenario, SimDisk, Step,
     files::files,
     process::PATIENCE,
     scenario::{OLD, delete, edit},
@@ -80,6 +87,33 @@ fn a_file_replaced_just_before_the_atomic_call_is_put_back() {
                 |step| publishes(step) || step.call == "link",
                 outside,
             );
+        }
+    }
+}
+
+#[test]
+fn a_put_back_that_reports_a_fault_is_made_exactly_once() {
+    for flavour in Flavour::ALL {
+        for scenario in [Scenario::Replace, Scenario::Delete, Scenario::Rename] {
+            for fault in [Fault::Io, Fault::Late] {
+                let _case = Case(format!("{flavour:?} {scenario:?} {fault:?}"));
+                let rig = rig(flavour);
+                let (mut caller, request) = scenario.prepare(&rig);
+                let (disk, calls) = (rig.disk.clone(), AtomicUsize::new(0));
+                rig.watch(move |step| {
+                    match publishes(step).then(|| calls.fetch_add(1, SeqCst))? {
+                        0 => {
+                            disk.overwrite(FILE, SAVED);
+                            None
+                        }
+                        call => (call == 1).then_some(fault),
+                    }
+                });
+                assert_eq!(caller.link.ask(request.clone()).outcome, Outcome::Unknown);
+                rig.wait(Duration::from_secs(10));
+                assert_eq!(caller.link.ask(request).outcome, Outcome::Rejected);
+                assert_eq!((rig.disk.text(FILE).unwrap(), rig.litter()), (SAVED.into(), vec![]));
+            }
         }
     }
 }
