@@ -106,6 +106,8 @@ struct Staged<'a> {
     flushes: Vec<(&'a Target, Option<Unflushed>)>,
 }
 
+type Flush = Box<dyn FnOnce() -> Result<(), Refusal> + Send>;
+
 /// A change whose files and intent are durable. Only this can be published.
 struct Recorded(Open);
 
@@ -147,20 +149,22 @@ impl Coordinator {
                 changes::open(db, &head, &files, &steps, &landed)
             })
         };
-        let flushes = staged.flushes.into_iter().map(|(target, file)| {
+        let mut flushes: Vec<Flush> = Vec::new();
+        for (target, file) in staged.flushes {
             let (disk, target) = (self.disk.clone(), target.clone());
-            move || {
+            flushes.push(Box::new(move || {
                 let flushed = file.map_or_else(
                     || disk.flush_file(target.entry()),
                     |file| disk.flush_staged(file),
                 );
                 flushed.map_err(|error| target::failed(target.path(), &error))
-            }
-        });
+            }));
+        }
+        flushes.extend(self.flush_of_staging(&open.steps));
         // The intent takes longer, so this thread keeps it. A busy journal takes it along anyway.
         let commit: &dyn Fn() = &|| drop(intent.wait());
         let leads = self.threaded && self.journal.is_idle();
-        let flushed = self.crew.run(flushes.collect(), leads.then_some(commit));
+        let flushed = self.crew.run(flushes, leads.then_some(commit));
         let ended = match (intent.wait(), flushed) {
             (Ok(()), Ok(())) => self.publish(hold, Recorded(open), umask),
             (Ok(()), Err(refusal)) => {
@@ -178,6 +182,17 @@ impl Coordinator {
             }
             Err(refusal) => rejected(refusal),
         })
+    }
+
+    /// Without an exchange, the old file is linked into staging before the atomic call. Only the
+    /// staged file's name then shows that the call was not made, so a power cut must not take it.
+    fn flush_of_staging(&self, steps: &[Step]) -> Option<Flush> {
+        let links =
+            |step: &&Step| matches!(step, Step::Replace { .. }) && !self.disk.volume().exchange;
+        let (path, disk) = (steps.iter().find(links)?.site().path.clone(), self.disk.clone());
+        Some(Box::new(move || {
+            disk.flush_dir(&disk.staging()).map_err(|error| target::failed(&path, &error))
+        }))
     }
 
     /// Records a change that publishes nothing: one that is refused, or that changes no byte.

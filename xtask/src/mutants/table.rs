@@ -32,6 +32,7 @@ const UNFLUSHED: &str = "Survives::Kill";
 #[rustfmt::skip]
 pub(super) const MUTANTS: &[Mutant] = &[
     row("flush: the staged file", WRITER, "«disk.flush_staged(file)»", "Ok(())", REPLACE),
+    row("flush: staging, before a link", WRITER, "«self.flush_of_staging(&open.steps)»", "None", DURABLE),
     row("flush: a rename's source", WRITER, "«disk.flush_file(target.entry())»", "Ok(())", Tests("never_flushed")),
     row("flush: the intent", WRITER, "submit(«Survives::PowerCut»", UNFLUSHED, REPLACE),
     row("flush: a rename's witness", WRITER, "«last_rename == Some(index)»", "false", DURABLE),

@@ -9,7 +9,7 @@ use onepen_protocol::{
     resolve::{Choice, ReadKept, ShowFreeze},
 };
 
-use crate::support::{FILE, killed, once_published, publishes, rig};
+use crate::support::{FILE, before, killed, once_published, publishes, rig};
 
 /// Loses all that was not flushed, and starts again after `meanwhile`.
 fn blackout(rig: &mut Rig, meanwhile: impl Fn(&Rig)) {
@@ -135,6 +135,23 @@ fn an_unflushed_rename_that_a_person_keeps_stays() {
     Link::person(&rig).resolve(&path(FILE), Choice::Current);
     blackout(&mut rig, |_| {});
     assert_eq!(Scenario::Rename.verdict(&rig, None), Some(Outcome::Applied));
+}
+
+#[test]
+fn a_replace_that_had_only_linked_the_old_file_is_rejected_though_its_file_is_then_saved() {
+    for seed in 0..32 {
+        let mut rig = Rig::new(Flavour::Windows, seed, &Scenario::before());
+        rig.start(None);
+        let (mut caller, request) = Scenario::Replace.prepare(&rig);
+        before(&rig, publishes, |_| Some(Fault::Dead));
+        assert!(caller.link.try_call(request.clone()).is_none());
+        rig.kill();
+        rig.cut_power();
+        rig.disk.save(FILE, "an editor's\n");
+        rig.start(None);
+        caller.rejoin(&rig);
+        assert_eq!(caller.link.ask(request).outcome, Outcome::Rejected, "seed {seed}");
+    }
 }
 
 #[test]
