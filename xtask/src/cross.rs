@@ -1,22 +1,17 @@
 //! Windows and macOS from a Linux machine: Clippy for both, and the Windows build under Wine.
 
 use std::env::consts;
-use std::fs;
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::os::unix::fs::symlink;
-use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use anyhow::{Result, ensure};
 
 use crate::node::fill_once;
 use crate::project::{self, cargo, command, root};
 use crate::test::{Outcome, Shared, passes};
+use crate::wine::{MINGW, WINE_TARGET, Wine};
 
 /// The targets that are released. Nothing here can link them.
 const CHECKED: [&str; 2] = ["x86_64-pc-windows-msvc", "aarch64-apple-darwin"];
-const WINE_TARGET: &str = "x86_64-pc-windows-gnu";
-const MINGW: &str = "x86_64-w64-mingw32-gcc";
 const ACTIONLINT_VERSION: &str = "1.7.12";
 
 /// Tests with this in their name need what Wine lacks. docs/platforms.md lists it.
@@ -59,7 +54,9 @@ pub enum Args {
 pub fn run(args: &Args) -> Result<()> {
     match args {
         Args::Clippy { cargo_args } => project::run(&mut clippy_command(cargo_args)?),
-        Args::Wine { cargo_args } => project::run(wine_cargo()?.args(cargo_args)),
+        Args::Wine { cargo_args } => {
+            project::run(&mut Wine::start()?.runs(windows_cargo(cargo_args)?))
+        }
     }
 }
 
@@ -67,7 +64,7 @@ pub fn clippy(_: &Shared) -> Result<Outcome> {
     if let Some(why) = missing(&["rustup"]) {
         return Ok(Outcome::CannotRun(why));
     }
-    passes(&mut clippy_command(&["--workspace", "--locked"].map(String::from))?)
+    passes(&mut clippy_everything()?)
 }
 
 pub fn wine(_: &Shared) -> Result<Outcome> {
@@ -77,17 +74,11 @@ pub fn wine(_: &Shared) -> Result<Outcome> {
     if let Some(why) = missing(&["rustup", "wine", MINGW]) {
         return Ok(Outcome::CannotRun(why));
     }
-    let test = || -> Result<Command> {
-        let mut cargo = wine_cargo()?;
-        cargo.args(["test", "--locked", "--no-fail-fast"]);
-        cargo.args(WINE_PACKAGES.split(' ').flat_map(|name| ["--package", name]));
-        Ok(cargo)
-    };
-    let programs = UNDER_WINE.iter().flat_map(|(program, _)| program.split(' '));
-    project::run(test()?.arg("--no-run").args(programs))?;
+    project::run(&mut build_windows_tests()?)?;
+    let wine = Wine::start()?;
     let mut failed = Vec::new();
     for (program, picks) in UNDER_WINE {
-        let mut cargo = test()?;
+        let mut cargo = wine.runs(windows_tests()?);
         // Many of these tests mostly wait, for a process or for a time limit.
         cargo.args(program.split(' ')).args(["--", "--test-threads=4", "--skip", BEYOND_WINE]);
         if !cargo.args(picks.split_whitespace()).status()?.success() {
@@ -96,6 +87,20 @@ pub fn wine(_: &Shared) -> Result<Outcome> {
     }
     ensure!(failed.is_empty(), "tests failed under Wine: {}", failed.join(", "));
     Ok(Outcome::Passed)
+}
+
+/// Compiles for both suites in the processor time that other suites leave idle. Whatever fails
+/// here fails again, aloud, in its suite.
+pub fn build_ahead() {
+    if missing(&["rustup", MINGW]).is_some() {
+        return;
+    }
+    for cargo in [clippy_everything(), build_windows_tests()].into_iter().flatten() {
+        let mut nice = command("nice");
+        nice.arg("-n19").arg(cargo.get_program()).args(cargo.get_args());
+        nice.envs(cargo.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        _ = nice.output();
+    }
 }
 
 /// Checks the workflow that runs the suites on real Windows and macOS.
@@ -116,9 +121,24 @@ fn missing(programs: &[&str]) -> Option<String> {
     Some(format!("{absent} is not on PATH; docs/platforms.md names the packages"))
 }
 
+/// Cargo with a build folder of its own, whose lock holds up no native build.
+fn cross_cargo(targets: &[&str]) -> Result<Command> {
+    let installed = project::output(command("rustup").args(["target", "list", "--installed"]))?;
+    for target in targets.iter().filter(|target| !installed.contains(*target)) {
+        project::run(command("rustup").args(["target", "add", target]))?;
+    }
+    let mut cargo = cargo(&[]);
+    cargo.env("CARGO_TARGET_DIR", root().join("target/cross"));
+    Ok(cargo)
+}
+
+fn clippy_everything() -> Result<Command> {
+    clippy_command(&["--workspace", "--locked"].map(String::from))
+}
+
 fn clippy_command(cargo_args: &[String]) -> Result<Command> {
-    add_targets(&CHECKED)?;
-    let mut cargo = cargo(&["clippy", "--all-targets", "--keep-going"]);
+    let mut cargo = cross_cargo(&CHECKED)?;
+    cargo.args(["clippy", "--all-targets", "--keep-going"]);
     // Build scripts hand C to a compiler cache too, and that would reject the stand-in.
     cargo.env("RUSTC_WRAPPER", "");
     for target in CHECKED {
@@ -131,73 +151,24 @@ fn clippy_command(cargo_args: &[String]) -> Result<Command> {
     Ok(cargo)
 }
 
-/// Cargo, set to build for Windows and to run what it builds under Wine.
-fn wine_cargo() -> Result<Command> {
-    add_targets(&[WINE_TARGET])?;
-    let prefix = fill_once("wine-prefix-1", make_prefix)?;
-    complete(&prefix)?;
-    let mut cargo = in_prefix(cargo(&[]), &prefix);
+fn windows_cargo(cargo_args: &[String]) -> Result<Command> {
+    let mut cargo = cross_cargo(&[WINE_TARGET])?;
     cargo.env("CARGO_BUILD_TARGET", WINE_TARGET);
     cargo.env("CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER", "wine");
     // Optimizing SQLite and zstd would take longer than it saves in these tests.
     cargo.env("CFLAGS_x86_64_pc_windows_gnu", "-O0");
+    cargo.args(cargo_args);
     Ok(cargo)
 }
 
-fn add_targets(targets: &[&str]) -> Result<()> {
-    let installed = project::output(command("rustup").args(["target", "list", "--installed"]))?;
-    for target in targets.iter().filter(|target| !installed.contains(*target)) {
-        project::run(command("rustup").args(["target", "add", target]))?;
-    }
-    Ok(())
+fn windows_tests() -> Result<Command> {
+    let mut cargo = windows_cargo(&["test", "--locked", "--no-fail-fast"].map(String::from))?;
+    cargo.args(WINE_PACKAGES.split(' ').flat_map(|name| ["--package", name]));
+    Ok(cargo)
 }
 
-fn in_prefix(mut command: Command, prefix: &Path) -> Command {
-    command.env("WINEPREFIX", prefix).env("WINEDEBUG", "-all");
-    // No offer to download .NET or a browser, no menu entries in the home folder, no crash dialog.
-    command.env("WINEDLLOVERRIDES", "mscoree,mshtml,winemenubuilder.exe,winedbg.exe=d");
-    // Wine encodes file names as the locale says.
-    command.env("LC_ALL", "C.UTF-8");
-    command
-}
-
-/// Makes a Windows 10 installation that shares no folder with the user's home.
-fn make_prefix(prefix: &Path) -> Result<()> {
-    for words in [&["wine", "winecfg", "-v", "win10"][..], &["wineserver", "--wait"]] {
-        let mut step = in_prefix(command(words[0]), prefix);
-        project::run(step.args(&words[1..]).stdin(Stdio::null()))?;
-    }
-    for user in fs::read_dir(prefix.join("drive_c/users"))? {
-        for entry in fs::read_dir(user?.path())? {
-            let path = entry?.path();
-            if path.is_symlink() {
-                fs::remove_file(&path)?;
-                fs::create_dir(&path)?;
-            }
-        }
-    }
-    Ok(())
-}
-
-/// Adds what Wine lacks to its system folder, where programs find it whatever their `PATH` is.
-fn complete(prefix: &Path) -> Result<()> {
-    let rustc = ["rustc", "--edition=2024", "--target", WINE_TARGET, "-Cstrip=symbols"];
-    let parts = [
-        ("bcryptprimitives.dll", "bcryptprimitives.c", &[MINGW, "-shared", "-lbcrypt"][..]),
-        ("git.exe", "git.rs", &rustc),
-    ];
-    for (name, source, compiler) in parts {
-        let source = root().join("xtask/cross").join(source);
-        let mut key = DefaultHasher::new();
-        fs::read(&source)?.hash(&mut key);
-        let built = fill_once(&format!("wine-{name}-{:016x}", key.finish()), |folder| {
-            let mut compile = command(compiler[0]);
-            project::run(compile.arg(&source).args(&compiler[1..]).arg("-o").arg(folder.join(name)))
-        })?;
-        // Another checkout's tests may be running in this prefix, so the name is never missing.
-        let link = prefix.join(format!("{name}.{}", std::process::id()));
-        symlink(built.join(name), &link)?;
-        fs::rename(link, prefix.join("drive_c/windows/system32").join(name))?;
-    }
-    Ok(())
+fn build_windows_tests() -> Result<Command> {
+    let mut cargo = windows_tests()?;
+    cargo.arg("--no-run").args(UNDER_WINE.iter().flat_map(|(program, _)| program.split(' ')));
+    Ok(cargo)
 }

@@ -10,6 +10,8 @@ mod node;
 mod project;
 mod proof;
 mod test;
+#[cfg(target_os = "linux")]
+mod wine;
 
 use clap::Parser;
 

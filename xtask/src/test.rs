@@ -10,7 +10,7 @@ use anyhow::{Result, bail, ensure};
 use crate::node::Node;
 use crate::project::{self, cargo, root};
 
-/// The suites that do not come from a folder of `tests/hosts`, in the order in which they run.
+/// The suites that run before those of `tests/hosts`, in order.
 const SUITES: &[(&str, Suite)] = &[
     // The quick ones come first.
     ("fmt", fmt),
@@ -23,6 +23,10 @@ const SUITES: &[(&str, Suite)] = &[
     ("simulation", crate::proof::simulation),
     #[cfg(target_os = "linux")]
     ("volumes", crate::proof::volumes),
+];
+
+/// The suites that run last, because they are compiled while the others run.
+const LAST: &[(&str, Suite)] = &[
     #[cfg(target_os = "linux")]
     ("cross-clippy", crate::cross::clippy),
     #[cfg(target_os = "linux")]
@@ -89,6 +93,7 @@ pub fn run(args: &Args) -> Result<()> {
         known.extend(manifest.split('/').nth(2).map(String::from));
     }
     known.extend(BORROWERS.iter().map(|(name, _)| name.to_string()));
+    known.extend(LAST.iter().map(|(name, _)| name.to_string()));
     known.retain(|name| cfg!(unix) || !POSIX_ONLY.contains(&name.as_str()));
     if args.list {
         println!("{}", known.join("\n"));
@@ -98,6 +103,16 @@ pub fn run(args: &Args) -> Result<()> {
         bail!("there is no suite `{unknown}`; the suites are {}", known.join(", "));
     }
     let chosen = if args.suites.is_empty() { &known } else { &args.suites };
+    std::thread::scope(|_threads| {
+        #[cfg(target_os = "linux")]
+        if args.suites.is_empty() {
+            _threads.spawn(crate::cross::build_ahead);
+        }
+        run_each(chosen, args.only.as_deref())
+    })
+}
+
+fn run_each(chosen: &[String], only: Option<&str>) -> Result<()> {
     let shared = Shared {
         with_rust_tests: chosen.iter().any(|name| name == "rust"),
         onepen: OnceCell::new(),
@@ -109,9 +124,9 @@ pub fn run(args: &Args) -> Result<()> {
     for name in chosen {
         println!("\n== {name}");
         let start = Instant::now();
-        let outcome = match SUITES.iter().find(|(known, _)| known == name) {
+        let outcome = match SUITES.iter().chain(LAST).find(|(known, _)| known == name) {
             Some((_, suite)) => suite(&shared),
-            None => host(&shared, name, args.only.as_deref()),
+            None => host(&shared, name, only),
         };
         let (count, verdict) = match outcome {
             Ok(Outcome::Passed) => (&mut passed, "passed".to_owned()),
