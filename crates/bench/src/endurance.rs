@@ -12,6 +12,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
 use crate::{
+    mcp::Reply,
     report::{Figure, Row, Target},
     rig::{Checkout, Counter, FILE_BYTES, Rig, memory, source},
 };
@@ -94,6 +95,7 @@ fn session(checkout: &Checkout, number: usize, end: Instant) -> Result<Tally> {
     let (mut random, mut counter, mut tally) =
         (fastrand::Rng::with_seed(number as u64), Counter::new(number / FILES), Tally::default());
     let mut mcp = checkout.reader(&name, &file)?;
+    let notes = format!("notes-{number}.txt");
     while Instant::now() < end {
         thread::sleep(Duration::from_millis(random.u64(..800)));
         match random.u32(..200) {
@@ -103,7 +105,7 @@ fn session(checkout: &Checkout, number: usize, end: Instant) -> Result<Tally> {
                 tally.client_kills += 1;
             }
             1..3 => {
-                let script = format!("echo {} >> notes-{number}.txt", counter.count);
+                let script = format!("echo {} >> {notes}", counter.count);
                 crate::rig::run(&mut checkout.onepen(&[
                     "exec",
                     "--session",
@@ -116,13 +118,11 @@ fn session(checkout: &Checkout, number: usize, end: Instant) -> Result<Tally> {
                 tally.commands += 1;
             }
             3..13 => {
-                mcp.call("message", json!({"to": "all", "text": format!("at {}", counter.count)}))
-                    .map(drop)
-                    .or_else(|error| {
-                        ensure!(error.to_string().contains("NOT_FOUND"), error);
-                        Ok(())
-                    })?;
-                tally.messages += 1;
+                let message = json!({"to": "all", "text": format!("at {}", counter.count)});
+                let Reply { text, is_error, .. } = mcp.try_call("message", message)?;
+                // Just after a kill of the coordinator, a session may be the only one.
+                ensure!(!is_error || text.starts_with("NOT_FOUND"), "message failed: {text}");
+                tally.messages += usize::from(!is_error);
             }
             13..40 => drop(mcp.read(&file)?),
             _ => {
@@ -133,5 +133,7 @@ fn session(checkout: &Checkout, number: usize, end: Instant) -> Result<Tally> {
             }
         }
     }
+    let lines = if tally.commands == 0 { 0 } else { checkout.text(&notes)?.lines().count() };
+    ensure!(lines == tally.commands, "{notes} has {lines} lines of {}", tally.commands);
     counter.check(checkout, &file).map(|()| tally)
 }
