@@ -66,17 +66,18 @@ impl Pair {
 }
 
 pub fn size(rig: &Rig) -> Result<Vec<Row>> {
-    let checkout = rig.checkout()?;
+    // In one checkout, the large file's merges would push the small one's view out of memory.
+    let checkouts = [rig.checkout()?, rig.checkout()?];
     let (mut small, mut large) = (
-        Pair::new(&checkout, "small.rs", 800_000)?,
-        Pair::new(&checkout, "large.rs", rig.scale(LARGEST))?,
+        Pair::new(&checkouts[0], "small.rs", 800_000)?,
+        Pair::new(&checkouts[1], "large.rs", rig.scale(LARGEST))?,
     );
     let edits = in_turns(rig.scale(6), 5, [&mut || small.edit(), &mut || large.edit()])?;
     let merges = in_turns(rig.scale(6), 3, [&mut || small.merge(), &mut || large.merge()])?;
-    for pair in [&small, &large] {
+    for (pair, checkout) in [&small, &large].into_iter().zip(&checkouts) {
         [pair.editor.1, pair.writer.1]
             .iter()
-            .try_for_each(|counter| counter.check(&checkout, pair.file))?;
+            .try_for_each(|counter| counter.check(checkout, pair.file))?;
     }
     let row = |work, [small, large]: [crate::sample::Times; 2]| {
         Row::time(work, large.median(), ("800 KB", small.median()), 12.0)

@@ -361,6 +361,9 @@ impl Admitted {
         let Decided { content, places, line, mut receipts, views, mut shown, texts } = decided;
         let old = target.blob().map(Blob::version);
         let content = content.filter(|content| Some(content.version()) != old);
+        // History gets the new bytes, so the room for views is left to those that it lacks.
+        let stored = content.as_ref().map(Blob::version);
+        self.views.extend(views.into_iter().filter(|view| Some(view.version()) != stored));
         let plan = match (action, destination, content) {
             (Action::Delete { .. }, ..) => Plan::Delete { target },
             (_, Some(to), content) => Plan::Move { from: target, to, content },
@@ -385,7 +388,6 @@ impl Admitted {
             receipts,
             texts,
         });
-        self.views.extend(views);
         self.plans.push(plan);
     }
 }

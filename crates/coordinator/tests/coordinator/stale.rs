@@ -154,6 +154,22 @@ fn of_two_earlier_views_the_one_that_was_last_seen_whole_counts() {
 }
 
 #[test]
+fn edits_of_a_large_file_do_not_push_out_a_view_that_history_lacks() {
+    let large = format!("0\n{}", format!("{}\n", "x".repeat(999)).repeat(7_000));
+    let world = World::with(&[("a", &lines(9)), ("large", &large)]);
+    let (mut ann, mut bob) = (world.reader("ann", "a"), world.reader("bob", "a"));
+    bob.lands(edit("a", "line 9.", "bob's"));
+    ann.lands(write("a", &lines(9).replace("line 1.", "first")));
+    bob.read("large").unwrap();
+    for count in 0..4 {
+        bob.lands(edit("large", &count.to_string(), &(count + 1).to_string()));
+    }
+    let mine = lines(9).replace("line 1.", "second");
+    ann.lands(write("a", &mine));
+    assert_eq!(world.text("a"), mine.replace("line 9.", "bob's"));
+}
+
+#[test]
 fn line_numbers_from_before_anothers_change_choose_no_place() {
     let blocks: String = (1..=10).map(|number| format!("[s{number}]\noff\n")).collect();
     let world = World::with(&[("a", &format!("{blocks}end\ntail\n"))]);
