@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use serde_json::json;
 
 use crate::{
@@ -23,6 +23,7 @@ const FILES: usize = 10;
 #[derive(Default)]
 struct Tally {
     edits: usize,
+    undone: usize,
     messages: usize,
     commands: usize,
     client_kills: usize,
@@ -58,15 +59,16 @@ pub fn run(rig: &Rig) -> Result<Vec<Row>> {
         for session in sessions {
             let tally = session.join().expect("a session does not panic")?;
             total.edits += tally.edits;
+            total.undone += tally.undone;
             total.messages += tally.messages;
             total.commands += tally.commands;
             total.client_kills += tally.client_kills;
         }
         anyhow::Ok(())
     })?;
-    let Tally { edits, messages, commands, client_kills } = total;
+    let Tally { edits, undone, messages, commands, client_kills } = total;
     eprintln!(
-        "{edits} edits, none lost or refused; {messages} messages, {commands} commands, {kills} kills of the coordinator, {client_kills} of clients"
+        "{edits} edits, none lost, {undone} repeated after a kill; {messages} messages, {commands} commands, {kills} kills of the coordinator, {client_kills} of clients"
     );
     let (early, late) = samples.split_at(samples.len() / 2);
     let mean = |samples: &[[f64; 2]], which: usize| {
@@ -126,9 +128,13 @@ fn session(checkout: &Checkout, number: usize, end: Instant) -> Result<Tally> {
             }
             13..40 => drop(mcp.read(&file)?),
             _ => {
-                let (old, new) = counter.step();
-                mcp.edit(&file, (old, new))
-                    .with_context(|| format!("{name}'s edit {}", counter.count))?;
+                let edit = counter.step();
+                // A kill can undo an edit and say so. If it had landed, its repeat would fail.
+                while let Err(error) = mcp.edit(&file, edit.clone()) {
+                    let is_undone = error.to_string().contains("OPERATION_ABORTED");
+                    ensure!(is_undone, "{name}'s edit {}: {error}", counter.count);
+                    tally.undone += 1;
+                }
                 tally.edits += 1;
             }
         }
