@@ -13,6 +13,8 @@ use std::{
 };
 
 pub use mcp::{Mcp, ToolReply};
+#[cfg(unix)]
+pub use platform::heed_signals;
 pub use rpc::Rpc;
 pub use scratch::{Ran, Scratch, Served};
 

@@ -1,5 +1,21 @@
-//! Pausing a process, as a debugger or a suspended terminal does.
+//! Signals and pauses, for the processes that a test starts.
 
+/// Makes a command heed the signals that `nohup`, or a shell's `&`, made the tests ignore.
+#[cfg(unix)]
+#[expect(unsafe_code, reason = "no safe call resets a child's signals")]
+pub fn heed_signals(command: &mut std::process::Command) {
+    let reset = || {
+        for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGUSR1] {
+            // SAFETY: `signal` takes two integers.
+            unsafe { libc::signal(signal, libc::SIG_DFL) };
+        }
+        Ok(())
+    };
+    // SAFETY: The hook makes only system calls, and neither allocates nor locks.
+    unsafe { std::os::unix::process::CommandExt::pre_exec(command, reset) };
+}
+
+/// Pauses or resumes a process, as a debugger or a suspended terminal does.
 #[cfg(unix)]
 pub fn set_paused(child: &std::process::Child, paused: bool) {
     let kill = format!("kill -{} {}", if paused { "STOP" } else { "CONT" }, child.id());

@@ -5,7 +5,7 @@ use std::{
     process::{Child, Command, Stdio},
 };
 
-use onepen_testkit::Ran;
+use onepen_testkit::{Ran, heed_signals};
 
 /// In a script: says so on stdout, and waits for a line on stdin.
 pub const PAUSE: &str = "echo $$; read line";
@@ -20,6 +20,7 @@ pub struct Running {
 impl Running {
     /// Returns when the script has come to its [`PAUSE`].
     pub fn start(mut command: Command) -> Self {
+        heed_signals(&mut command);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let (mut child, mut line) = (command.spawn().unwrap(), String::new());
         BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();

@@ -42,6 +42,13 @@ fn a_signal_reaches_the_command_which_decides_what_it_means() {
 }
 
 #[test]
+fn a_signal_that_the_caller_ignores_is_ignored_by_the_command_too() {
+    let tree = scratch();
+    let script = r#"trap '' HUP; exec "$0" exec -- sh -c 'kill -HUP $$ $PPID; echo alive'"#;
+    assert_eq!(Ran::of(tree.program("sh").args(["-c", script, ONEPEN])).ok(), "alive\n");
+}
+
+#[test]
 fn a_reader_that_leaves_ends_the_command_without_a_word() {
     let tree = scratch();
     let ran = Ran::of(tree.program("sh").args(["-c", r#""$0" exec -- yes | head -1"#, ONEPEN]));
