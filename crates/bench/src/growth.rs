@@ -117,6 +117,8 @@ pub fn worst_cases(rig: &Rig) -> Result<Vec<Row>> {
         );
         let slowest = written.max(missed.seconds).max(merged.seconds);
         rows.push(Row::at_most(format!("Slowest call on {case}"), Figure::Seconds(slowest), 3.0));
+        // Whose lines are whose is worked out after the reply.
+        checkout.await_rest()?;
         peak = checkout.coordinator_memory("VmHWM")?.max(peak);
     }
     rows.push(Row::at_most("The coordinator's peak memory in those", Figure::Bytes(peak), 300e6));

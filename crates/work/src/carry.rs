@@ -186,6 +186,8 @@ impl Work {
                 removals.push(Piece { lines: line..line, ..piece.clone() });
             }
         }
+        // For a rewritten file, the comparison is as large as the pieces that are about to be copied.
+        drop((comparison, before));
         assemble(&pieces, &after, removals)
     }
 }
