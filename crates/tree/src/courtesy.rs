@@ -14,6 +14,8 @@ pub fn install_courtesy(state_dir: &Path) -> io::Result<PathBuf> {
     // A coordinator that was killed may have left it.
     let _ = fs::remove_file(&fresh);
     crate::platform::alias(&current_exe()?, &fresh)?;
-    fs::rename(fresh, folder.join(format!("git{EXE_SUFFIX}")))?;
+    fs::rename(&fresh, folder.join(format!("git{EXE_SUFFIX}")))?;
+    // A rename onto another link to the same file leaves both names.
+    let _ = fs::remove_file(&fresh);
     Ok(folder)
 }

@@ -61,13 +61,14 @@ pub(crate) fn changed_nanos(file: &fs::Metadata) -> i64 {
         .map_or(0, |since| since.as_nanos() as i64)
 }
 
-/// Gives a program a second name.
+/// Gives a program a second name, which works when the first is removed or a sandbox hides it.
 #[cfg(unix)]
 pub(crate) fn alias(program: &Path, name: &Path) -> io::Result<()> {
-    std::os::unix::fs::symlink(program, name)
+    // Another volume or another owner rules out a link.
+    fs::hard_link(program, name).or_else(|_| fs::copy(program, name).map(drop))
 }
 
-/// Gives a program a second name. Windows keeps symbolic links for administrators.
+/// Gives a program a second name. A link could not be replaced while the program runs.
 #[cfg(windows)]
 pub(crate) fn alias(program: &Path, name: &Path) -> io::Result<()> {
     fs::copy(program, name).map(drop)

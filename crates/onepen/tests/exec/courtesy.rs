@@ -1,8 +1,10 @@
 //! The `git` that comes first on a command's `PATH`.
 
+use std::{fs, path::Path};
+
 use onepen_testkit::Ran;
 
-use crate::{LIB, Team, quiet, shell};
+use crate::{COMMITTED, LIB, ONEPEN, Team, committed, quiet, shell};
 
 #[test]
 fn a_stash_a_switch_and_a_commit_of_anothers_work_are_refused() {
@@ -32,6 +34,20 @@ fn a_stash_a_switch_and_a_commit_of_anothers_work_are_refused() {
     }
     team.assert_work_is_there();
     assert_eq!(team.tree.git(&["rev-list", "--count", "--all"]), "1\n");
+}
+
+#[test]
+fn it_needs_no_sight_of_the_binary_that_started_the_coordinator() {
+    let tree = committed(&[(LIB, COMMITTED)]);
+    let starter =
+        Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("onepen-{}", std::process::id()));
+    fs::hard_link(ONEPEN, &starter).unwrap();
+    let first = Ran::of(tree.program(&starter).args(["exec", "--", "true"]));
+    fs::remove_file(starter).unwrap();
+    quiet(first);
+
+    let ran = Team::in_tree(tree).bob("git stash");
+    assert!(ran.stderr.contains("git was not run"), "{ran}");
 }
 
 #[test]
