@@ -126,7 +126,29 @@ pub fn refuse_writes(binary: &Path) -> io::Result<usize> {
             )?;
         }
     }
+    volumes.iter().try_for_each(Ext4::boot)?;
+    run_a_command_with_little_room(&volumes, binary)?;
     Ok(troubles.len() * Scenario::ALL.len())
+}
+
+/// The courtesy `git` is a copy of the binary here, which must leave the journal its room.
+fn run_a_command_with_little_room(volumes: &[Ext4; 2], binary: &Path) -> io::Result<()> {
+    let _case = Case("a command, with less room for the state than the binary takes".into());
+    let mut machine = RealMachine::on(volumes, 0, binary, &Scenario::before());
+    machine.start(None);
+    let (mut caller, _) = Scenario::Replace.prepare(&machine);
+    let filler = fill(&volumes[1], 256)?;
+    let begin = BeginCommand { id: "command".into(), ..BeginCommand::default() };
+    let started = loop {
+        if let Begun::Started(started) = caller.link.ask(begin.clone()) {
+            break started;
+        }
+    };
+    fs::write(machine.root().join("src/a.txt"), EDITED)?;
+    while caller.link.ask(SettleCommand { id: begin.id.clone() }).pending {}
+    let git = Path::new(&started.courtesy.expect("a courtesy folder")).join("git");
+    assert_eq!(fs::metadata(git)?.len(), fs::metadata(binary)?.len());
+    fs::remove_file(filler)
 }
 
 fn suffer(

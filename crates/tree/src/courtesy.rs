@@ -13,9 +13,10 @@ pub fn install_courtesy(state_dir: &Path) -> io::Result<PathBuf> {
     fs::create_dir_all(&folder)?;
     // A coordinator that was killed may have left it.
     let _ = fs::remove_file(&fresh);
-    crate::platform::alias(&current_exe()?, &fresh)?;
-    fs::rename(&fresh, folder.join(format!("git{EXE_SUFFIX}")))?;
-    // A rename onto another link to the same file leaves both names.
+    let installed = crate::platform::alias(&current_exe()?, &fresh)
+        .and_then(|()| fs::rename(&fresh, folder.join(format!("git{EXE_SUFFIX}"))));
+    // Half a copy would take the journal's room, and a rename onto another link to the same file
+    // leaves both names.
     let _ = fs::remove_file(&fresh);
-    Ok(folder)
+    installed.map(|()| folder)
 }

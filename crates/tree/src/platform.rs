@@ -64,8 +64,12 @@ pub(crate) fn changed_nanos(file: &fs::Metadata) -> i64 {
 /// Gives a program a second name, which works when the first is removed or a sandbox hides it.
 #[cfg(unix)]
 pub(crate) fn alias(program: &Path, name: &Path) -> io::Result<()> {
-    // Another volume or another owner rules out a link.
-    fs::hard_link(program, name).or_else(|_| fs::copy(program, name).map(drop))
+    // Another volume or another owner rules out a hard link, and a full volume a copy. A symbolic
+    // link then serves while the first name is in sight.
+    fs::hard_link(program, name).or_else(|_| fs::copy(program, name).map(drop)).or_else(|_| {
+        let _ = fs::remove_file(name);
+        std::os::unix::fs::symlink(program, name)
+    })
 }
 
 /// Gives a program a second name. A link could not be replaced while the program runs.
