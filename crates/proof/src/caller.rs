@@ -9,6 +9,7 @@ use onepen_protocol::{
     Call, Code, PROTOCOL, Refusal, WorkspacePath,
     change::{Action, ApplyFileChange, ChangeResult},
     claim::{ClaimFiles, Fence},
+    command::{BeginCommand, Begun, SettleCommand, Started},
     frame::{Request, Response},
     read::{FileRead, ReadFile, Receipt},
     records::{Event, Freeze, GetStatus, ListEvents},
@@ -172,6 +173,23 @@ impl Caller {
         self.claims.retain(|old| claimed.claims.iter().all(|new| new.path != old.path));
         self.claims.extend(claimed.claims.clone());
         Ok(claimed.claims)
+    }
+
+    /// Asks until a shell command may start.
+    #[track_caller]
+    pub fn begin_command(&mut self, id: &str) -> Started {
+        let begin = BeginCommand { id: id.into(), ..BeginCommand::default() };
+        loop {
+            if let Begun::Started(started) = self.link.ask(begin.clone()) {
+                return started;
+            }
+        }
+    }
+
+    /// Asks until a shell command is settled.
+    #[track_caller]
+    pub fn settle_command(&mut self, id: &str) {
+        while self.link.ask(SettleCommand { id: id.into() }).pending {}
     }
 
     /// A change with the receipts and claims that go with its paths.

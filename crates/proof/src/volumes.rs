@@ -10,7 +10,6 @@ use fastrand::Rng;
 use onepen_protocol::{
     Code, Version,
     change::Outcome,
-    command::{BeginCommand, Begun, SettleCommand},
     records::{ChangeRecord, ListChanges},
     session::Heartbeat,
 };
@@ -75,11 +74,12 @@ fn overwrite_in_a_command(volumes: &[Ext4; 2], binary: &Path, settled: bool) -> 
     let mut machine = RealMachine::on(volumes, 0, binary, &Scenario::before());
     machine.start(None);
     let (mut caller, _) = Scenario::Replace.prepare(&machine);
-    let begin = BeginCommand { id: "command".into(), ..BeginCommand::default() };
-    while !matches!(caller.link.ask(begin.clone()), Begun::Started(_)) {}
+    caller.begin_command("command");
     fs::write(machine.root().join("src/a.txt"), EDITED)?;
     volumes[0].sync()?;
-    while settled && caller.link.ask(SettleCommand { id: begin.id.clone() }).pending {}
+    if settled {
+        caller.settle_command("command");
+    }
     machine.kill();
     fs::write(machine.root().join("src/a.txt"), "saved later\n")?;
     volumes[0].sync()?;
@@ -87,8 +87,7 @@ fn overwrite_in_a_command(volumes: &[Ext4; 2], binary: &Path, settled: bool) -> 
 
     machine.start(None);
     caller.rejoin(&machine);
-    let next = BeginCommand { id: "next".into(), ..begin };
-    while !matches!(caller.link.ask(next.clone()), Begun::Started(_)) {}
+    caller.begin_command("next");
     let changes = Link::person(&machine).ask(ListChanges::default()).changes;
     let old = Some(Version::of(OLD.as_bytes()));
     let record = changes.iter().find(|change| change.files.iter().any(|file| file.old == old));
@@ -138,14 +137,9 @@ fn run_a_command_with_little_room(volumes: &[Ext4; 2], binary: &Path) -> io::Res
     machine.start(None);
     let (mut caller, _) = Scenario::Replace.prepare(&machine);
     let filler = fill(&volumes[1], 256)?;
-    let begin = BeginCommand { id: "command".into(), ..BeginCommand::default() };
-    let started = loop {
-        if let Begun::Started(started) = caller.link.ask(begin.clone()) {
-            break started;
-        }
-    };
+    let started = caller.begin_command("command");
     fs::write(machine.root().join("src/a.txt"), EDITED)?;
-    while caller.link.ask(SettleCommand { id: begin.id.clone() }).pending {}
+    caller.settle_command("command");
     let git = Path::new(&started.courtesy.expect("a courtesy folder")).join("git");
     assert_eq!(fs::metadata(git)?.len(), fs::metadata(binary)?.len());
     fs::remove_file(filler)

@@ -61,7 +61,8 @@ pub(crate) fn changed_nanos(file: &fs::Metadata) -> i64 {
         .map_or(0, |since| since.as_nanos() as i64)
 }
 
-/// Gives a program a second name, which works when the first is removed or a sandbox hides it.
+/// Gives a program a second name, if possible one that works when the first is removed or a
+/// sandbox hides it.
 #[cfg(unix)]
 pub(crate) fn alias(program: &Path, name: &Path) -> io::Result<()> {
     // Another volume or another owner rules out a hard link, and a full volume a copy. A symbolic
