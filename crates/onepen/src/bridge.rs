@@ -16,6 +16,7 @@ use std::{panic, process, thread};
 
 use anyhow::{Context, Result};
 use onepen_client::{Access, Cancel, Delivery, INSTRUCTIONS, TOOLS, Tool};
+use onepen_hosts::dsh;
 use onepen_protocol::frame::{Frame, next_frame};
 use onepen_protocol::session::State;
 use onepen_protocol::{Code, Refusal, limits};
@@ -23,7 +24,6 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::hosts::dsh;
 use agent::Agent;
 use scope::Scope;
 

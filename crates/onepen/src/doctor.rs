@@ -4,6 +4,7 @@ mod basics;
 
 use std::process::ExitCode;
 
+use onepen_hosts::{Finding, Level};
 use onepen_workspace::Workspace;
 
 use crate::{
@@ -13,41 +14,11 @@ use crate::{
 
 /// Each check reports any number of findings. They run in this order.
 const CHECKS: &[fn(&Workspace) -> Vec<Finding>] =
-    &[basics::workspace, basics::coordinator, crate::hosts::doctor::check];
+    &[basics::workspace, basics::coordinator, onepen_hosts::doctor::check];
 
 /// Check that this workspace is protected, and say what to do if not
 #[derive(clap::Args)]
 pub struct Args {}
-
-pub struct Finding {
-    level: Level,
-    topic: String,
-    /// Whole sentences. Unless all is well, the last gives the next step.
-    text: String,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Level {
-    Fine,
-    Warning,
-    Problem,
-}
-
-impl Finding {
-    pub fn fine(topic: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { level: Level::Fine, topic: topic.into(), text: text.into() }
-    }
-
-    /// onepen works, with a weaker promise than usual.
-    pub fn warning(topic: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { level: Level::Warning, ..Self::fine(topic, text) }
-    }
-
-    /// Something does not work until a person acts.
-    pub fn problem(topic: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { level: Level::Problem, ..Self::fine(topic, text) }
-    }
-}
 
 pub fn run(_: Args) -> anyhow::Result<ExitCode> {
     let workspace = here::workspace()?;

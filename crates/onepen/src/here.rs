@@ -18,7 +18,7 @@ pub fn workspace() -> anyhow::Result<Workspace> {
 /// Refuses a command that is a person's to run, when an agent's shell command has started it.
 pub fn check_not_under_exec(command: &str) -> anyhow::Result<()> {
     if std::env::var_os(crate::exec::COMMAND_VARIABLE).is_none()
-        && !crate::hosts::is_hooked_command()
+        && !onepen_hosts::is_hooked_command()
     {
         return Ok(());
     }

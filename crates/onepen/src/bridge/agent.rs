@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use onepen_client::{
     Access, Cancel, Details, Session, SessionOptions, Start, Tool, ToolCall, new_id,
 };
+use onepen_hosts::dsh;
 use onepen_protocol::command::{BeginCommand, Settled};
 use onepen_protocol::session::{Role, Who};
 use onepen_protocol::{Code, printable};
@@ -17,7 +18,6 @@ use serde_json::{Value, json};
 
 use super::Answer;
 use crate::exec::{self, Turn};
-use crate::hosts::dsh;
 
 const LABEL_CHARS: usize = 200;
 

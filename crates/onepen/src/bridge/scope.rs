@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use anyhow::Result;
+use onepen_hosts::dsh;
 use onepen_protocol::{Code, printable};
 use onepen_workspace::Workspace;
 
-use crate::hosts::dsh;
 use crate::{here, output};
 
 #[derive(Clone, Copy)]

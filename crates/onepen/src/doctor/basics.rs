@@ -1,10 +1,10 @@
 //! The checks that hold whatever the host: the workspace, its settings and its coordinator.
 
 use onepen_client::{count, list};
+use onepen_hosts::Finding;
 use onepen_protocol::{Refusal, change::Reconcile, printable};
 use onepen_workspace::Workspace;
 
-use super::Finding;
 use crate::{here, output};
 
 pub fn workspace(workspace: &Workspace) -> Vec<Finding> {

@@ -3,8 +3,9 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
+use onepen_hosts::{Context, HOSTS};
 
-use super::{Context, HOSTS, setup};
+use super::setup;
 use crate::{here, stop::stop};
 
 /// Remove every host's set-up and stop the coordinator; the records stay

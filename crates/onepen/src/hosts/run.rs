@@ -6,8 +6,9 @@ use std::process::{Command, ExitCode};
 use anyhow::{Context as _, Result};
 use clap::Arg;
 use clap::builder::TypedValueParser;
+use onepen_hosts::Context;
 
-use super::{Context, host_parser, program};
+use super::parser::host_parser;
 use crate::here;
 
 /// Start an agent host protected, for this run only
@@ -31,7 +32,7 @@ pub fn run(Args { name, mut words }: Args) -> Result<ExitCode> {
     if words.first().is_some_and(|word| word == "--") {
         words.remove(0);
     }
-    let program = program(host).with_context(|| {
+    let program = host.program().with_context(|| {
         format!("`{}` is not on PATH. Install {}, and try again.", host.name(), host.title())
     })?;
     let cx = Context::new(here::workspace()?)?;

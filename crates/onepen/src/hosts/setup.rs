@@ -1,15 +1,17 @@
 //! `onepen setup`: protects hosts in this project through their own settings.
 
 use std::io::{self, IsTerminal};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
+use onepen_hosts::settings::{self, Addition};
+use onepen_hosts::setup::{self, Owner, Rewrite, SetupRecord};
+use onepen_hosts::{Context, HOSTS, Host, files};
 use onepen_protocol::printable;
-use similar::{ChangeTag, TextDiff};
+use onepen_text::Diff;
 
-use super::ledger::{Ledger, Owner, Rewrite};
-use super::{Addition, Context, HOSTS, Host, files, host_parser, program, settings};
+use super::parser::host_parser;
 use crate::here;
 use crate::output::{self, BAD, GOOD, STRONG};
 
@@ -41,7 +43,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     cx.workspace.settings()?;
     if args.host.is_none() {
-        hosts.retain(|&host| program(host).is_some());
+        hosts.retain(|&host| host.program().is_some());
         let names = HOSTS.iter().map(|host| host.name()).collect::<Vec<_>>().join(", ");
         ensure!(
             !hosts.is_empty(),
@@ -51,7 +53,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let mut servers = Vec::new();
     let mut ended = ExitCode::SUCCESS;
     for host in hosts {
-        let is_new = !cx.is_set_up(host)?;
+        let is_new = !setup::is_set_up(&cx, host)?;
         match add(&cx, host, args.dry_run) {
             Ok(()) if is_new => servers.extend(host.other_servers(&cx)),
             Ok(()) => {}
@@ -69,43 +71,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(ended)
 }
 
-/// Enters the host's set-up in `ledger`, and says which files lack some of it.
-pub(super) fn plan(cx: &Context, host: &dyn Host, ledger: &mut Ledger) -> Result<Vec<Rewrite>> {
-    let (owner, additions) = (cx.owner(host), additions(cx, host)?);
-    ledger.adopt(&owner, &additions)?;
-    ledger.replace(&owner, &additions)
-}
-
-fn additions(cx: &Context, host: &dyn Host) -> Result<Vec<(PathBuf, Addition)>> {
-    let exclude = cx.git(&["rev-parse", "--git-path", "info/exclude"]);
-    let mut additions = Vec::new();
-    for edit in host.edits(cx)? {
-        // What onepen adds names this machine's paths, so git should not see it.
-        if let Some(exclude) = &exclude
-            && edit.path.is_relative()
-            && !cx.is_tracked(&edit.path)
-        {
-            let line = format!("/{}\n", edit.path.display());
-            additions.push((cx.root().join(exclude), Addition::Lines(line)));
-        }
-        additions.push((cx.root().join(&edit.path), edit.addition));
-    }
-    Ok(additions)
-}
-
-/// Whether the host is set up, and its settings still hold all of that.
-pub(super) fn is_in_place(cx: &Context, host: &dyn Host) -> Result<bool> {
-    Ok(cx.is_set_up(host)? && plan(cx, host, &mut Ledger::load()?)?.is_empty())
-}
-
 fn add(cx: &Context, host: &dyn Host, dry_run: bool) -> Result<()> {
-    let _lock = Ledger::lock()?;
-    let mut ledger = Ledger::load()?;
-    let rewrites = plan(cx, host, &mut ledger)?;
+    let _lock = SetupRecord::lock()?;
+    let mut record = SetupRecord::load()?;
+    let rewrites = setup::plan(cx, host, &mut record)?;
     rewrites.iter().for_each(|rewrite| show(cx, rewrite, dry_run));
     if !dry_run {
-        // The ledger goes first, so that it knows every file that a crash may leave changed.
-        ledger.save()?;
+        // The record goes first, so that it knows every file that a crash may leave changed.
+        record.save()?;
         rewrites.iter().try_for_each(Rewrite::apply)?;
     }
     let state = match (rewrites.is_empty(), dry_run) {
@@ -130,7 +103,7 @@ fn add(cx: &Context, host: &dyn Host, dry_run: bool) -> Result<()> {
 
 /// One host's broken settings do not keep the others set up.
 pub(super) fn remove(cx: &Context, hosts: &[&dyn Host], dry_run: bool) -> Result<ExitCode> {
-    let _lock = Ledger::lock()?;
+    let _lock = SetupRecord::lock()?;
     let (mut any, mut ended) = (false, ExitCode::SUCCESS);
     for &host in hosts {
         any |= take_out(cx, host, dry_run).unwrap_or_else(|error| {
@@ -147,31 +120,31 @@ pub(super) fn remove(cx: &Context, hosts: &[&dyn Host], dry_run: bool) -> Result
 
 /// Says whether there was anything to take out.
 fn take_out(cx: &Context, host: &dyn Host, dry_run: bool) -> Result<bool> {
-    let (owner, mut ledger) = (cx.owner(host), Ledger::load()?);
-    ledger.adopt(&owner, &additions(cx, host).unwrap_or_default())?;
-    let was_set_up = ledger.has(&owner);
+    let (owner, mut record) = (setup::owner(cx, host), SetupRecord::load()?);
+    record.adopt(&owner, &setup::additions(cx, host).unwrap_or_default())?;
+    let was_set_up = record.has(&owner);
     if was_set_up {
-        restore(cx, &mut ledger, &owner, dry_run)?;
+        restore(cx, &mut record, &owner, dry_run)?;
         let state =
             if dry_run { "would be restored; nothing was changed" } else { "is no longer set up" };
         anstream::println!("{} {state}.", host.title());
     }
     // Nobody can run `off` in a project that is gone, and its part of the user's files would stay.
-    let orphans = if dry_run { Vec::new() } else { ledger.orphans(host.name()) };
+    let orphans = if dry_run { Vec::new() } else { record.orphans(host.name()) };
     for orphan in &orphans {
-        restore(cx, &mut ledger, orphan, false)?;
+        restore(cx, &mut record, orphan, false)?;
         let root = output::path(&orphan.root);
         anstream::println!("{} is no longer set up for {root}, which is gone.", host.title());
     }
     Ok(was_set_up || !orphans.is_empty())
 }
 
-fn restore(cx: &Context, ledger: &mut Ledger, owner: &Owner, dry_run: bool) -> Result<()> {
-    let rewrites = ledger.replace(owner, &[])?;
+fn restore(cx: &Context, record: &mut SetupRecord, owner: &Owner, dry_run: bool) -> Result<()> {
+    let rewrites = record.replace(owner, &[])?;
     rewrites.iter().for_each(|rewrite| show(cx, rewrite, dry_run));
     if !dry_run {
         rewrites.iter().try_for_each(Rewrite::apply)?;
-        ledger.save()?;
+        record.save()?;
         rewrites.iter().for_each(Rewrite::tidy);
     }
     Ok(())
@@ -187,12 +160,14 @@ fn show(cx: &Context, Rewrite { path, from, to, .. }: &Rewrite, whole: bool) {
     if is_script(path) {
         return;
     }
-    let diff = TextDiff::from_lines(from.unwrap_or_default(), to.as_str());
-    let mut changes = diff.iter_all_changes().filter(|change| change.tag() != ChangeTag::Equal);
-    for change in changes.by_ref().take(if whole { usize::MAX } else { SHOWN_LINES }) {
-        let (style, sign) =
-            if change.tag() == ChangeTag::Insert { (GOOD, '+') } else { (BAD, '-') };
-        let line = printable(&change.value().trim_end().replace('\t', "  "));
+    let from = from.unwrap_or_default();
+    let diff = Diff::new(from, to);
+    let mut changes = diff.hunks().iter().flat_map(|hunk| {
+        let removed = from[hunk.old.clone()].lines().map(|line| (BAD, '-', line));
+        removed.chain(to[hunk.new.clone()].lines().map(|line| (GOOD, '+', line)))
+    });
+    for (style, sign, line) in changes.by_ref().take(if whole { usize::MAX } else { SHOWN_LINES }) {
+        let line = printable(&line.trim_end().replace('\t', "  "));
         anstream::println!("  {style}{sign} {line}{style:#}");
     }
     match changes.count() {

@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 
 use onepen_client::{Session, SessionOptions, ToolCall};
+use onepen_hosts::{Agents, Host};
 use onepen_protocol::{Refusal, session::Who};
 use serde_json::{Map, Value};
 
-use crate::hosts::{Agents, Host, host_parser};
+use crate::hosts::host_parser;
 
 #[derive(Clone, clap::Args)]
 pub struct Options {
@@ -29,8 +30,10 @@ impl Callers {
     /// `client` is the name that the MCP client gave, such as `claude-code`. This must not block.
     pub fn new(options: &Options, folder: PathBuf, client: &str) -> Self {
         let name = options.name.clone().filter(|name| !name.is_empty());
-        if let Some(host) = options.host {
-            return Self::Many(Agents::new(host, folder, name));
+        if let Some(host) = options.host
+            && let Some(agents) = Agents::new(host, folder.clone(), name.clone())
+        {
+            return Self::Many(agents);
         }
         let host = client.split(|c: char| !c.is_ascii_alphanumeric()).find(|word| !word.is_empty());
         let host = host.unwrap_or("mcp").chars().take(16).collect::<String>().to_lowercase();

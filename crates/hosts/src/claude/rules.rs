@@ -1,0 +1,322 @@
+//! Claude Code's modes and rules for its own file tools, applied to onepen's.
+//!
+//! Claude Code knows no path in an MCP call. Without this it would ask before every call or before
+//! none, and a rule such as `Read(.env)` would mean nothing.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use ignore::gitignore::GitignoreBuilder;
+use onepen_client::{Access, Tool};
+use onepen_protocol::printable;
+use onepen_workspace::Workspace;
+use serde_json::{Value, json};
+
+use crate::hook::call::{Target, not_permitted};
+use crate::hook::event::{Decision, Event};
+use crate::system::user_folder;
+use crate::{files, settings};
+
+/// Holds the arguments that `onepen run` gave Claude Code, as JSON.
+pub const ARGS_VARIABLE: &str = "ONEPEN_CLAUDE_ARGS";
+
+pub const SETTINGS: &str = ".claude/settings.local.json";
+
+const MANAGED: &str = if cfg!(windows) {
+    r"C:\Program Files\ClaudeCode"
+} else if cfg!(target_os = "macos") {
+    "/Library/Application Support/ClaudeCode"
+} else {
+    "/etc/claude-code"
+};
+
+/// Names that configure other programs. Claude Code asks for them even when it accepts edits.
+const SENSITIVE: &str = ".bash_profile .bashrc .claude .claude.json .gitconfig .gitmodules .husky \
+    .idea .mcp.json .profile .ripgreprc .vscode .zprofile .zshrc";
+
+/// Built-in subagents that have every tool but the file writers.
+const READERS: [&str; 2] = ["Explore", "Plan"];
+
+pub struct Rules {
+    project: PathBuf,
+    /// From the weakest to the strongest.
+    sources: Vec<Source>,
+    args: Vec<String>,
+}
+
+struct Source {
+    settings: Value,
+    /// What a pattern that starts with one `/` is relative to.
+    anchor: PathBuf,
+    origin: Origin,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Origin {
+    User,
+    Project,
+    Flags,
+    Managed,
+}
+
+/// The file in which Claude Code keeps the user's MCP servers, and which folders they trust.
+pub fn state_file() -> Result<PathBuf> {
+    Ok(user_folder("CLAUDE_CONFIG_DIR", "")?.join(".claude.json"))
+}
+
+/// A folder's name under `projects` in that file.
+pub fn project_key(folder: &Path) -> String {
+    folder.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+}
+
+impl Rules {
+    /// The rules of the Claude Code that runs this hook.
+    pub fn of_running(project: &Path) -> Result<Self> {
+        let own = env::var("CLAUDE_PID").ok().and_then(|pid| {
+            let line = std::fs::read(format!("/proc/{pid}/cmdline")).ok()?;
+            Some(String::from_utf8_lossy(&line).split('\0').map(String::from).collect())
+        });
+        let given = || serde_json::from_str(&env::var(ARGS_VARIABLE).ok()?).ok();
+        let args: Vec<String> = own.or_else(given).unwrap_or_default();
+        Self::load(project, &args)
+    }
+
+    pub fn load(project: &Path, args: &[String]) -> Result<Self> {
+        let project = dunce::canonicalize(project)?;
+        let mut rules = Self { project: project.clone(), sources: Vec::new(), args: args.to_vec() };
+        let user = user_folder("CLAUDE_CONFIG_DIR", ".claude")?;
+        rules.read(&user.join("settings.json"), &user, Origin::User)?;
+        let workspace = Workspace::around(&project);
+        // Its worktrees share the local settings of the main checkout.
+        if let Some((workspace, main)) =
+            workspace.iter().find_map(|it| Some((it, it.main_checkout()?)))
+        {
+            rules.read(&main.join(SETTINGS), workspace.root(), Origin::Project)?;
+        }
+        let root = workspace.as_ref().map(Workspace::root).filter(|root| *root != project);
+        for folder in root.into_iter().chain([project.as_path()]) {
+            for name in ["settings.json", "settings.local.json"] {
+                rules.read(&folder.join(".claude").join(name), folder, Origin::Project)?;
+            }
+        }
+        for given in rules.flag(&["--settings"]).into_iter().take(1) {
+            if given.trim_start().starts_with('{') {
+                rules.add(settings::parse_json(&given)?, &project, Origin::Flags);
+            } else {
+                let file = project.join(given);
+                rules.read(&file, file.parent().unwrap_or(&project), Origin::Flags)?;
+            }
+        }
+        let list = |names| split_rules(&rules.flag(names).join(" "));
+        let permissions = json!({"permissions": {
+            "allow": list(&["--allowedTools", "--allowed-tools"]),
+            "deny": list(&["--disallowedTools", "--disallowed-tools"]),
+            "additionalDirectories": rules.flag(&["--add-dir"]),
+        }});
+        rules.add(permissions, &project, Origin::Flags);
+        let managed = Path::new(MANAGED);
+        let parts = managed.join("managed-settings.d").read_dir().into_iter().flatten().flatten();
+        let parts =
+            parts.map(|part| part.path()).filter(|part| part.extension() == Some("json".as_ref()));
+        for file in [managed.join("managed-settings.json")].into_iter().chain(parts) {
+            rules.read(&file, &project, Origin::Managed)?;
+        }
+        Ok(rules)
+    }
+
+    fn read(&mut self, file: &Path, anchor: &Path, origin: Origin) -> Result<()> {
+        if let Some(text) = files::read(file)? {
+            let settings = settings::parse_json(&text);
+            self.add(
+                settings.with_context(|| format!("cannot read {}", file.display()))?,
+                anchor,
+                origin,
+            );
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, settings: Value, anchor: &Path, origin: Origin) {
+        self.sources.push(Source { settings, anchor: anchor.to_owned(), origin });
+    }
+
+    /// The words that follow a flag, up to the next flag.
+    fn flag(&self, names: &[&str]) -> Vec<String> {
+        let (mut values, mut is_open) = (Vec::new(), false);
+        for word in self.args.iter().take_while(|word| *word != "--") {
+            match word.split_once('=') {
+                Some((name, value)) if names.contains(&name) => {
+                    values.push(value.to_owned());
+                    is_open = false;
+                }
+                _ if word.starts_with('-') => is_open = names.contains(&word.as_str()),
+                _ if is_open => values.push(word.clone()),
+                _ => {}
+            }
+        }
+        values
+    }
+
+    /// The strongest source's value for a switch.
+    fn is_on(&self, pointer: &str) -> bool {
+        let mut values =
+            self.sources.iter().filter_map(|it| it.settings.pointer(pointer)?.as_bool());
+        values.next_back().unwrap_or(false)
+    }
+
+    pub fn disable_hooks(&self) -> bool {
+        self.is_on("/disableAllHooks") || self.is_on("/allowManagedHooksOnly")
+    }
+
+    pub fn has_sandbox(&self) -> bool {
+        self.sources.iter().any(|source| source.settings["sandbox"]["enabled"] == true)
+    }
+
+    /// The values that the settings give an environment variable.
+    pub fn variable(&self, name: &'static str) -> impl Iterator<Item = &str> {
+        self.sources.iter().filter_map(move |source| source.settings["env"][name].as_str())
+    }
+
+    pub fn limits_sources(&self) -> bool {
+        self.args.iter().any(|word| word == "--restricted" || word.starts_with("--setting-sources"))
+    }
+
+    /// Whether Claude Code heeds what `source` allows. What one forbids is heeded always.
+    fn heeds(&self, source: &Source) -> bool {
+        match source.origin {
+            Origin::Managed => true,
+            _ if self.is_on("/allowManagedPermissionRulesOnly") => false,
+            Origin::Flags => true,
+            Origin::User => !self.limits_sources(),
+            Origin::Project => !self.limits_sources() && self.is_trusted(),
+        }
+    }
+
+    fn is_trusted(&self) -> bool {
+        let state = state_file().map(|file| files::json(&file)).unwrap_or_default();
+        let trusted =
+            |folder| state["projects"][project_key(folder)]["hasTrustDialogAccepted"] == true;
+        self.project.ancestors().any(trusted)
+    }
+
+    pub fn decide(&self, event: &Event, tool: &Tool, targets: &[Target]) -> Result<Decision> {
+        let writes = tool.access == Access::Writes;
+        let mode = event.permission_mode.as_str();
+        if writes && mode == "plan" {
+            return Ok(not_permitted("Claude Code is in plan mode."));
+        }
+        if writes && self.lacks_writers(event) {
+            return Ok(not_permitted("This agent has been given no tool that writes files."));
+        }
+        // A file that may not be read may not be edited, and `Edit` rules are for every writer.
+        let (forbidding, allowing): (&[&str], &[&str]) = match tool.name {
+            "read" => (&["Read"], &["Read"]),
+            "edit" => (&["Read", "Edit"], &["Edit"]),
+            _ => (&["Read", "Edit", "Write"], &["Edit", "Write"]),
+        };
+        let paths: Vec<_> = targets.iter().flat_map(Target::paths).collect();
+        let forbids = |list| {
+            paths
+                .iter()
+                .find_map(|path| Some((self.matching(list, forbidding, path).next()?.1, path)))
+        };
+        let says = |rule: &str, path: &Path| {
+            printable(&format!("Claude Code's rule {rule} covers {}.", path.display()))
+        };
+        if let Some((rule, path)) = forbids("deny") {
+            return Ok(not_permitted(says(rule, path)));
+        }
+        if let Some((rule, path)) = forbids("ask") {
+            return Ok(Decision::Ask(says(rule, path)));
+        }
+        let is_free = |path: &&Path| {
+            if writes && self.is_sensitive(path) {
+                return false;
+            }
+            let by_mode = !writes || matches!(mode, "acceptEdits" | "auto");
+            by_mode && self.is_working_folder(path)
+                || self.matching("allow", allowing, path).any(|(source, _)| self.heeds(source))
+        };
+        Ok(if paths.iter().all(is_free) { Decision::Allow } else { Decision::Leave })
+    }
+
+    fn lacks_writers(&self, event: &Event) -> bool {
+        let is_writer = |name: &String| matches!(name.as_str(), "default" | "Edit" | "Write");
+        let tools = self.flag(&["--tools"]);
+        event.agent_type.as_deref().is_some_and(|agent| READERS.contains(&agent))
+            || !tools.is_empty() && !split_rules(&tools.join(" ")).iter().any(is_writer)
+    }
+
+    fn is_sensitive(&self, path: &Path) -> bool {
+        let below = path.strip_prefix(&self.project).unwrap_or(path);
+        let below = below.strip_prefix(".claude/worktrees").unwrap_or(below);
+        below.iter().any(|name| SENSITIVE.split(' ').any(|it| name.eq_ignore_ascii_case(it)))
+    }
+
+    fn is_working_folder(&self, path: &Path) -> bool {
+        let holds = |folder: &str| {
+            dunce::canonicalize(self.project.join(folder))
+                .is_ok_and(|folder| path.starts_with(folder))
+        };
+        path.starts_with(&self.project)
+            || self
+                .entries("additionalDirectories")
+                .any(|(source, it)| holds(it) && self.heeds(source))
+    }
+
+    fn entries(&self, list: &'static str) -> impl Iterator<Item = (&Source, &str)> {
+        self.sources.iter().flat_map(move |source| {
+            let entries = source.settings["permissions"][list].as_array().into_iter().flatten();
+            entries.filter_map(move |entry| Some((source, entry.as_str()?)))
+        })
+    }
+
+    /// The rules of `list` that are about one of `tools`, and cover `path`.
+    fn matching<'a>(
+        &'a self,
+        list: &'static str,
+        tools: &'a [&str],
+        path: &'a Path,
+    ) -> impl Iterator<Item = (&'a Source, &'a str)> {
+        self.entries(list).filter(move |(source, rule)| {
+            match rule.strip_suffix(')').and_then(|rule| rule.split_once('(')) {
+                Some((tool, pattern)) => {
+                    tools.contains(&tool) && self.covers(source, pattern, path)
+                }
+                None => tools.contains(rule),
+            }
+        })
+    }
+
+    /// Patterns are those of `.gitignore`, after a start that says what they are relative to.
+    fn covers(&self, source: &Source, pattern: &str, path: &Path) -> bool {
+        let (base, pattern) = match pattern.as_bytes() {
+            // On Windows, `//c/` is the drive `C:`.
+            [b'/', b'/', drive, b'/', ..] if cfg!(windows) => {
+                (format!("{}:\\", *drive as char).into(), &pattern[3..])
+            }
+            [b'/', b'/', ..] => (path.ancestors().last().unwrap_or(path).to_owned(), &pattern[1..]),
+            [b'~', b'/', ..] => (env::home_dir().unwrap_or_default(), &pattern[1..]),
+            [b'/', ..] => (source.anchor.clone(), pattern),
+            _ => (self.project.clone(), pattern.trim_start_matches("./")),
+        };
+        let Ok(below) = path.strip_prefix(dunce::canonicalize(&base).unwrap_or(base)) else {
+            return false;
+        };
+        let mut builder = GitignoreBuilder::new("");
+        let built = builder.case_insensitive(!cfg!(target_os = "linux"));
+        let built = built.and_then(|it| it.add_line(None, pattern)).and_then(|it| it.build());
+        built.is_ok_and(|glob| glob.matched_path_or_any_parents(below, false).is_ignore())
+    }
+}
+
+/// Splits at commas and spaces, but not at those inside a rule's parentheses.
+fn split_rules(text: &str) -> Vec<String> {
+    let mut is_inside = false;
+    let parts = text.split(|c: char| {
+        is_inside = c == '(' || is_inside && c != ')';
+        !is_inside && (c == ',' || c == ' ')
+    });
+    parts.filter(|part| !part.is_empty()).map(String::from).collect()
+}

@@ -1,0 +1,18 @@
+//! What a host runs around each tool call and turn, as `onepen hook HOST`.
+//!
+//! A failure before a tool call denies the call. Only a command's checkpoint, its settling and
+//! the mail talk to the coordinator, so the other calls cost little more than this process's start.
+
+pub(crate) mod call;
+mod command;
+pub(crate) mod deadline;
+mod dispatch;
+pub(crate) mod event;
+mod guard;
+mod invocation;
+pub(crate) mod line;
+pub(crate) mod log;
+mod mail;
+
+pub use dispatch::run;
+pub use invocation::{Checkpoint, Commands};

@@ -1,0 +1,140 @@
+//! What each host declares about itself.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use onepen_client::{Tool, ToolCall};
+use onepen_protocol::{Refusal, session::Who};
+use onepen_workspace::Workspace;
+use serde_json::{Map, Value};
+
+use crate::context::Context;
+use crate::finding::Finding;
+use crate::hook::call::{Kind, Target};
+use crate::hook::event::{Answer, Decision, Event, Moment};
+use crate::settings::Edit;
+
+/// How long a host is told to let one of onepen's tools run. It outlasts the longest `wait`.
+pub const CALL_TIMEOUT: Duration = Duration::from_secs(3700);
+
+pub trait Host: Sync {
+    /// Its name on onepen's command line, which is also its program's.
+    fn name(&self) -> &'static str;
+
+    /// What its makers call it.
+    fn title(&self) -> &'static str;
+
+    /// The version that the tests run.
+    fn tested(&self) -> &'static str;
+
+    /// Where its program is, if it is installed.
+    fn program(&self) -> Option<PathBuf> {
+        which::which(self.name()).ok()
+    }
+
+    /// The files that could switch its guard off, relative to a workspace's root. No agent may
+    /// change them.
+    fn guard_files(&self) -> &'static [&'static str];
+
+    /// Gives `command` the user's `args`, and whatever protects this one run. It may generate
+    /// files with [`bundle`](crate::files::bundle), and changes no others.
+    fn protect(&self, cx: &Context, args: Vec<OsString>, command: &mut Command) -> Result<()>;
+
+    /// What protects the host in this project from now on.
+    fn edits(&self, cx: &Context) -> Result<Vec<Edit>>;
+
+    /// What the host cannot enforce, a sentence each.
+    fn gaps(&self) -> &'static [&'static str];
+
+    /// The other MCP servers in the host's settings, each as a glob for `allow_tools`.
+    fn other_servers(&self, _cx: &Context) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// What stands between the host's set-up and its protection, if only the user can remove it.
+    fn left_to_do(&self, _cx: &Context) -> Option<&'static str> {
+        None
+    }
+
+    /// For a host that is set up: whatever else could leave it unprotected, tried if possible.
+    fn check(&self, _cx: &Context) -> Vec<Finding> {
+        Vec::new()
+    }
+
+    /// How it answers `onepen hook`, if that is how it is guarded.
+    fn hooks(&self) -> Option<&dyn Hooks> {
+        None
+    }
+}
+
+/// A host that is guarded by hooks.
+pub trait Hooks: Host {
+    /// The events to hook, by the host's names.
+    fn moments(&self) -> &'static [(&'static str, Moment)];
+
+    /// What the host puts before the names of onepen's tools.
+    fn prefix(&self) -> &'static str;
+
+    /// What a tool other than onepen's can do.
+    fn kind(&self, event: &Event) -> Kind;
+
+    /// What the host's own modes and rules say to one of onepen's tools touching `targets`.
+    fn permit(&self, event: &Event, tool: &Tool, targets: &[Target]) -> Result<Decision>;
+
+    /// The folder in which the host started `onepen mcp`.
+    fn project(&self, event: &Event) -> PathBuf {
+        event.cwd.clone()
+    }
+
+    /// The id of the conversation that started this MCP server, where the host names it.
+    fn first_session(&self) -> Option<String> {
+        None
+    }
+
+    /// Whether every end of a turn has an event. If not, only its calls renew an agent's claims.
+    fn reports_state(&self) -> bool {
+        true
+    }
+
+    /// Whether the host's variables show that this process is a command of one of its agents.
+    fn runs_this_command(&self) -> bool {
+        false
+    }
+
+    /// Who makes an MCP call, for a host that needs no stamp. It may refuse the call.
+    fn caller(
+        &self,
+        _call: &ToolCall,
+        _meta: &Map<String, Value>,
+        _folder: &Path,
+    ) -> Result<Option<Who>, Refusal> {
+        Ok(None)
+    }
+
+    /// The process that runs `script`, for a host whose commands pass `onepen hook HOST --wrap`.
+    fn wrap(&self, _script: OsString) -> Result<Command> {
+        bail!("{} has no shell prefix", self.title())
+    }
+
+    /// Whether MCP calls say nothing of their caller, so that the hook must add it.
+    fn needs_stamp(&self) -> bool {
+        true
+    }
+
+    /// Whether a command's checkpoint is taken later, once the host has approved the command.
+    fn checkpoints_later(&self, _event: &Event, _who: &Who, _at: &Workspace) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Before a model request: the summary that stands for compacted turns, if there is one.
+    fn summary<'a>(&self, _event: &'a Event) -> Option<&'a str> {
+        None
+    }
+
+    fn render(&self, event: &Event, answer: &Answer) -> Value {
+        answer.to_json(event)
+    }
+}

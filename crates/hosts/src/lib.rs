@@ -1,0 +1,27 @@
+//! The agent hosts, and how each is made to write through onepen.
+//!
+//! Each host has a folder, whose [`Host`] says what protects it. Setting up, checking and answering
+//! hooks work alike for all. No rule of the contract is here: the coordinator holds those.
+
+mod agents;
+mod claude;
+mod codex;
+mod context;
+pub mod doctor;
+pub mod dsh;
+pub mod files;
+mod finding;
+mod gemini;
+pub mod hook;
+mod host;
+mod opencode;
+mod registry;
+pub mod settings;
+pub mod setup;
+mod system;
+
+pub use agents::Agents;
+pub use context::Context;
+pub use finding::{Finding, Level};
+pub use host::Host;
+pub use registry::{HOSTS, guard_files, is_hooked_command, named};

@@ -1,0 +1,22 @@
+//! Every host, and what holds for them together.
+
+use crate::host::Host;
+use crate::{claude, codex, dsh, gemini, opencode};
+
+pub const HOSTS: &[&dyn Host] =
+    &[&claude::Claude, &codex::Codex, &opencode::OpenCode, &gemini::Gemini, &dsh::Dsh];
+
+pub fn named(name: &str) -> Option<&'static dyn Host> {
+    HOSTS.iter().copied().find(|host| host.name() == name)
+}
+
+/// The [guard files](Host::guard_files) of all hosts, whether or not they are installed.
+pub fn guard_files() -> impl Iterator<Item = &'static str> {
+    HOSTS.iter().flat_map(|host| host.guard_files()).copied()
+}
+
+/// Whether this process is a command of an agent's that hooks settle. No `exec` is above it then,
+/// and only the host's own variables show whose it is.
+pub fn is_hooked_command() -> bool {
+    HOSTS.iter().filter_map(|host| host.hooks()).any(|host| host.runs_this_command())
+}
