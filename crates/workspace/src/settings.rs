@@ -11,7 +11,7 @@ use toml_edit::{Document, Item};
 use crate::{Workspace, files};
 
 pub const FILE: &str = ".onepen.toml";
-const KEYS: &str = "merge, shell, allow_tools, generated, claim_ttl_seconds, auto_renew, \
+const KEYS: &str = "merge, shell, trace, allow_tools, generated, claim_ttl_seconds, auto_renew, \
                     new_file_mode, max_file_bytes, history_days, history_bytes and [encodings]";
 /// A century, which stays far from overflow in milliseconds.
 const HISTORY_DAYS_MAX: u64 = 36_500;
@@ -27,6 +27,8 @@ pub enum Shell {
 pub struct Settings {
     pub merge: bool,
     pub shell: Shell,
+    /// Whether the kernel is asked which command writes, where it can say.
+    pub trace: bool,
     pub claim_ttl: Duration,
     pub auto_renew: bool,
     pub new_file_mode: Option<u32>,
@@ -44,6 +46,7 @@ impl Default for Settings {
         Self {
             merge: true,
             shell: Shell::Settle,
+            trace: true,
             claim_ttl: limits::CLAIM_TTL_DEFAULT,
             auto_renew: true,
             new_file_mode: None,
@@ -108,6 +111,7 @@ impl Settings {
         let switch = || item.as_bool().ok_or("must be true or false");
         match key {
             "merge" => self.merge = switch()?,
+            "trace" => self.trace = switch()?,
             "auto_renew" => self.auto_renew = switch()?,
             "shell" => {
                 self.shell = match item.as_str() {
