@@ -117,8 +117,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     // A request whose thread died would never be answered. The plugin does hear of an exit.
-    panic::set_hook(Box::new(|panic| {
-        eprintln!("onepen bridge {panic}");
+    let report = panic::take_hook();
+    panic::set_hook(Box::new(move |panic| {
+        report(panic);
         process::abort();
     }));
     let bridge = Arc::new(Bridge {

@@ -1,6 +1,7 @@
 //! `onepen doctor`: runs a list of checks, and ends on a verdict.
 
 mod basics;
+mod report;
 
 use std::process::ExitCode;
 
@@ -14,16 +15,25 @@ use crate::{
 
 /// Each check reports any number of findings. They run in this order.
 const CHECKS: &[fn(&Workspace) -> Vec<Finding>] =
-    &[basics::workspace, basics::coordinator, onepen_hosts::doctor::check];
+    &[basics::workspace, basics::log, basics::coordinator, onepen_hosts::doctor::check];
 
 /// Check that this workspace is protected, and say what to do if not
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Print what a bug report needs: versions, the checks and the log's end, but no file contents
+    #[arg(long)]
+    report: bool,
+}
 
-pub fn run(_: Args) -> anyhow::Result<ExitCode> {
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let workspace = here::workspace()?;
+    let findings = CHECKS.iter().flat_map(|check| check(&workspace));
+    if args.report {
+        anstream::print!("{}", report::report(&workspace, &Vec::from_iter(findings))?);
+        return Ok(ExitCode::SUCCESS);
+    }
     let (mut warnings, mut problems) = (0, 0);
-    for Finding { level, topic, text } in CHECKS.iter().flat_map(|check| check(&workspace)) {
+    for Finding { level, topic, text } in findings {
         let (style, word) = match level {
             Level::Fine => (GOOD, "ok"),
             Level::Warning => (WARN, "warn"),

@@ -11,6 +11,7 @@ mod here;
 mod history;
 mod hosts;
 mod log;
+mod logging;
 mod mcp;
 mod output;
 mod resolve;
@@ -59,6 +60,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    logging::start();
     if let Some(status) = exec::courtesy::intercept() {
         return status;
     }
@@ -87,6 +89,9 @@ fn main() -> ExitCode {
         Command::Bridge(args) => bridge::run(args),
     };
     ended.unwrap_or_else(|error| {
+        if let Some(refusal) = error.downcast_ref::<onepen_protocol::Refusal>() {
+            tracing::debug!(code = %refusal.code, "a command was refused");
+        }
         output::report(&error);
         ExitCode::FAILURE
     })

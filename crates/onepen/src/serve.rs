@@ -3,7 +3,8 @@
 use std::{process::ExitCode, time::Duration};
 
 use onepen_coordinator::Served;
-use onepen_protocol::{Code, Refusal};
+use onepen_protocol::{Code, RELEASE, Refusal};
+use onepen_workspace::Workspace;
 
 use crate::{here, output};
 
@@ -28,7 +29,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let workspace = here::workspace()?;
     let root = output::path(workspace.root());
     let listening = || anstream::eprintln!("Serving {root} (pid {}).", std::process::id());
-    match onepen_coordinator::serve(&workspace, None, listening)? {
+    match serve(&workspace, None, listening)? {
         Served::Left(why) => anstream::eprintln!("Stopped: {why}."),
         Served::Held(holder) => {
             let pid = holder.pid.map(|pid| format!(" (pid {pid})")).unwrap_or_default();
@@ -41,9 +42,26 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
+fn serve(
+    workspace: &Workspace,
+    idle: Option<Duration>,
+    listening: impl FnOnce(),
+) -> Result<Served, Refusal> {
+    let served = onepen_coordinator::serve(workspace, idle, || {
+        tracing::info!(release = RELEASE, "the coordinator listens");
+        listening();
+    });
+    match &served {
+        Ok(Served::Left(why)) => tracing::info!("the coordinator left: {why}"),
+        Ok(Served::Held(holder)) => tracing::debug!(pid = holder.pid, "another coordinator serves"),
+        Err(refusal) => tracing::error!(code = %refusal.code, "the coordinator cannot start"),
+    }
+    served
+}
+
 fn in_background() -> ExitCode {
-    let served = here::workspace()
-        .and_then(|workspace| Ok(onepen_coordinator::serve(&workspace, Some(IDLE_EXIT), || ())?));
+    let served =
+        here::workspace().and_then(|workspace| Ok(serve(&workspace, Some(IDLE_EXIT), || ())?));
     let Err(error) = served else { return ExitCode::SUCCESS };
     let refusal = error.downcast::<Refusal>().unwrap_or_else(|error| {
         Code::CoordinatorUnavailable.refuse(format!("{error:#}."), "Run `onepen doctor`.")

@@ -5,7 +5,7 @@ use onepen_hosts::Finding;
 use onepen_protocol::{Refusal, change::Reconcile, printable};
 use onepen_workspace::Workspace;
 
-use crate::{here, output};
+use crate::{here, logging, output};
 
 pub fn workspace(workspace: &Workspace) -> Vec<Finding> {
     let root = output::path(workspace.root());
@@ -20,6 +20,17 @@ pub fn workspace(workspace: &Workspace) -> Vec<Finding> {
     let volume =
         workspace.volume_warnings().into_iter().map(|text| Finding::warning("volume", text));
     [Finding::fine("workspace", place), settings].into_iter().chain(volume).collect()
+}
+
+pub fn log(_: &Workspace) -> Vec<Finding> {
+    if logging::level().is_some() {
+        return Vec::new();
+    }
+    let text = format!(
+        "{} names no level, so it counts as info. Set it to off, error, warn, info, debug or trace.",
+        logging::LEVEL_VARIABLE
+    );
+    vec![Finding::warning("log", text)]
 }
 
 /// Starts the coordinator if need be, since that is what an agent's first call would do.
@@ -66,5 +77,6 @@ pub fn coordinator(workspace: &Workspace) -> Vec<Finding> {
 }
 
 fn problem(topic: &str, refusal: &Refusal) -> Finding {
+    tracing::warn!(topic, code = %refusal.code, "a check failed");
     Finding::problem(topic, refusal.to_string())
 }

@@ -6,6 +6,7 @@ mod commands;
 mod coordinator;
 mod hosts;
 mod kills;
+mod logs;
 mod mcp;
 mod platforms;
 mod reads;
