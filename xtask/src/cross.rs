@@ -19,7 +19,8 @@ const BEYOND_WINE: &str = "beyond_wine";
 
 /// The packages with code that is particular to Windows. Every step of the Wine suite names them
 /// all, so that the steps have the same features and share one build.
-const WINE_PACKAGES: &str = "onepen onepen-disk onepen-proof onepen-tree onepen-workspace";
+const WINE_PACKAGES: &str =
+    "onepen onepen-disk onepen-git onepen-proof onepen-tree onepen-workspace";
 
 /// Cargo's words for each test program that runs under Wine, and the words that pick its tests.
 /// Those left out are slow there, and check rules that are the same on every system.

@@ -25,6 +25,7 @@ use std::{
 
 use floor::{Command, Floor, Key};
 use ledger::Ledger;
+use onepen_git::Repository;
 use onepen_protocol::{
     Code, Refusal, WorkspacePath,
     command::{
@@ -33,7 +34,6 @@ use onepen_protocol::{
     limits,
     records::PERSON,
 };
-use onepen_tree::Git;
 use onepen_workspace::Workspace;
 use parking_lot::{Condvar, Mutex};
 use survey::Occasion;
@@ -75,7 +75,7 @@ pub(crate) struct Commands {
     ledger: Mutex<Ledger>,
     /// A change has landed since the last tick.
     fresh: AtomicBool,
-    git: Option<Mutex<Git>>,
+    git: Option<Mutex<Repository>>,
 }
 
 impl Commands {
@@ -87,8 +87,8 @@ impl Commands {
     ) -> journal::Result<Self> {
         let (ledger, unsettled) =
             journal.read(|db| Ok((store::ledger(db)?, store::unsettled(db)?)))?;
-        let git =
-            workspace.and_then(|workspace| Some(Git::new(workspace.root(), workspace.git_dir()?)));
+        let git = workspace
+            .and_then(|workspace| Some(Repository::new(workspace.root(), workspace.git_dir()?)));
         Ok(Self {
             root: workspace.map(|workspace| workspace.root().to_owned()),
             state_dir: path.parent().unwrap_or(path).to_owned(),
@@ -127,7 +127,22 @@ impl Commands {
         nested
     }
 
-    fn ask_git<T: Default>(&self, question: impl FnOnce(&mut Git) -> T) -> T {
+    fn try_git<T: Default>(
+        &self,
+        question: impl FnOnce(&mut Repository) -> onepen_git::Result<T>,
+    ) -> Result<T, Refusal> {
+        Ok(self.git.as_ref().map(|git| question(&mut git.lock())).transpose()?.unwrap_or_default())
+    }
+
+    /// For callers that have just asked git for `HEAD`, and have stopped if that failed.
+    fn ask_git_or_default<T: Default>(
+        &self,
+        question: impl FnOnce(&mut Repository) -> onepen_git::Result<T>,
+    ) -> T {
+        self.try_git(question).inspect_err(|_| tracing::warn!("git failed")).unwrap_or_default()
+    }
+
+    fn ask_git<T: Default>(&self, question: impl FnOnce(&mut Repository) -> T) -> T {
         self.git.as_ref().map(|git| question(&mut git.lock())).unwrap_or_default()
     }
 }

@@ -2,9 +2,9 @@
 
 use std::env;
 use std::path::Path;
-use std::process::Command;
 
 use anyhow::{Context as _, Result};
+use onepen_git::Git;
 use onepen_workspace::Workspace;
 
 use crate::system::text_of;
@@ -28,21 +28,20 @@ impl Context {
         self.workspace.root()
     }
 
-    /// Runs git at the root, and returns what it printed if it succeeded.
-    pub(crate) fn git(&self, args: &[&str]) -> Option<String> {
-        self.workspace.git_dir()?;
-        let output = Command::new("git").args(args).current_dir(self.root()).output().ok()?;
-        let text = String::from_utf8(output.stdout).ok()?;
-        output.status.success().then(|| text.trim_end_matches(['\r', '\n']).to_owned())
+    /// `info/exclude`, if the project is a git work tree.
+    pub(crate) fn git_exclude_file(&self) -> Result<Option<String>> {
+        let ask = |_| Git::confined(self.root()).ask(&["rev-parse", "--git-path", "info/exclude"]);
+        Ok(self.workspace.git_dir().map(ask).transpose()?)
     }
 
     /// Whether git tracks the file that `path` leads to.
-    pub fn is_tracked(&self, path: impl AsRef<Path>) -> bool {
+    pub fn is_tracked(&self, path: impl AsRef<Path>) -> Result<bool> {
         let path = self.root().join(path);
         let path = dunce::canonicalize(&path).unwrap_or(path);
-        path.strip_prefix(self.root()).is_ok_and(|path| {
-            let path = path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
-            self.git(&["ls-files", "--error-unmatch", "--", &path]).is_some()
-        })
+        let (Some(_), Ok(path)) = (self.workspace.git_dir(), path.strip_prefix(self.root())) else {
+            return Ok(false);
+        };
+        let path = path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
+        Ok(!Git::confined(self.root()).ask(&["ls-files", "--", &path])?.is_empty())
     }
 }

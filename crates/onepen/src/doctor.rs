@@ -14,8 +14,13 @@ use crate::{
 };
 
 /// Each check reports any number of findings. They run in this order.
-const CHECKS: &[fn(&Workspace) -> Vec<Finding>] =
-    &[basics::workspace, basics::log, basics::coordinator, onepen_hosts::doctor::check];
+const CHECKS: &[fn(&Workspace) -> Vec<Finding>] = &[
+    basics::workspace,
+    basics::log,
+    basics::git,
+    basics::coordinator,
+    onepen_hosts::doctor::check,
+];
 
 /// Check that this workspace is protected, and say what to do if not
 #[derive(clap::Args)]

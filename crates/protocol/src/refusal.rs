@@ -32,6 +32,7 @@ pub enum Code {
     OutcomeUnknown,
     ResourceRecovering,
     StorageError,
+    GitFailed,
     CoordinatorUnavailable,
     UnmediatedWriteDenied,
 }

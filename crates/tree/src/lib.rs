@@ -1,12 +1,10 @@
-//! Which files of a work tree may have changed, and what git has committed.
+//! Which files of a work tree may have changed.
 //!
 //! This crate only looks. It reads no file's contents but git's own and ignore rules: it names
 //! suspects, and the coordinator reads those through `disk`.
 
 mod courtesy;
-mod git;
 mod platform;
-mod rules;
 mod scan;
 
 use std::{
@@ -17,10 +15,9 @@ use std::{
 };
 
 pub use courtesy::install_courtesy;
-pub use git::{Committed, Git, Objects};
+use onepen_git::IgnoreRules;
 use onepen_protocol::{WallMs, WorkspacePath};
 use platform::Watcher;
-use rules::Rules;
 
 /// Outlasts the tick of the clock that stamps files: a second write within it could go unseen.
 const FINE_TICK_MS: WallMs = 50;
@@ -112,14 +109,14 @@ pub struct Tree {
     skipped: BTreeSet<String>,
     /// Suspects that were skipped until now.
     revealed: BTreeSet<String>,
-    rules: Rules,
+    rules: IgnoreRules,
     /// Without one, every look is a full scan.
     watcher: Option<Watcher>,
     scanned: bool,
 }
 
 impl Tree {
-    /// `git_dir` is the folder that holds `info/exclude`. `watch` asks the OS to report changes,
+    /// `git_dir` is the work tree's own git folder. `watch` asks the OS to report changes,
     /// where it can do so without delay.
     pub fn new(root: &Path, git_dir: Option<&Path>, watch: bool) -> Self {
         Self {
@@ -131,7 +128,7 @@ impl Tree {
             nested: BTreeSet::new(),
             skipped: BTreeSet::new(),
             revealed: BTreeSet::new(),
-            rules: Rules::new(root, git_dir),
+            rules: IgnoreRules::new(root, git_dir),
             watcher: watch.then(Watcher::new).flatten(),
             scanned: false,
         }

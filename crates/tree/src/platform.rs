@@ -78,10 +78,3 @@ pub(crate) fn alias(program: &Path, name: &Path) -> io::Result<()> {
 pub(crate) fn alias(program: &Path, name: &Path) -> io::Result<()> {
     fs::copy(program, name).map(drop)
 }
-
-/// Keeps a child of the coordinator, which has no console, from opening one.
-pub(crate) fn without_window(command: &mut std::process::Command) -> &mut std::process::Command {
-    #[cfg(windows)]
-    std::os::windows::process::CommandExt::creation_flags(command, 0x0800_0000);
-    command
-}

@@ -2,8 +2,9 @@
 
 use std::time::Instant;
 
+use onepen_git::{Committed, Repository};
 use onepen_protocol::{Refusal, WorkspacePath};
-use onepen_tree::{Committed, Git, Probe, Stamp};
+use onepen_tree::{Probe, Stamp};
 use onepen_work::Work;
 
 use super::{Touch, ledger::Commits, people::People, shelf, store, survey::Occasion};
@@ -54,16 +55,19 @@ pub(crate) fn let_go(db: &Db, path: &WorkspacePath, is_ignored: bool) -> journal
 
 impl Coordinator {
     pub(crate) fn head_files(&self) -> HeadFiles {
-        HeadFiles { commit: self.commands.ask_git(Git::head), commits: self.commits() }
+        HeadFiles {
+            commit: self.commands.ask_git_or_default(Repository::head),
+            commits: self.commits(),
+        }
     }
 
     pub(crate) fn former_heads(&self, limit: usize) -> Vec<(String, i64)> {
-        self.commands.ask_git(|git| git.former_heads(limit))
+        self.commands.ask_git_or_default(|git| git.former_heads(limit))
     }
 
     /// Ends the work that has reached `HEAD`, if that has moved. The caller holds no path's lock.
     pub(crate) fn notice_commits(&self) -> Result<(), Refusal> {
-        let head = self.commands.ask_git(Git::head);
+        let head = self.commands.try_git(Repository::head)?;
         if self.commands.ledger.lock().head == head {
             return Ok(());
         }
@@ -80,7 +84,7 @@ impl Coordinator {
     }
 
     pub(crate) fn is_filtered(&self, path: &WorkspacePath) -> bool {
-        self.commands.ask_git(|git| git.is_filtered(path))
+        self.commands.ask_git_or_default(|git| git.objects(0).is_filtered(path))
     }
 
     /// Takes in the changes that have landed, or as many as time allows.

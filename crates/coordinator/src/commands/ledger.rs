@@ -9,12 +9,13 @@ use std::{
     time::Instant,
 };
 
+use onepen_git::{Committed, Entry, Objects, Repository};
 use onepen_protocol::{
     Refusal, Version, WorkspacePath,
     change::Effect,
     records::{OUTSIDE, PERSON},
 };
-use onepen_tree::{Committed, Git, Objects, Probe, Stamp};
+use onepen_tree::{Probe, Stamp};
 use onepen_work::{Author, Owner, Work, likeness};
 use parking_lot::MutexGuard;
 
@@ -53,10 +54,9 @@ pub(super) struct Commits(Option<Objects>);
 
 impl Commits {
     pub(super) fn get(&mut self, commit: Option<&str>, path: &WorkspacePath) -> Committed {
-        self.0
-            .as_mut()
-            .zip(commit)
-            .map_or(Committed::Absent, |(objects, commit)| objects.get(commit, path))
+        let Some((objects, commit)) = self.0.as_mut().zip(commit) else { return Committed::Absent };
+        let stored = objects.stored(commit, path);
+        stored.inspect_err(|_| tracing::warn!("git failed")).unwrap_or(Committed::Unknown)
     }
 }
 
@@ -71,6 +71,12 @@ pub(super) fn bytes(blob: &Option<Blob>) -> Option<&[u8]> {
 impl Coordinator {
     pub(super) fn commits(&self) -> Commits {
         Commits(self.commands.ask_git(|git| Some(git.objects(self.settings.max_file_bytes))))
+    }
+
+    /// `None` if the commit lacks the file.
+    pub(super) fn is_executable_in(&self, commit: &str, path: &WorkspacePath) -> Option<bool> {
+        let entry = self.commands.ask_git_or_default(|git| git.objects(0).entry(commit, path));
+        entry.map(|entry| entry.mode == Entry::EXECUTABLE)
     }
 
     /// Whether the file is a program's output, in which the last writer wins. That includes the
@@ -212,7 +218,7 @@ impl Coordinator {
 
     /// Ends the work that has reached `HEAD`. `whole` says that every file has been read by now.
     pub(super) fn follow_head(&self, floor: &mut Floor, whole: bool) -> Result<(), Refusal> {
-        let head = self.commands.ask_git(Git::head);
+        let head = self.commands.try_git(Repository::head)?;
         let mut ledger = self.commands.ledger.lock();
         let whole = whole || ledger.whole;
         if (&ledger.head, ledger.whole) == (&head, whole) {
@@ -250,7 +256,7 @@ impl Coordinator {
         (ledger.head, ledger.whole) = (head, whole);
         if let Some(tree) = &mut floor.tree {
             self.commands
-                .ask_git(|git| git.tracked_despite_rules())
+                .try_git(|git| git.tracked_despite_rules())?
                 .iter()
                 .for_each(|path| tree.pin(path.as_str()));
         }
@@ -271,8 +277,7 @@ impl Coordinator {
         }
         let mut work = work.uncommitted(committed.bytes(), text);
         if let (Some(_), Some(commit)) = (&work.mode, commit)
-            && self.commands.ask_git(|git| git.is_executable(commit, path))
-                == mode.map(is_executable)
+            && self.is_executable_in(commit, path) == mode.map(is_executable)
         {
             work.mode = None;
         }
@@ -280,11 +285,7 @@ impl Coordinator {
         let is_opaque = || {
             committed.bytes().zip(text).is_some_and(|(stored, text)| likeness(stored, text) < 0.5)
         };
-        if just_committed
-            && !work.is_empty()
-            && is_opaque()
-            && self.commands.ask_git(|git| git.is_filtered(path))
-        {
+        if just_committed && !work.is_empty() && is_opaque() && self.is_filtered(path) {
             return self.left_out_of_commit(path, work);
         }
         work

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use onepen_git::{Committed, Repository};
 use onepen_protocol::{
     Refusal, WorkspacePath,
     command::{GuardedFile, GuardedWork, ListGuardedWork},
 };
-use onepen_tree::{Committed, Git};
 use onepen_work::Work;
 
 pub(crate) use super::people::People;
@@ -46,7 +46,7 @@ impl Coordinator {
                 Occasion::Touch(Touch::Read),
             )?;
         }
-        let (commit, mut commits) = (self.commands.ask_git(Git::head), self.commits());
+        let (commit, mut commits) = (self.commands.try_git(Repository::head)?, self.commits());
         for path in paths {
             let known = self.journal.read(|db| store::known(db, &path))?;
             if known.work.is_empty() {

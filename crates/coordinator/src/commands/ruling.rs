@@ -7,8 +7,8 @@ mod work;
 
 use std::collections::{BTreeSet, HashSet};
 
+use onepen_git::{Committed, Repository};
 use onepen_protocol::{Refusal, WallMs, WorkspacePath, records::PERSON};
-use onepen_tree::{Committed, Git};
 use onepen_work::{Author, Owner, Work};
 use work::{File, Trial};
 
@@ -94,7 +94,7 @@ impl<'a> Bench<'a> {
             began: command.map_or((head.seq, head.at), |command| (command.seq, command.started)),
             is_doubtful: blame.is_some_and(|blame| blame.uncertain) && !was_brief,
             running: floor.foreground().map(|command| command.key.session.clone()).collect(),
-            commit: coordinator.commands.ask_git(Git::head),
+            commit: coordinator.commands.ask_git_or_default(Repository::head),
             commits: coordinator.commits(),
             git_is_stopped: coordinator.commands.ask_git(|git| git.is_stopped()),
             unmerged: None,

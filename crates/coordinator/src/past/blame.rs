@@ -1,12 +1,12 @@
 //! Who wrote each line of a file.
 
+use onepen_git::Committed;
 use onepen_protocol::{
     Code, Refusal,
     history::{Blame, Blamed, Run},
     records::OUTSIDE,
 };
 use onepen_text::Document;
-use onepen_tree::Committed;
 use onepen_work::Work;
 
 use crate::{Coordinator, journal::lineage, rpc::Caller, target};

@@ -2,8 +2,8 @@
 
 use std::{cell::OnceCell, collections::BTreeSet};
 
+use onepen_git::Committed;
 use onepen_protocol::{Refusal, Version, WorkspacePath};
-use onepen_tree::Committed;
 use onepen_work::Work;
 
 use super::{

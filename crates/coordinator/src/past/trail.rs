@@ -1,10 +1,10 @@
 //! One path's way from version to version: its steps, and whose work they left.
 
+use onepen_git::Committed;
 use onepen_protocol::{
     Refusal, Version, WorkspacePath,
     records::{OUTSIDE, PERSON},
 };
-use onepen_tree::Committed;
 use onepen_work::{Author, Owner, Work};
 
 use super::UNDO;

@@ -6,6 +6,7 @@ use std::{
     fs,
 };
 
+use onepen_git::{Committed, Repository};
 use onepen_protocol::{
     Code, Refusal, WorkspacePath,
     change::Effect,
@@ -13,7 +14,6 @@ use onepen_protocol::{
     resolve::KeptBytes,
 };
 use onepen_text::Document;
-use onepen_tree::{Committed, Git};
 use onepen_work::{Author, Work, likeness};
 use onepen_workspace::{GitRules, Workspace};
 
@@ -127,16 +127,19 @@ fn unfiltered(
 pub fn work_on_record(workspace: &Workspace) -> Result<Works, Refusal> {
     let settings = workspace.settings().unwrap_or_default();
     let rules = GitRules::new(workspace, &settings);
-    let mut git = workspace.git_dir().map(|dir| Git::new(workspace.root(), dir));
+    let mut git = workspace.git_dir().map(|dir| Repository::new(workspace.root(), dir));
     let mut tally = Tally { in_git: git.is_some(), ..Tally::default() };
+    let head = git.as_mut().map(Repository::head).transpose()?.flatten();
+    let mut commit = head.zip(git.map(|git| git.objects(settings.max_file_bytes)));
     inspect(workspace, |db| {
         let files = custody::work_on_record(db)?;
-        let mut commit = (git.as_mut().filter(|_| !files.is_empty()))
-            .and_then(|git| Some((git.head()?, git.objects(settings.max_file_bytes))));
         for (path, known, work) in files {
-            let head = commit
-                .as_mut()
-                .map_or(Committed::Absent, |(commit, objects)| objects.get(commit, &path));
+            let head = match &mut commit {
+                Some((commit, objects)) => {
+                    objects.stored(commit, &path).map_err(std::io::Error::other)?
+                }
+                None => Committed::Absent,
+            };
             let on_disk = workspace.root().join(path.as_str());
             let text = match fs::symlink_metadata(&on_disk) {
                 Ok(file) if file.is_file() && file.len() <= settings.max_file_bytes => {
@@ -152,8 +155,10 @@ pub fn work_on_record(workspace: &Workspace) -> Result<Works, Refusal> {
             };
             if is_committable(&head, || rules.is_ignored(&path)) {
                 let work = work.uncommitted(sides[0], sides[1]);
-                let is_filtered = || git.as_ref().is_some_and(|git| git.is_filtered(&path));
-                match unfiltered(db, &path, sides, &work, is_filtered)? {
+                let is_filtered = commit.as_mut().map(|(_, objects)| objects.is_filtered(&path));
+                let is_filtered =
+                    is_filtered.transpose().map_err(std::io::Error::other)? == Some(true);
+                match unfiltered(db, &path, sides, &work, || is_filtered)? {
                     Some((base, work)) => {
                         tally.add(db, &path, [Some(base.bytes()), sides[1]], &work)?;
                     }

@@ -99,7 +99,7 @@ impl Host for Claude {
             settings["env"] = json!({shell::PREFIX_VARIABLE: prefix});
         }
         // A project's shared list of servers stays as it is; the user's own has a part for each.
-        let server = if cx.is_tracked(".mcp.json") {
+        let server = if cx.is_tracked(".mcp.json")? {
             let projects = json!({"projects": {rules::project_key(cx.root()): servers(cx)}});
             Edit::new(rules::state_file()?, Addition::Json(projects))
         } else {

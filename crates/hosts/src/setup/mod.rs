@@ -29,13 +29,13 @@ pub fn plan(cx: &Context, host: &dyn Host, record: &mut SetupRecord) -> Result<V
 
 /// What the set-up adds to which file.
 pub fn additions(cx: &Context, host: &dyn Host) -> Result<Vec<(PathBuf, Addition)>> {
-    let exclude = cx.git(&["rev-parse", "--git-path", "info/exclude"]);
+    let exclude = cx.git_exclude_file()?;
     let mut additions = Vec::new();
     for edit in host.edits(cx)? {
         // What onepen adds names this machine's paths, so git should not see it.
         if let Some(exclude) = &exclude
             && edit.path.is_relative()
-            && !cx.is_tracked(&edit.path)
+            && !cx.is_tracked(&edit.path)?
         {
             let line = format!("/{}\n", edit.path.display());
             additions.push((cx.root().join(exclude), Addition::Lines(line)));

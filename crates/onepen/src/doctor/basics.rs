@@ -1,6 +1,7 @@
 //! The checks that hold whatever the host: the workspace, its settings and its coordinator.
 
 use onepen_client::{count, list};
+use onepen_git::Repository;
 use onepen_hosts::Finding;
 use onepen_protocol::{Refusal, change::Reconcile, printable};
 use onepen_workspace::Workspace;
@@ -31,6 +32,14 @@ pub fn log(_: &Workspace) -> Vec<Finding> {
         logging::LEVEL_VARIABLE
     );
     vec![Finding::warning("log", text)]
+}
+
+/// Asks git what the coordinator needs of it. All is well unless this says otherwise.
+pub fn git(workspace: &Workspace) -> Vec<Finding> {
+    let Some(git_dir) = workspace.git_dir() else { return Vec::new() };
+    let mut repository = Repository::new(workspace.root(), git_dir);
+    let asked = repository.head().and_then(|_| repository.unmerged());
+    asked.err().map(|error| problem("git", &error.into())).into_iter().collect()
 }
 
 /// Starts the coordinator if need be, since that is what an agent's first call would do.

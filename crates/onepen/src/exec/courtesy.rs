@@ -10,13 +10,14 @@ use std::{
     env,
     ffi::OsString,
     path::Path,
-    process::{Command, ExitCode, Stdio},
+    process::{ExitCode, Stdio},
 };
 
 use intent::{Intent, Invocation};
 use onepen_client::{Link, Start};
+use onepen_git::real_git;
 use onepen_protocol::{
-    command::{COURTESY_FOLDER, GuardedFile, ListGuardedWork},
+    command::{GuardedFile, ListGuardedWork},
     session::Who,
 };
 use onepen_workspace::Workspace;
@@ -38,24 +39,12 @@ pub fn intercept() -> Option<ExitCode> {
         return Some(ExitCode::FAILURE);
     }
     match real_git() {
-        Some(mut git) => {
+        Ok(mut git) => {
             tell(&format!("cannot run git: {}", child::become_child(git.args(arguments))))
         }
-        None => tell("git is not installed, or not on the PATH."),
+        Err(error) => tell(&format!("{error}.")),
     }
     Some(ExitCode::from(127))
-}
-
-/// Git, with a `PATH` on which neither it nor its hooks find the courtesy one.
-pub fn real_git() -> Option<Command> {
-    let path = env::var_os("PATH")?;
-    let path = env::join_paths(
-        env::split_paths(&path).filter(|folder| !folder.ends_with(COURTESY_FOLDER)),
-    )
-    .ok()?;
-    let mut git = Command::new(which::which_in("git", Some(&path), ".").ok()?);
-    git.env("PATH", path);
-    Some(git)
 }
 
 fn objection(arguments: &[OsString]) -> Option<[String; 2]> {
@@ -65,7 +54,7 @@ fn objection(arguments: &[OsString]) -> Option<[String; 2]> {
     }
     let Invocation { options, intent } = Invocation::parse(arguments)?;
     let ask = |question: &[&str], paths: &[String]| {
-        let mut git = real_git()?;
+        let mut git = real_git().ok()?;
         git.args(&options).args(["-c", "diff.relative=false"]).args(question).args(paths);
         let answer =
             git.stdin(Stdio::null()).output().ok().filter(|answer| answer.status.success())?;

@@ -7,16 +7,14 @@ use std::{collections::BTreeSet, process::ExitCode};
 use anstream::{eprintln, println};
 use anyhow::bail;
 use onepen_client::{count, list};
+use onepen_git::{Git, Repository};
 use onepen_protocol::{
     Code, Refusal,
     history::{SelectWork, Selected, Selection},
     printable,
 };
 
-use super::{
-    git::{self, Git},
-    link, locate_all, missing, or_own, selection, show,
-};
+use super::{git, link, locate_all, missing, or_own, selection, show};
 use crate::output;
 
 /// In the git folder. It lets one of these commits at a time go from reading `HEAD` to moving it.
@@ -59,7 +57,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         missing("commit", "name a session with --session NAME; `onepen status` lists them");
     }
     let (workspace, paths) = locate_all(&args.paths)?;
-    let (git, git_dir) = Git::of(&workspace)?;
+    let (git, git_dir) = git::of(&workspace)?;
     let link = link(workspace.clone())?;
     let _turn = (!args.dry_run)
         .then(|| git::lock(&git_dir.join(LOCK), "another `onepen commit`"))
@@ -73,7 +71,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     };
     let mut overtaken = None;
     for _ in 0..TRIES {
-        if onepen_tree::Git::new(workspace.root(), git_dir).is_stopped() {
+        if Repository::new(workspace.root(), git_dir).is_stopped() {
             let message = "Git is in the middle of a merge, a rebase, a cherry-pick or a revert.";
             return Err(Code::FileBusy.refuse(message, "Finish or abort that first.").into());
         }
@@ -154,14 +152,14 @@ fn check(selection: &Selection, request: &SelectWork) -> Result<(), Refusal> {
 /// Commits the index onto `parent`, and returns the commit. `None` if `HEAD` has moved on from
 /// there, since the index would then take the newer commits' changes back.
 fn commit(git: &Git, parent: Option<&str>, messages: &[String]) -> anyhow::Result<Option<String>> {
-    let has_moved = || git.head().as_deref() != parent;
-    if has_moved() {
+    let has_moved = || git.resolve("HEAD").map(|head| head.as_deref() != parent);
+    if has_moved()? {
         return Ok(None);
     }
     let mut command = git.command(&["commit"])?;
     command.args(messages.iter().flat_map(|message| ["-m", message]));
     if !command.status()?.success() {
-        return if has_moved() {
+        return if has_moved()? {
             Ok(None)
         } else {
             bail!("git made no commit. Nothing was changed.")

@@ -14,13 +14,11 @@ use std::{
 
 use anyhow::Context;
 use onepen_client::{Link, Start, list};
+use onepen_git::{Git, Repository};
 use onepen_protocol::{Version, WorkspacePath, history::SelectWork, session::Role};
 use onepen_workspace::Workspace;
 
-use super::{
-    git::{self, Git},
-    missing, selection, show,
-};
+use super::{git, missing, selection, show};
 use crate::{
     here,
     output::{self, WARN},
@@ -47,7 +45,7 @@ impl Copy {
         start: &Start,
         uncertain: bool,
     ) -> anyhow::Result<Self> {
-        let (git, git_dir) = Git::of(workspace)?;
+        let (git, git_dir) = git::of(workspace)?;
         let link = Link::new(workspace.clone(), role.clone(), start.clone());
         let Some(session) = link.welcome()?.session else {
             missing("exec", "--mine needs a session: add --session NAME");
@@ -70,9 +68,9 @@ impl Copy {
             );
         }
         let tree = selection::stage(&git, git_dir, &selection)?.git.ask(&["write-tree"])?;
-        let shared = onepen_tree::Git::new(workspace.root(), git_dir);
+        let shared = Repository::new(workspace.root(), git_dir);
         lay_out(&home, shared.common_dir(), selection.head.as_deref()).with_context(cannot)?;
-        let copy = Git { root: home.join(TREE), index: None };
+        let copy = Git::for_user(&home.join(TREE));
         let plain = ["-c", "core.fsmonitor=", "-c", "submodule.recurse=false"];
         copy.ask(&[&plain[..], &["read-tree", "--reset", "-u", &tree]].concat())?;
         copy.ask(&[&plain[..], &["clean", "-ffdq"]].concat())?;
@@ -83,8 +81,10 @@ impl Copy {
                 Ok(onepen_workspace::Located::Inside { path, .. }) => Some(path),
                 _ => None,
             };
-        let folder =
-            inside.iter().flat_map(WorkspacePath::names).fold(copy.root, |at, name| at.join(name));
+        let folder = inside
+            .iter()
+            .flat_map(WorkspacePath::names)
+            .fold(home.join(TREE), |at, name| at.join(name));
         fs::create_dir_all(&folder)
             .and_then(|()| std::env::set_current_dir(&folder))
             .with_context(cannot)?;

@@ -7,6 +7,7 @@ use std::{
 };
 
 use onepen_client::Link;
+use onepen_git::{Entry, Git};
 use onepen_protocol::{
     Code, WorkspacePath,
     change::Effect,
@@ -15,12 +16,8 @@ use onepen_protocol::{
 };
 use tempfile::TempDir;
 
-use super::git::{Entry, Git};
-
 /// How often the work is asked for again because `HEAD` moved meanwhile.
 const TRIES: usize = 5;
-const LINK_MODE: u32 = 0o120_000;
-const LINK: &str = "120000";
 
 pub(super) fn fetch(link: &Link, git: &Git, request: &SelectWork) -> anyhow::Result<Selection> {
     for _ in 0..TRIES {
@@ -67,7 +64,7 @@ fn fetch_once(
 
 /// The selection for the present `HEAD`, if that has its files as its own commit does.
 pub(super) fn onto_head(git: &Git, selection: Selection) -> Option<Selection> {
-    let head = git.head()?;
+    let head = git.resolve("HEAD").ok()??;
     let question = ["diff-tree", "-r", "-z", "--name-only", selection.head.as_ref()?, &head];
     let changed = String::from_utf8(git.pipe(&question, &[]).ok()?).ok()?;
     let changed: HashSet<_> = changed.split('\0').collect();
@@ -100,35 +97,36 @@ pub(super) fn stage(git: &Git, git_dir: &Path, selection: &Selection) -> anyhow:
     let index = folder.path().join("index");
     // Starting from the real index only spares git from reading every file again.
     let _ = fs::copy(git_dir.join("index"), &index);
-    let git = Git { index: Some(index), ..git.clone() };
+    let git = git.with("GIT_INDEX_FILE", index);
     match &selection.head {
         Some(head) => git.ask(&["read-tree", "--reset", head])?,
         None => git.ask(&["read-tree", "--empty"])?,
     };
     let committed: HashMap<_, _> =
-        git.entries()?.into_iter().map(|(path, entry, _)| (path, entry)).collect();
-    let (has_modes, has_links) = (git.is_on("core.fileMode")?, git.is_on("core.symlinks")?);
+        git.index_entries()?.into_iter().map(|it| (it.path, it.entry)).collect();
+    let (has_modes, has_links) =
+        (git.is_on("core.fileMode", true)?, git.is_on("core.symlinks", true)?);
     let (mut removed, mut entries) = (Vec::new(), Vec::new());
     for Selected { file, content, mode, sets_mode, crlf } in &selection.files {
         let (path, was) = (file.path.as_str(), committed.get(file.path.as_str()));
         let Some(content) = content else {
-            removed.extend(was.map(|was| (path.into(), Entry { mode: "0".into(), ..was.clone() })));
+            removed.extend(was.map(|_| (path.into(), None)));
             continue;
         };
-        let kept = was.map(|was| was.mode.as_str()).filter(|mode| *mode != LINK || !has_links);
+        let kept = was.map(|was| was.mode).filter(|mode| *mode != Entry::LINK || !has_links);
         let mode = match (*mode, kept) {
-            (Some(LINK_MODE), _) => LINK,
+            (Some(Entry::LINK), _) => Entry::LINK,
             (_, Some(kept)) if !(*sets_mode && has_modes) => kept,
-            (Some(mode), _) if mode & 0o100 != 0 && has_modes => "100755",
-            _ => "100644",
+            (Some(mode), _) if mode & 0o100 != 0 && has_modes => Entry::EXECUTABLE,
+            _ => Entry::FILE,
         };
         let named = format!("--path={path}");
-        let form = if *crlf || mode == LINK { "--no-filters" } else { &named };
+        let form = if *crlf || mode == Entry::LINK { "--no-filters" } else { &named };
         // A changed file comes with the line endings that git stores, which is no cause for alarm.
         let quiet: &[&str] = if was.is_some() { &["-c", "core.safecrlf=false"] } else { &[] };
         let options = [quiet, &["hash-object", "-w", "--stdin", form]].concat();
-        let object = git.store(&options, &content.bytes()?)?;
-        entries.push((path.to_owned(), Entry { mode: mode.into(), object }));
+        let object = git.ask_with(&options, &content.bytes()?)?;
+        entries.push((path.to_owned(), Some(Entry { mode, object })));
     }
     git.update_index(&[removed, entries].concat())?;
     Ok(Staged { git, _folder: folder })

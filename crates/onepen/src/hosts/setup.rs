@@ -91,7 +91,7 @@ fn add(cx: &Context, host: &dyn Host, dry_run: bool) -> Result<()> {
         anstream::eprintln!("{step}");
     }
     for path in rewrites.iter().filter_map(|rewrite| rewrite.path.strip_prefix(cx.root()).ok()) {
-        if cx.is_tracked(path) {
+        if cx.is_tracked(path)? {
             let path = output::path(path);
             anstream::eprintln!(
                 "Git tracks {path}. Keep this change out of commits: it names paths of this machine."

@@ -228,3 +228,35 @@ fn no_commit_is_made_in_the_middle_of_a_merge() {
     tree.write(".git/MERGE_HEAD", tree.git(&["rev-parse", "HEAD"]));
     refused(commit(&tree, "ann"), "FILE_BUSY");
 }
+
+#[test]
+fn a_failure_of_git_is_reported_and_costs_no_work() {
+    let tree = committed();
+    let _agents = shared(&tree);
+    tree.run(&["stop"]).ok();
+    let config = tree.read(".git/config");
+    tree.write(".git/config", format!("{config}[broken\n"));
+    for command in [&["status"][..], &["diff", "--session", "ann"]] {
+        assert!(refused(tree.run(command), "GIT_FAILED").contains("bad config line"));
+    }
+    let doctor = tree.run(&["doctor"]);
+    assert!(doctor.code == Some(1) && doctor.stdout.contains("bad config line"), "{doctor}");
+    tree.write(".git/config", config);
+    commit(&tree, "ann").ok();
+    assert_eq!(in_head(&tree, NOTES), notes(&[(1, "one")]));
+}
+
+#[test]
+fn a_file_is_ignored_exactly_when_git_ignores_it() {
+    let tree = committed();
+    tree.write(".gitignore", "*.{log,tmp}\n");
+    tree.write(".git/more", "[core]\nexcludesFile = .git/secrets\n");
+    tree.write(".git/secrets", ".env\n");
+    tree.git(&["config", "include.path", "more"]);
+    commit_all(&tree);
+    tree.mcp("ann").write(".env", "KEY=1\n").ok();
+    let copy = ["exec", "--session", "ann", "--", "git", "config", "-f", "notes.tmp", "a.b", "c"];
+    tree.run(&copy).ok();
+    commit(&tree, "ann").ok();
+    assert_eq!(tree.git(&["show", "--name-only", "--format="]), "notes.tmp\n");
+}

@@ -1,7 +1,7 @@
-use std::{fs, path::Path, process::Command};
+use std::{fs, path::Path};
 
 use onepen_protocol::WorkspacePath;
-use onepen_tree::{Committed, Git, Probe, Tree};
+use onepen_tree::{Probe, Tree};
 
 fn write(root: &Path, path: &str, text: &str) {
     fs::create_dir_all(root.join(path).parent().unwrap()).unwrap();
@@ -95,37 +95,6 @@ fn a_change_after_the_watchers_queue_overflowed_is_found() {
     }
     write(root, "last", "2");
     assert_eq!(changes(&mut tree, root), ["a", "b", "last"]);
-}
-
-#[test]
-fn committed_contents_follow_head() {
-    let root = tempfile::tempdir().unwrap();
-    let root = root.path();
-    let run = |line: &str| {
-        let mut git = Command::new("git");
-        git.args([
-            "-c",
-            "user.name=t",
-            "-c",
-            "user.email=t@example.com",
-            "-c",
-            "commit.gpgsign=false",
-        ]);
-        assert!(git.args(line.split(' ')).current_dir(root).output().unwrap().status.success());
-    };
-    run("init");
-    let mut git = Git::new(root, &root.join(".git"));
-    assert_eq!(git.head(), None);
-    for text in ["one", "two"] {
-        write(root, "dir/é file", text);
-        write(root, "big", "more than ten bytes");
-        run("add .");
-        run("commit -m text");
-        let (head, mut objects) = (git.head().unwrap(), git.objects(10));
-        let found = ["big", "dir/é file", "none"]
-            .map(|path| objects.get(&head, &WorkspacePath::parse(path).unwrap()));
-        assert_eq!(found, [Committed::Unknown, Committed::Bytes(text.into()), Committed::Absent]);
-    }
 }
 
 #[test]

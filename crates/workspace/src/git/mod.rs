@@ -1,6 +1,5 @@
 //! What git's own files say. Running git would cost more than a whole call may.
 
-mod patterns;
 mod rules;
 
 use std::{
@@ -27,8 +26,8 @@ pub fn dir_of(root: &Path) -> Option<PathBuf> {
 
 /// The folder that all the worktrees of a repository share.
 pub fn common_dir(git_dir: &Path) -> PathBuf {
-    files::read_text(&git_dir.join("commondir"))
-        .map_or_else(|| git_dir.to_owned(), |line| follow(git_dir, &line))
+    let shared = onepen_git::common_dir(git_dir);
+    if shared == git_dir { shared } else { sys::canonicalize(&shared).unwrap_or(shared) }
 }
 
 fn follow(base: &Path, line: &str) -> PathBuf {
@@ -45,20 +44,4 @@ pub fn branch(git_dir: &Path) -> Option<String> {
     let name = name.strip_prefix("refs/heads/").unwrap_or(name);
     // A repository that keeps its refs in a reftable has only this placeholder in the file.
     (name != ".invalid").then(|| name.to_owned())
-}
-
-/// The last value of `core.KEY` in the text of a config file.
-fn core_setting<'a>(config: &'a str, key: &str) -> Option<&'a str> {
-    let (mut in_core, mut found) = (false, None);
-    for line in config.lines().map(str::trim) {
-        if line.starts_with('[') {
-            in_core = line.to_ascii_lowercase().starts_with("[core]");
-        } else if let Some((name, value)) = line.split_once('=')
-            && in_core
-            && name.trim_end().eq_ignore_ascii_case(key)
-        {
-            found = Some(value.trim_start().trim_matches('"'));
-        }
-    }
-    found
 }

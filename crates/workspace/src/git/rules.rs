@@ -1,15 +1,14 @@
 //! Which paths git ignores, and which are generated.
 
-use std::{
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{collections::HashMap, path::PathBuf};
 
-use ignore::gitignore::{Gitignore, gitconfig_excludes_path};
+use ignore::gitignore::Gitignore;
+use onepen_git::{IgnoreRules, PatternFile};
 use onepen_protocol::WorkspacePath;
+use parking_lot::Mutex;
 
-use super::{common_dir, core_setting, patterns::PatternFiles};
-use crate::{Settings, Workspace, files, settings};
+use super::common_dir;
+use crate::{Settings, Workspace, settings};
 
 const LOCKFILES: &[&str] = &[
     "Cargo.lock",
@@ -38,60 +37,38 @@ const LOCKFILES: &[&str] = &[
     "yarn.lock",
 ];
 
-/// What git's own files say of a path, read again when they change. It never runs git.
+/// What git's own files say of a path, read again when they change.
 pub struct GitRules {
     root: PathBuf,
-    /// `info/` in the git folder, which `git init` may yet make.
-    info: PathBuf,
-    global_excludes: Option<PathBuf>,
+    /// `info/attributes` in the git folder, which `git init` may yet make.
+    outer_attributes: PathBuf,
     generated: Option<Gitignore>,
-    ignores: PatternFiles,
-    attributes: PatternFiles,
+    ignores: Mutex<IgnoreRules>,
+    /// The files of attributes that mention `linguist-generated`.
+    attributes: Mutex<HashMap<PathBuf, PatternFile>>,
 }
-
-/// A file's patterns, and how many bytes of a workspace path lead to the folder that they rule.
-type Level = (Arc<Gitignore>, usize);
 
 impl GitRules {
     pub fn new(workspace: &Workspace, settings: &Settings) -> Self {
         let root = workspace.root().to_owned();
         let common = workspace.git_dir().map_or_else(|| root.join(".git"), common_dir);
-        let config = files::read_text(&common.join("config")).unwrap_or_default();
-        let ignore_case = core_setting(&config, "ignorecase") == Some("true");
-        let excludes = core_setting(&config, "excludesfile").map(|path| {
-            let in_home = path.strip_prefix("~/").zip(std::env::home_dir());
-            in_home.map_or_else(|| root.join(path), |(path, home)| home.join(path))
-        });
         Self {
-            info: common.join("info"),
-            global_excludes: excludes.or_else(gitconfig_excludes_path),
+            outer_attributes: common.join("info/attributes"),
             generated: settings.generated.clone(),
-            ignores: PatternFiles::new(|line| Some(line.to_owned()), ignore_case),
-            attributes: PatternFiles::new(linguist_generated, ignore_case),
+            ignores: Mutex::new(IgnoreRules::new(&root, workspace.git_dir())),
+            attributes: Mutex::default(),
             root,
         }
     }
 
-    /// By `.gitignore` files, `info/exclude` and the user's global excludes.
+    /// By `.gitignore` files, `info/exclude` and `core.excludesFile`.
     pub fn is_ignored(&self, path: &WorkspacePath) -> bool {
-        self.ignores(path.as_str(), false)
+        self.ignores.lock().is_ignored(path.as_str(), false)
     }
 
     /// As [`is_ignored`](Self::is_ignored), for a folder: `target/` matches only one of those.
     pub fn is_ignored_folder(&self, path: &WorkspacePath) -> bool {
-        self.ignores(path.as_str(), true)
-    }
-
-    fn ignores(&self, path: &str, is_folder: bool) -> bool {
-        let everywhere = self.global_excludes.iter().cloned().chain([self.info.join("exclude")]);
-        let mut levels: Vec<Level> =
-            everywhere.filter_map(|file| Some((self.ignores.get(&file)?, 0))).collect();
-        // Nothing below an ignored folder can be brought back, so each name is judged in turn.
-        name_starts(path).any(|start| {
-            levels.extend(self.level(&self.ignores, path, start, ".gitignore"));
-            let end = path[start..].find('/').map_or(path.len(), |length| start + length);
-            verdict(&levels, &path[..end], is_folder || end < path.len()) == Some(true)
-        })
+        self.ignores.lock().is_ignored(path.as_str(), true)
     }
 
     /// By the setting `generated`, or else known lockfiles and `linguist-generated`.
@@ -99,29 +76,33 @@ impl GitRules {
         if let Some(globs) = &self.generated {
             return settings::matches(globs, path);
         }
-        let levels: Vec<Level> = name_starts(path.as_str())
-            .filter_map(|at| self.level(&self.attributes, path.as_str(), at, ".gitattributes"))
-            .chain(self.attributes.get(&self.info.join("attributes")).map(|it| (it, 0)))
-            .collect();
-        verdict(&levels, path.as_str(), false)
+        let name = path.as_str();
+        let folders = name.rmatch_indices('/').map(|(slash, _)| slash + 1).chain([0]);
+        let in_tree = |start| {
+            self.is_marked(self.root.join(&name[..start]).join(".gitattributes"), &name[start..])
+        };
+        self.is_marked(self.outer_attributes.clone(), name)
+            .or_else(|| folders.into_iter().find_map(in_tree))
             .unwrap_or_else(|| LOCKFILES.contains(&path.file_name()))
     }
 
-    fn level(&self, files: &PatternFiles, path: &str, start: usize, name: &str) -> Option<Level> {
-        Some((files.get(&self.root.join(&path[..start]).join(name))?, start))
+    /// What one file of attributes says of a path below its folder.
+    fn is_marked(&self, place: PathBuf, path: &str) -> Option<bool> {
+        let mut known = self.attributes.lock();
+        let mut file = known.remove(&place).unwrap_or_else(|| {
+            PatternFile::new(place.clone(), place != self.outer_attributes).translated(|text| {
+                let lines = text.trim_start_matches('\u{feff}').lines();
+                lines.filter_map(linguist_generated).collect::<Vec<_>>().join("\n")
+            })
+        });
+        file.refresh();
+        if file.is_empty() {
+            return None;
+        }
+        let mut ignores = self.ignores.lock();
+        ignores.refresh();
+        known.entry(place).or_insert(file).verdict(path, false, ignores.ignores_case())
     }
-}
-
-fn name_starts(path: &str) -> impl Iterator<Item = usize> {
-    [0].into_iter().chain(path.match_indices('/').map(|(slash, _)| slash + 1))
-}
-
-/// What the last level that mentions `path` says of it.
-fn verdict(levels: &[Level], path: &str, is_folder: bool) -> Option<bool> {
-    levels.iter().rev().find_map(|(patterns, start)| {
-        let found = patterns.matched(Path::new(&path[*start..]), is_folder);
-        (!found.is_none()).then(|| found.is_ignore())
-    })
 }
 
 /// A line of `.gitattributes` that sets or clears `linguist-generated`, as a pattern.
@@ -129,7 +110,8 @@ fn linguist_generated(line: &str) -> Option<String> {
     let line = line.trim_start();
     let (pattern, attributes) = match line.strip_prefix('"') {
         Some(quoted) => quoted.split_once('"')?,
-        None => line.split_once([' ', '\t']).filter(|_| !line.starts_with(['#', '!']))?,
+        None if line.starts_with(['#', '!']) => return None,
+        None => line.split_once([' ', '\t'])?,
     };
     attributes.split_whitespace().rev().find_map(|attribute| match attribute {
         "linguist-generated" | "linguist-generated=true" => Some(pattern.to_owned()),

@@ -1,6 +1,6 @@
 //! The changes to a guard's settings that are not put back.
 
-use onepen_tree::Committed;
+use onepen_git::Committed;
 use onepen_work::Lines;
 use serde_json::{Map, Value};
 

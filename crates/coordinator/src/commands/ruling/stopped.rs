@@ -6,8 +6,8 @@
 
 use std::collections::BTreeSet;
 
+use onepen_git::Committed;
 use onepen_protocol::WorkspacePath;
-use onepen_tree::Committed;
 use onepen_work::Author;
 
 use super::{
@@ -71,7 +71,9 @@ impl Bench<'_> {
 
     /// Whether git waits for a person to finish with this path.
     fn is_held(&mut self, path: &WorkspacePath) -> bool {
-        let ask = || self.coordinator.commands.ask_git(|git| git.unmerged()).into_iter().collect();
+        let ask = || {
+            self.coordinator.commands.ask_git_or_default(|git| git.unmerged()).into_iter().collect()
+        };
         self.git_is_stopped || self.unmerged.get_or_insert_with(ask).contains(path)
     }
 

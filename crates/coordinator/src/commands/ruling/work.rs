@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use onepen_git::Committed;
 use onepen_protocol::WorkspacePath;
-use onepen_tree::Committed;
 use onepen_work::{Author, Case, Fate, Lines, Owner, Verdict, Work, judge, likeness, rebase};
 
 use super::{Bench, Finding};
@@ -131,9 +131,10 @@ impl Bench<'_> {
         if let (Some(old), Some(new)) = (&start.file, &mut file)
             && is_executable(old.mode) != is_executable(new.mode)
         {
-            let executable = self.commit.as_ref().and_then(|commit| {
-                self.coordinator.commands.ask_git(|git| git.is_executable(commit, trial.path))
-            });
+            let executable = self
+                .commit
+                .as_ref()
+                .and_then(|commit| self.coordinator.is_executable_in(commit, trial.path));
             match start
                 .work
                 .mode

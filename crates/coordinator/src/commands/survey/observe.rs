@@ -69,7 +69,7 @@ impl Coordinator {
         let tree = match &mut floor.tree {
             Some(tree) => tree,
             none => {
-                let git_dir = self.commands.ask_git(|git| Some(git.common_dir().to_owned()));
+                let git_dir = self.commands.ask_git(|git| Some(git.dir().to_owned()));
                 let mut tree = Tree::new(self.commands.root()?, git_dir.as_deref(), true);
                 self.journal.read(|db| {
                     store::each_file(db, |path, stamp, was_read| {
@@ -81,7 +81,7 @@ impl Coordinator {
                 })?;
                 GUARD_SETTINGS.iter().for_each(|path| tree.pin(path));
                 self.commands
-                    .ask_git(|git| git.tracked_despite_rules())
+                    .try_git(|git| git.tracked_despite_rules())?
                     .iter()
                     .for_each(|path| tree.pin(path.as_str()));
                 none.insert(tree)

@@ -9,19 +9,16 @@ use std::{
     time::{Duration, Instant},
 };
 
+use onepen_git::{Entry, Git};
 use onepen_protocol::{Code, Refusal};
 
-use crate::{
-    history::git::{Entry, Git},
-    output::{self, WARN},
-};
+use crate::output::{self, WARN};
 
 /// How long another git may keep the index locked.
 const PATIENCE: Duration = Duration::from_secs(10);
 const POLL: Duration = Duration::from_millis(20);
 /// Another git can take the lock between a look at it and its use.
 const TRIES: usize = 5;
-const ABSENT: &str = "000000";
 /// How the name of the empty file starts, in SHA-1 and in SHA-256. `git add -N` stages that.
 const EMPTY: [&str; 2] = ["e69de29bb2d1d643", "473a0f4c3be8a936"];
 
@@ -60,40 +57,41 @@ fn take_in(git: &Git, commit: &str) -> anyhow::Result<()> {
     let changes =
         git.ask(&["diff-tree", "-r", "-z", "--root", "--no-renames", "--no-commit-id", commit])?;
     let index: HashMap<_, _> =
-        git.entries()?.into_iter().map(|(path, entry, merged)| (path, (entry, merged))).collect();
+        git.index_entries()?.into_iter().map(|it| (it.path, (it.entry, it.is_unmerged))).collect();
     let (fields, mut entries): (Vec<_>, _) = (changes.split('\0').collect(), Vec::new());
     for two in fields.chunks_exact(2) {
         let words: Vec<_> = two[0].trim_start_matches(':').split(' ').collect();
         let [old_mode, new_mode, old_object, new_object, _] = words[..] else { continue };
-        let [old, new] = [(old_mode, old_object), (new_mode, new_object)]
-            .map(|(mode, object)| Entry { mode: mode.into(), object: object.into() });
-        let entry = match index.get(two[1]) {
-            None if old.mode == ABSENT => new,
+        let (old, new) = (Entry::parse(old_mode, old_object), Entry::parse(new_mode, new_object));
+        let entry = match (index.get(two[1]), &old, &new) {
+            (None, None, _) => new,
             // A removal that is staged, or a conflict, is the person's to finish.
-            None | Some((_, false)) => continue,
-            Some((staged, _)) if *staged == old || *staged == new => new,
-            Some((staged, _))
-                if old.mode == ABSENT && EMPTY.iter().any(|it| staged.object.starts_with(it)) =>
+            (None | Some((_, true)), ..) => continue,
+            (Some((staged, _)), ..)
+                if [&old, &new].iter().any(|it| it.as_ref() == Some(staged)) =>
             {
                 new
             }
-            Some(_) if new.mode == ABSENT => continue,
-            Some((staged, _)) => carry(git, &old, staged, &new)?,
+            (Some((staged, _)), None, _)
+                if EMPTY.iter().any(|it| staged.object.starts_with(it)) =>
+            {
+                new
+            }
+            (Some(_), _, None) => continue,
+            (Some((staged, _)), _, Some(new)) => Some(carry(git, old.as_ref(), staged, new)?),
         };
         entries.push((two[1].to_owned(), entry));
     }
-    git.update_index(&entries)
+    Ok(git.update_index(&entries)?)
 }
 
 /// What is staged over `old`, staged over `new` instead.
-fn carry(git: &Git, old: &Entry, staged: &Entry, new: &Entry) -> anyhow::Result<Entry> {
-    let bytes = |entry: &Entry| match entry.mode == ABSENT {
-        true => Ok(Vec::new()),
-        false => git.pipe(&["cat-file", "blob", &entry.object], &[]),
-    };
-    let merged = onepen_work::rebase(&bytes(old)?, &bytes(staged)?, &bytes(new)?).bytes;
+fn carry(git: &Git, old: Option<&Entry>, staged: &Entry, new: &Entry) -> anyhow::Result<Entry> {
+    let bytes = |entry: &Entry| git.pipe(&["cat-file", "blob", &entry.object], &[]);
+    let base = old.map(bytes).transpose()?.unwrap_or_default();
+    let merged = onepen_work::rebase(&base, &bytes(staged)?, &bytes(new)?).bytes;
     Ok(Entry {
-        mode: if staged.mode == old.mode { &new.mode } else { &staged.mode }.clone(),
-        object: git.store(&["hash-object", "-w", "--stdin", "--no-filters"], &merged)?,
+        mode: if old.is_some_and(|old| old.mode == staged.mode) { new.mode } else { staged.mode },
+        object: git.ask_with(&["hash-object", "-w", "--stdin", "--no-filters"], &merged)?,
     })
 }
