@@ -1,7 +1,7 @@
 //! `onepen exec`: checkpoints the tree, runs a command in it, and settles what the command did.
 
 mod child;
-pub mod courtesy;
+pub mod git_shim;
 mod turn;
 
 use std::{

@@ -4,9 +4,9 @@
 
 mod any_system;
 #[cfg(unix)]
-mod courtesy;
-#[cfg(unix)]
 mod git;
+#[cfg(unix)]
+mod git_shim;
 #[cfg(unix)]
 mod hidden;
 #[cfg(unix)]
