@@ -9,6 +9,7 @@ mod mutants;
 mod node;
 mod project;
 mod proof;
+mod replay;
 mod test;
 #[cfg(target_os = "linux")]
 mod wine;
@@ -31,6 +32,8 @@ enum Chore {
     PowerCut(proof::Args),
     /// Take out each flush and each check in turn, and demand that a test notices (needs root)
     Mutants(mutants::Args),
+    /// Play a repository's commits as sessions, and let git judge each commit and undo
+    Replay(replay::Args),
     /// Measure speed and memory, beside a peer and the disk's floor
     Bench(bench::Args),
     /// Check or run the Windows and macOS builds from Linux
@@ -47,6 +50,7 @@ fn main() -> anyhow::Result<()> {
         Chore::Soak(args) => proof::run("soak", &args),
         Chore::Mutants(args) => mutants::run(&args),
         Chore::PowerCut(args) => proof::run("power-cut", &args),
+        Chore::Replay(args) => replay::run("history", &args),
         Chore::Bench(args) => bench::run(&args),
         #[cfg(target_os = "linux")]
         Chore::Cross(args) => cross::run(&args),

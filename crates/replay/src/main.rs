@@ -1,0 +1,35 @@
+//! Plays recorded work through a `onepen` binary, from outside, and judges the results.
+
+mod history;
+
+use std::{env, path::PathBuf, process::ExitCode};
+
+use clap::{Parser, Subcommand};
+
+#[derive(Parser)]
+struct Cli {
+    /// The binary to drive [default: the one beside this program]
+    #[arg(long, global = true, value_name = "PATH")]
+    onepen: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    History(history::Args),
+    #[command(hide = true)]
+    Copy(history::CopyArgs),
+}
+
+fn main() -> anyhow::Result<ExitCode> {
+    let cli = Cli::parse();
+    let onepen = match cli.onepen {
+        Some(named) => std::path::absolute(named)?,
+        None => env::current_exe()?.with_file_name(format!("onepen{}", env::consts::EXE_SUFFIX)),
+    };
+    match cli.command {
+        Command::History(args) => history::run(&onepen, &args),
+        Command::Copy(args) => history::copy(&args),
+    }
+}

@@ -1,0 +1,23 @@
+//! `cargo xtask replay`: builds the binary and `crates/replay`, and runs the latter on the former.
+
+use std::ffi::OsString;
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::project;
+
+#[derive(clap::Args)]
+#[command(disable_help_flag = true)]
+pub struct Args {
+    /// For the driver, whose `--help` lists them
+    #[arg(allow_hyphen_values = true)]
+    arguments: Vec<OsString>,
+}
+
+pub fn run(subcommand: &str, args: &Args) -> Result<()> {
+    let build = ["build", "--locked", "--workspace", "--bin=onepen", "--bin=onepen-replay"];
+    let driver = format!("onepen-replay{}", std::env::consts::EXE_SUFFIX);
+    let driver = project::build_onepen(&build)?.with_file_name(driver);
+    project::run(Command::new(driver).arg(subcommand).args(&args.arguments))
+}
