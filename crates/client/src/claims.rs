@@ -26,9 +26,9 @@ pub(crate) enum Trigger {
     ToolCall,
 }
 
-/// One stretch of running. A reply to a request from an earlier one is discarded.
+/// One period of running. A reply to a request from an earlier one is discarded.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Stretch(u64);
+pub(crate) struct RunPeriod(u64);
 
 /// The facts about the coordinator that granted a claim.
 #[derive(Clone, Copy)]
@@ -56,14 +56,14 @@ impl Held {
 
 /// The claims of one renewal call.
 pub(crate) struct Batch {
-    stretch: Stretch,
+    period: RunPeriod,
     pub claims: Vec<Fence>,
 }
 
 pub(crate) struct Claims {
     trigger: Trigger,
     held: BTreeMap<WorkspacePath, Held>,
-    stretch: Stretch,
+    period: RunPeriod,
     running: bool,
     paused: bool,
     /// What the round under way has yet to renew.
@@ -78,7 +78,7 @@ impl Claims {
         Self {
             trigger,
             held: BTreeMap::new(),
-            stretch: Stretch::default(),
+            period: RunPeriod::default(),
             running: true,
             paused: false,
             round: None,
@@ -87,19 +87,19 @@ impl Claims {
         }
     }
 
-    pub fn stretch(&self) -> Stretch {
-        self.stretch
+    pub fn period(&self) -> RunPeriod {
+        self.period
     }
 
     /// Records an explicit claim, which also ends a pause. False if it came too late to count.
     pub fn granted(
         &mut self,
-        asked_in: Stretch,
+        asked_in: RunPeriod,
         claimed: &Claimed,
         grantor: Grantor,
         now: Instant,
     ) -> bool {
-        if asked_in != self.stretch || !self.running {
+        if asked_in != self.period || !self.running {
             return false;
         }
         let ttl = Duration::from_secs(claimed.ttl_seconds);
@@ -126,7 +126,7 @@ impl Claims {
             return;
         }
         self.running = running;
-        self.stretch.0 += 1;
+        self.period.0 += 1;
         self.resume();
         if !running && !self.held.is_empty() {
             let paths = list(std::mem::take(&mut self.held).into_keys());
@@ -184,11 +184,11 @@ impl Claims {
             return None;
         }
         self.round = Some(left.split_off(left.len().min(RENEW_CLAIMS)));
-        Some(Batch { stretch: self.stretch, claims: left })
+        Some(Batch { period: self.period, claims: left })
     }
 
     pub fn renewed(&mut self, batch: &Batch, reply: Result<Renewed, Refusal>, now: Instant) {
-        if batch.stretch != self.stretch {
+        if batch.period != self.period {
             return;
         }
         let lost = match reply {

@@ -6,7 +6,6 @@
 
 mod call;
 mod claims;
-mod desk;
 mod link;
 mod mail;
 mod receipts;
@@ -15,6 +14,7 @@ mod session;
 mod tools;
 mod turns;
 mod words;
+mod workspace_session;
 
 use std::hash::{BuildHasher, RandomState};
 

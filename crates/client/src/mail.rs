@@ -9,14 +9,14 @@ use onepen_protocol::{
     records::PERSON,
 };
 
-use crate::{desk::Desk, words::Room};
+use crate::{words::ReplyBudget, workspace_session::WorkspaceSession};
 
 /// Starts every line that is onepen's own word rather than a tool's result or a peer's.
 pub const MARK: &str = "[onepen]";
 /// Any one message, however odd its text, fits a reply that has little else in it.
-const MESSAGE_ROOM: Room = Room { bytes: 26_000, lines: 1_000 };
+const MESSAGE_BUDGET: ReplyBudget = ReplyBudget { bytes: 26_000, lines: 1_000 };
 /// Any one notice does too.
-const NOTICE_ROOM: Room = Room { bytes: 2_000, lines: 1 };
+const NOTICE_BUDGET: ReplyBudget = ReplyBudget { bytes: 2_000, lines: 1 };
 
 #[derive(Default)]
 pub(crate) struct Mailbox {
@@ -29,27 +29,32 @@ pub(crate) struct Mailbox {
     news: Vec<String>,
 }
 
-/// The mail of one desk in one reply. Dropped unsent, it waits for the next.
-pub(crate) struct Parcel {
-    desk: Arc<Desk>,
+/// The mail of one workspace in one reply. Dropped unsent, it waits for the next.
+pub(crate) struct MailBatch {
+    workspace: Arc<WorkspaceSession>,
     ids: AckMail,
     news: Vec<String>,
     pub lines: Vec<String>,
     pub more_waits: bool,
 }
 
-impl Parcel {
+impl MailBatch {
     /// Takes what fits `room`, oldest first. Only with `fetch` does it ask the coordinator.
-    pub fn collect(desk: &Arc<Desk>, fetch: bool, room: &mut Room) -> Self {
-        let mut mailbox = desk.mailbox.lock();
+    pub fn collect(
+        workspace: &Arc<WorkspaceSession>,
+        fetch: bool,
+        budget: &mut ReplyBudget,
+    ) -> Self {
+        let mut mailbox = workspace.mailbox.lock();
         // Mail that cannot be fetched now stays with the coordinator.
-        let mail = if fetch { mailbox.unshown(desk).unwrap_or_default() } else { Mail::default() };
-        let epoch = desk.epoch();
-        mailbox.news.extend(desk.claims.lock().take_news(epoch, Instant::now()));
+        let mail =
+            if fetch { mailbox.unshown(workspace).unwrap_or_default() } else { Mail::default() };
+        let epoch = workspace.epoch();
+        mailbox.news.extend(workspace.claims.lock().take_news(epoch, Instant::now()));
 
         let (mut ids, mut lines) = (AckMail::default(), Vec::new());
-        let mut fits = |text: String| room.spend(&text).then(|| lines.push(text)).is_some();
-        let notice = |text: &str| NOTICE_ROOM.clip(format!("{MARK} {}", desk.place(text)));
+        let mut fits = |text: String| budget.spend(&text).then(|| lines.push(text)).is_some();
+        let notice = |text: &str| NOTICE_BUDGET.clip(format!("{MARK} {}", workspace.place(text)));
         let news: Vec<_> = mailbox.news.extract_if(.., |news| fits(notice(news))).collect();
         let notices = mail.notices.iter().take_while(|shown| fits(notice(&shown.text)));
         ids.notices.extend(notices.map(|shown| shown.id));
@@ -62,7 +67,7 @@ impl Parcel {
             || !mailbox.news.is_empty()
             || ids.notices.len() < mail.notices.len()
             || ids.messages.len() < mail.messages.len();
-        Self { desk: desk.clone(), ids, news, lines, more_waits }
+        Self { workspace: workspace.clone(), ids, news, lines, more_waits }
     }
 
     pub fn acknowledge(mut self) {
@@ -70,19 +75,19 @@ impl Parcel {
         if self.ids.notices.is_empty() && self.ids.messages.is_empty() {
             return;
         }
-        let mut mailbox = self.desk.mailbox.lock();
-        if self.desk.link.tell(&self.ids).is_err() {
+        let mut mailbox = self.workspace.mailbox.lock();
+        if self.workspace.link.tell(&self.ids).is_err() {
             mailbox.owed.append(&mut self.ids.messages);
         }
     }
 }
 
-impl Drop for Parcel {
+impl Drop for MailBatch {
     fn drop(&mut self) {
         if self.lines.is_empty() {
             return;
         }
-        let mut mailbox = self.desk.mailbox.lock();
+        let mut mailbox = self.workspace.mailbox.lock();
         mailbox.notices.retain(|id| !self.ids.notices.contains(id));
         mailbox.messages.retain(|id| !self.ids.messages.contains(id));
         mailbox.news.append(&mut self.news);
@@ -91,14 +96,14 @@ impl Drop for Parcel {
 
 impl Mailbox {
     /// What waits at the coordinator and is in no reply yet.
-    pub fn unshown(&mut self, desk: &Desk) -> Result<Mail, Refusal> {
+    pub fn unshown(&mut self, workspace: &WorkspaceSession) -> Result<Mail, Refusal> {
         if !self.owed.is_empty() {
-            desk.link.tell(&AckMail { notices: Vec::new(), messages: self.owed.clone() })?;
+            workspace.link.tell(&AckMail { notices: Vec::new(), messages: self.owed.clone() })?;
             for id in self.owed.drain(..) {
                 self.messages.remove(&id);
             }
         }
-        let mut mail = desk.link.tell(&FetchMail {})?;
+        let mut mail = workspace.link.tell(&FetchMail {})?;
         mail.notices.retain(|notice| !self.notices.contains(&notice.id));
         mail.messages.retain(|message| !self.messages.contains(&message.id));
         Ok(mail)
@@ -120,7 +125,7 @@ pub fn quote(message: &Message) -> String {
     };
     let line = |line: &str| line.split('\t').map(printable).collect::<Vec<_>>().join("\t");
     let lines: String = message.text.lines().map(|text| format!("\n> {}", line(text))).collect();
-    if { MESSAGE_ROOM }.spend(&lines) {
+    if { MESSAGE_BUDGET }.spend(&lines) {
         return heading + &lines;
     }
     // Escapes have made it too long for any reply. One mark a character always fits.
@@ -161,7 +166,10 @@ mod tests {
     #[test]
     fn the_longest_message_of_any_character_fits_a_reply() {
         for c in ["\n", "\u{1b}", "\u{202e}", "x"] {
-            assert!({ Room::REPLY }.spend(&quoted(&c.repeat(MESSAGE_BYTES / c.len()))), "{c:?}");
+            assert!(
+                { ReplyBudget::REPLY }.spend(&quoted(&c.repeat(MESSAGE_BYTES / c.len()))),
+                "{c:?}"
+            );
         }
     }
 }

@@ -9,7 +9,7 @@ use onepen_protocol::{
 };
 use parking_lot::Mutex;
 
-use crate::{mail::Parcel, receipts::Gate};
+use crate::{mail::MailBatch, receipts::Gate};
 
 pub struct Reply {
     /// For the model, whole: nothing may cut it.
@@ -38,13 +38,13 @@ pub struct Delivery {
     pub(crate) gate: Gate,
     /// Where the gate waits for the next model request, if the host reports those.
     pub(crate) until_request: Option<Arc<Mutex<Vec<Gate>>>>,
-    pub(crate) parcels: Vec<Parcel>,
+    pub(crate) batches: Vec<MailBatch>,
 }
 
 impl Delivery {
     /// Whether [`send`](Self::send) has to tell the coordinator, and so may wait for it.
     pub fn has_mail(&self) -> bool {
-        self.parcels.iter().any(|parcel| !parcel.lines.is_empty())
+        self.batches.iter().any(|batch| !batch.lines.is_empty())
     }
 
     /// Runs `write`, which hands the reply to the host. Receipts count for calls made from just
@@ -55,7 +55,7 @@ impl Delivery {
             None => self.gate.open(Instant::now()),
         }
         write()?;
-        self.parcels.into_iter().for_each(Parcel::acknowledge);
+        self.batches.into_iter().for_each(MailBatch::acknowledge);
         Ok(())
     }
 }

@@ -20,11 +20,11 @@ use parking_lot::Mutex;
 use crate::{
     Delivery, Details, Reply, Start, ToolCall,
     claims::Trigger,
-    desk::Desk,
-    mail::{self, Parcel},
+    mail::{self, MailBatch},
     receipts::{Gate, Source},
     tools::{self, Answer, Context},
-    words::Room,
+    words::ReplyBudget,
+    workspace_session::WorkspaceSession,
 };
 
 #[derive(Clone, Debug)]
@@ -54,7 +54,7 @@ pub struct Session(Arc<Shared>);
 struct Shared {
     options: SessionOptions,
     /// The session's own workspace first, then those nested in it that it has used.
-    desks: Mutex<Vec<Arc<Desk>>>,
+    workspaces: Mutex<Vec<Arc<WorkspaceSession>>>,
     until_request: Arc<Mutex<Vec<Gate>>>,
     closed: AtomicBool,
 }
@@ -64,7 +64,7 @@ impl Session {
     pub fn new(options: SessionOptions) -> Self {
         Self(Arc::new(Shared {
             options,
-            desks: Mutex::default(),
+            workspaces: Mutex::default(),
             until_request: Arc::default(),
             closed: AtomicBool::new(false),
         }))
@@ -99,9 +99,11 @@ impl Session {
         if reachable {
             self.renew_for_call();
         }
-        let desks = self.desks();
+        let workspaces = self.workspaces();
         // An answer says whether mail waits, but the call has heard from one workspace at most.
-        let fetch = |desk: &Desk| reachable && (desk.link.has_mail() || desks.len() > 1);
+        let fetch = |workspace: &WorkspaceSession| {
+            reachable && (workspace.link.has_mail() || workspaces.len() > 1)
+        };
         self.reply(answer, source.gate, fetch)
     }
 
@@ -120,39 +122,47 @@ impl Session {
 
     /// The host has pruned this call's result, so what it showed no longer counts as read.
     pub fn revoke(&self, call_id: &str) {
-        self.desks().iter().for_each(|desk| desk.receipts.lock().revoke(call_id));
+        self.workspaces().iter().for_each(|workspace| workspace.receipts.lock().revoke(call_id));
     }
 
     /// The host has compacted the conversation, so nothing counts as read.
     pub fn revoke_all(&self) {
-        self.desks().iter().for_each(|desk| desk.receipts.lock().revoke_all());
+        self.workspaces().iter().for_each(|workspace| workspace.receipts.lock().revoke_all());
     }
 
     /// Any state but `Running` drops the claims and ends the waits.
     pub fn set_state(&self, state: State) -> Result<(), Refusal> {
         self.home()?;
-        let told: Vec<_> = self.desks().iter().map(|desk| desk.set_state(state)).collect();
+        let told: Vec<_> =
+            self.workspaces().iter().map(|workspace| workspace.set_state(state)).collect();
         told.into_iter().collect()
     }
 
     /// Ends the session. Its claims are free at once, and a paused coordinator is not waited for.
     pub fn close(&self) {
         self.0.closed.store(true, Ordering::SeqCst);
-        self.desks().iter().for_each(|desk| desk.close());
+        self.workspaces().iter().for_each(|workspace| workspace.close());
     }
 
     /// Puts the mail that fits after an answer.
-    fn reply(&self, answer: Answer, gate: Gate, fetch: impl Fn(&Desk) -> bool) -> Reply {
+    fn reply(
+        &self,
+        answer: Answer,
+        gate: Gate,
+        fetch: impl Fn(&WorkspaceSession) -> bool,
+    ) -> Reply {
         let Answer { mut text, code, details } = answer;
-        let mut room = Room::REPLY;
-        if !room.spend(&text) {
-            room = Room { bytes: 0, lines: 0 };
+        let mut budget = ReplyBudget::REPLY;
+        if !budget.spend(&text) {
+            budget = ReplyBudget { bytes: 0, lines: 0 };
         }
-        let desks = self.desks();
-        let parcels: Vec<_> =
-            desks.iter().map(|desk| Parcel::collect(desk, fetch(desk), &mut room)).collect();
-        let mut lines: Vec<_> = parcels.iter().flat_map(|parcel| parcel.lines.clone()).collect();
-        lines.extend(parcels.iter().any(|parcel| parcel.more_waits).then(mail::more_waits));
+        let workspaces = self.workspaces();
+        let batches: Vec<_> = workspaces
+            .iter()
+            .map(|workspace| MailBatch::collect(workspace, fetch(workspace), &mut budget))
+            .collect();
+        let mut lines: Vec<_> = batches.iter().flat_map(|batch| batch.lines.clone()).collect();
+        lines.extend(batches.iter().any(|batch| batch.more_waits).then(mail::more_waits));
         if !lines.is_empty() && !text.is_empty() {
             text.push_str("\n\n");
         }
@@ -160,51 +170,51 @@ impl Session {
         let has_receipts = code.is_some() || !matches!(details, Details::None);
         let waits = self.0.options.reports_requests && has_receipts;
         let until_request = waits.then(|| self.0.until_request.clone());
-        Reply { text, code, details, delivery: Delivery { gate, until_request, parcels } }
+        Reply { text, code, details, delivery: Delivery { gate, until_request, batches } }
     }
 
     pub(crate) fn folder(&self) -> &std::path::Path {
         &self.0.options.folder
     }
 
-    pub(crate) fn desks(&self) -> Vec<Arc<Desk>> {
-        self.0.desks.lock().clone()
+    pub(crate) fn workspaces(&self) -> Vec<Arc<WorkspaceSession>> {
+        self.0.workspaces.lock().clone()
     }
 
     pub(crate) fn renew_for_call(&self) {
-        self.desks().iter().for_each(|desk| desk.renew(Trigger::ToolCall));
+        self.workspaces().iter().for_each(|workspace| workspace.renew(Trigger::ToolCall));
     }
 
     pub(crate) fn met_busy_file(&self) {
-        self.desks().iter().for_each(|desk| desk.claims.lock().met_busy_file());
+        self.workspaces().iter().for_each(|workspace| workspace.claims.lock().met_busy_file());
     }
 
     pub(crate) fn resume_renewal(&self) {
-        for desk in self.desks() {
-            desk.claims.lock().resume();
-            desk.wake_keeper();
+        for workspace in self.workspaces() {
+            workspace.claims.lock().resume();
+            workspace.wake_heartbeat();
         }
     }
 
-    /// The desk in the session's own workspace.
-    pub(crate) fn home(&self) -> Result<Arc<Desk>, Refusal> {
-        let mut desks = self.0.desks.lock();
+    /// The session in its own workspace.
+    pub(crate) fn home(&self) -> Result<Arc<WorkspaceSession>, Refusal> {
+        let mut workspaces = self.0.workspaces.lock();
         self.check_open()?;
-        if desks.is_empty() {
+        if workspaces.is_empty() {
             let options = &self.0.options;
             let workspace = Workspace::discover(&options.folder)?;
             let root = workspace.root().to_owned();
-            desks.push(Desk::new(workspace, &root, options.who.clone(), options));
+            workspaces.push(WorkspaceSession::new(workspace, &root, options.who.clone(), options));
         }
-        Ok(desks[0].clone())
+        Ok(workspaces[0].clone())
     }
 
-    /// The desk and the path that a model's spelling leads to.
+    /// The workspace and the path that a model's spelling leads to.
     pub(crate) fn locate(
         &self,
         spelled: &str,
         last: LastLink,
-    ) -> Result<(Arc<Desk>, WorkspacePath), Refusal> {
+    ) -> Result<(Arc<WorkspaceSession>, WorkspacePath), Refusal> {
         // Taken as it is, it would make a folder that invites `rm -r ~`.
         if spelled.split(is_separator).next() == Some("~") {
             return Err(Code::PathNotAllowed.refuse(
@@ -214,7 +224,7 @@ impl Session {
         }
         let home = self.home()?;
         let root = home.link.workspace().root();
-        let (workspace, path) = match home.link.workspace().locate(self.folder(), spelled, last)? {
+        let (found, path) = match home.link.workspace().locate(self.folder(), spelled, last)? {
             Located::Inside { workspace, path } => (workspace, path),
             Located::Root(_) => {
                 return Err(Code::PathNotAllowed.refuse(
@@ -233,36 +243,38 @@ impl Session {
                 ));
             }
         };
-        Ok((self.desk_in(workspace)?, path))
+        Ok((self.in_workspace(found)?, path))
     }
 
-    /// The desk in the session's own workspace, or in one nested in it.
-    pub(crate) fn desk_in(&self, workspace: Workspace) -> Result<Arc<Desk>, Refusal> {
+    /// The session in its own workspace, or in one nested in it.
+    pub(crate) fn in_workspace(&self, wanted: Workspace) -> Result<Arc<WorkspaceSession>, Refusal> {
         let home = self.home()?;
         let root = home.link.workspace().root();
-        if workspace.root() == root {
+        if wanted.root() == root {
             return Ok(home);
         }
         // A session that has rejoined under another id leaves the old one behind everywhere.
         let own = home.link.session_id();
-        let is_left = |desk: &Desk| {
-            desk.nested_at.is_some() && desk.link.session_id().is_some_and(|id| Some(id) != own)
+        let is_left = |workspace: &WorkspaceSession| {
+            workspace.nested_at.is_some()
+                && workspace.link.session_id().is_some_and(|id| Some(id) != own)
         };
-        self.0.desks.lock().retain(|desk| !is_left(desk));
-        let serves = |desk: &&Arc<Desk>| desk.link.workspace().root() == workspace.root();
-        if let Some(desk) = self.0.desks.lock().iter().find(serves) {
-            return Ok(desk.clone());
+        self.0.workspaces.lock().retain(|workspace| !is_left(workspace));
+        let serves =
+            |workspace: &&Arc<WorkspaceSession>| workspace.link.workspace().root() == wanted.root();
+        if let Some(workspace) = self.0.workspaces.lock().iter().find(serves) {
+            return Ok(workspace.clone());
         }
         // The session is known by one id and one name in every workspace.
         let SessionRef { id, name } = self.connect()?;
         let who = Who { id: Some(id), name: Some(name), ..self.0.options.who.clone() };
-        let mut desks = self.0.desks.lock();
+        let mut workspaces = self.0.workspaces.lock();
         self.check_open()?;
-        let desk = desks.iter().find(serves).cloned().unwrap_or_else(|| {
-            desks.push(Desk::new(workspace, root, who, &self.0.options));
-            desks[desks.len() - 1].clone()
+        let workspace = workspaces.iter().find(serves).cloned().unwrap_or_else(|| {
+            workspaces.push(WorkspaceSession::new(wanted, root, who, &self.0.options));
+            workspaces[workspaces.len() - 1].clone()
         });
-        Ok(desk)
+        Ok(workspace)
     }
 
     fn check_open(&self) -> Result<(), Refusal> {

@@ -17,7 +17,10 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 pub use self::peers::state_name;
-use crate::{Details, Session, ToolCall, desk::Desk, receipts::Source, turns::Turn, words::Room};
+use crate::{
+    Details, Session, ToolCall, receipts::Source, turns::Turn, words::ReplyBudget,
+    workspace_session::WorkspaceSession,
+};
 
 /// A few lines that tell a model how to work in a shared checkout.
 pub const INSTRUCTIONS: &str = "\
@@ -151,7 +154,7 @@ impl Tool {
                 .map_err(|error| in_json_terms(error.to_string()))
         });
         parsed.map_err(|why| {
-            let why = printable(&Room { bytes: 300, lines: 1 }.clip(why));
+            let why = printable(&ReplyBudget { bytes: 300, lines: 1 }.clip(why));
             Code::InvalidArgument.refuse(
                 format!("The arguments of `{}` are wrong: {why}.", self.name),
                 format!("Call it as {}.", self.signature()),
@@ -227,10 +230,14 @@ pub(crate) struct Context<'a> {
 
 impl Context<'_> {
     /// Waits for the session's earlier calls on `paths`, or on any path if there are none.
-    fn take_turn<'d>(&self, desk: &'d Desk, paths: &[WorkspacePath]) -> Result<Turn<'d>, Refusal> {
+    fn take_turn<'d>(
+        &self,
+        workspace: &'d WorkspaceSession,
+        paths: &[WorkspacePath],
+    ) -> Result<Turn<'d>, Refusal> {
         let ToolCall { made, cancel, .. } = self.call;
-        let turn = desk.turns.take(paths, *made, cancel, || self.let_later_calls_start())?;
-        desk.link.check_answered_since(*made)?;
+        let turn = workspace.turns.take(paths, *made, cancel, || self.let_later_calls_start())?;
+        workspace.link.check_answered_since(*made)?;
         Ok(turn)
     }
 
@@ -243,21 +250,21 @@ impl Context<'_> {
 /// Resolves the paths of one call, which must all lie in one workspace.
 struct Route<'a> {
     session: &'a Session,
-    desk: Option<Arc<Desk>>,
+    workspace: Option<Arc<WorkspaceSession>>,
 }
 
 impl<'a> Route<'a> {
     fn new(context: &Context<'a>) -> Self {
-        Self { session: context.session, desk: None }
+        Self { session: context.session, workspace: None }
     }
 
     fn path(&mut self, spelled: &str, last: LastLink) -> Result<WorkspacePath, Refusal> {
-        let (desk, path) = self.session.locate(spelled, last)?;
-        if !Arc::ptr_eq(self.desk.get_or_insert_with(|| desk.clone()), &desk) {
+        let (workspace, path) = self.session.locate(spelled, last)?;
+        if !Arc::ptr_eq(self.workspace.get_or_insert_with(|| workspace.clone()), &workspace) {
             return Err(Code::WorkspaceOverlap.refuse(
                 format!(
                     "{} is in another work tree than the call's other paths.",
-                    desk.show(&path)
+                    workspace.show(&path)
                 ),
                 "Make one call for each work tree.",
             ));
@@ -278,8 +285,8 @@ impl<'a> Route<'a> {
         Ok(path)
     }
 
-    fn desk(&self) -> Result<Arc<Desk>, Refusal> {
-        self.desk.clone().map_or_else(|| self.session.home(), Ok)
+    fn workspace(&self) -> Result<Arc<WorkspaceSession>, Refusal> {
+        self.workspace.clone().map_or_else(|| self.session.home(), Ok)
     }
 }
 
@@ -293,7 +300,7 @@ pub(crate) struct Answer {
 impl Answer {
     /// Text that earns no receipt, and so may be cut.
     pub fn text(text: String) -> Self {
-        Self { text: Room::REPLY.clip(text), code: None, details: Details::None }
+        Self { text: ReplyBudget::REPLY.clip(text), code: None, details: Details::None }
     }
 }
 

@@ -25,8 +25,8 @@ pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
 
 /// A peer's words inside one of onepen's sentences.
 pub(crate) fn quoted(text: &str) -> String {
-    let room = Room { bytes: limits::SUMMARY_BYTES + CUT.len(), lines: 1 };
-    format!("\"{}\"", room.clip(printable(text).replace('"', "\\\"")))
+    let budget = ReplyBudget { bytes: limits::SUMMARY_BYTES + CUT.len(), lines: 1 };
+    format!("\"{}\"", budget.clip(printable(text).replace('"', "\\\"")))
 }
 
 /// A claim's time left and its reason, in parentheses.
@@ -36,12 +36,12 @@ pub(crate) fn terms(claim: &ClaimInfo) -> String {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Room {
+pub(crate) struct ReplyBudget {
     pub bytes: usize,
     pub lines: usize,
 }
 
-impl Room {
+impl ReplyBudget {
     /// A whole reply, less the line that says that mail did not fit.
     pub const REPLY: Self =
         Self { bytes: limits::REPLY_BYTES - 200, lines: limits::REPLY_LINES - 3 };
@@ -73,10 +73,10 @@ mod tests {
 
     #[test]
     fn clipped_text_fits_and_says_that_it_was_cut() {
-        let room = Room { bytes: 11, lines: 2 };
-        assert_eq!(room.clip("a\nb".into()), "a\nb");
-        assert_eq!(room.clip("a\nb\nc".into()), "a\nb [cut]");
-        assert_eq!(room.clip("é".repeat(6)), "éé [cut]");
+        let budget = ReplyBudget { bytes: 11, lines: 2 };
+        assert_eq!(budget.clip("a\nb".into()), "a\nb");
+        assert_eq!(budget.clip("a\nb\nc".into()), "a\nb [cut]");
+        assert_eq!(budget.clip("é".repeat(6)), "éé [cut]");
     }
 
     #[test]

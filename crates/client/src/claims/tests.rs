@@ -24,15 +24,15 @@ impl World {
         self.now += Duration::from_secs(seconds);
     }
 
-    fn claim_in(&mut self, stretch: Stretch, name: &str, ttl_seconds: u64) -> bool {
+    fn claim_in(&mut self, period: RunPeriod, name: &str, ttl_seconds: u64) -> bool {
         self.tokens += 1;
         let claims = vec![Fence { path: path(name), token: self.tokens }];
         let claimed = Claimed { claims, ttl_seconds, active: true };
-        self.claims.granted(stretch, &claimed, self.grantor, self.now)
+        self.claims.granted(period, &claimed, self.grantor, self.now)
     }
 
     fn claim(&mut self, name: &str, ttl_seconds: u64) {
-        assert!(self.claim_in(self.claims.stretch(), name, ttl_seconds));
+        assert!(self.claim_in(self.claims.period(), name, ttl_seconds));
     }
 
     fn first_batch(&mut self) -> Batch {
@@ -140,9 +140,9 @@ fn stopping_ends_a_round_between_its_calls() {
 #[test]
 fn a_grant_that_arrives_after_a_lifecycle_change_is_discarded() {
     let mut world = World::new(Trigger::Timer);
-    let asked_in = world.claims.stretch();
+    let asked_in = world.claims.period();
     world.claims.set_running(false);
-    assert!(!world.claim_in(world.claims.stretch(), "a", 120));
+    assert!(!world.claim_in(world.claims.period(), "a", 120));
     world.claims.set_running(true);
     assert!(!world.claim_in(asked_in, "a", 120));
     assert!(!world.claims.holds(&path("a")));

@@ -14,11 +14,10 @@ use serde::Deserialize;
 
 use super::{Answer, Arguments, Context, Route};
 use crate::{
-    ChangedFile, Details,
-    desk::Desk,
-    new_id,
+    ChangedFile, Details, new_id,
     receipts::Seen,
-    words::{Room, count, list},
+    words::{ReplyBudget, count, list},
+    workspace_session::WorkspaceSession,
 };
 
 /// A reply names this many of a patch's files, and counts the rest.
@@ -103,7 +102,7 @@ impl Arguments for ApplyPatch {
                 FilePatch::Add { path, content, executable } => {
                     let path = route.file(&path, LastLink::Follow)?;
                     if executable {
-                        scripts.push(route.desk()?.show(&path));
+                        scripts.push(route.workspace()?.show(&path));
                     }
                     // Models rewrite a file by deleting it and adding it again.
                     let deletes = |action: &Action| matches!(action, Action::Delete { path: gone, .. } if *gone == path);
@@ -186,10 +185,10 @@ impl Route<'_> {
     /// since that would remove a file that the call did not name.
     fn file_to_remove(&mut self, spelled: &str) -> Result<WorkspacePath, Refusal> {
         let named = self.file(spelled, LastLink::Keep)?;
-        let desk = self.desk()?;
-        if desk.absolute(&named).is_symlink() {
+        let workspace = self.workspace()?;
+        if workspace.absolute(&named).is_symlink() {
             return Err(Code::PathNotAllowed.refuse(
-                format!("{} is a symbolic link.", desk.show(&named)),
+                format!("{} is a symbolic link.", workspace.show(&named)),
                 "Only files can be moved or deleted here: name the file that it points to.",
             ));
         }
@@ -227,35 +226,35 @@ fn apply_with_note(
     note: &str,
 ) -> Result<Answer, Refusal> {
     let Context { call, source, .. } = context;
-    let desk = route.desk()?;
+    let workspace = route.workspace()?;
     let mut paths: Vec<_> = actions.iter().flat_map(Action::paths).cloned().collect();
     paths.sort();
     paths.dedup();
 
-    let _turn = context.take_turn(&desk, &paths)?;
-    let (receipts, presented) = desk.receipts.lock().present(&paths, call.made);
+    let _turn = context.take_turn(&workspace, &paths)?;
+    let (receipts, presented) = workspace.receipts.lock().present(&paths, call.made);
     let request = ApplyFileChange {
         id: new_id(),
         actions,
         receipts,
-        claims: desk.claims.lock().covering(&paths),
+        claims: workspace.claims.lock().covering(&paths),
         umask: Some(onepen_workspace::umask()),
         with_texts: call.with_texts,
     };
-    let result = desk.link.change(&request.id, &request, &call.cancel);
-    desk.check_incarnation();
+    let result = workspace.link.change(&request.id, &request, &call.cancel);
+    workspace.check_incarnation();
     let ChangeResult { id, refusal, mut files, shown, lost_claims, .. } =
-        result.map_err(|refusal| desk.placed(refusal))?;
-    desk.claims.lock().told(&lost_claims);
+        result.map_err(|refusal| workspace.placed(refusal))?;
+    workspace.claims.lock().told(&lost_claims);
 
-    let mut receipts = desk.receipts.lock();
+    let mut receipts = workspace.receipts.lock();
     for (action, file) in request.actions.iter().zip(&mut files) {
         receipts.replace(&presented, action.paths(), std::mem::take(&mut file.receipts), source);
     }
     // What comes with a receipt is given whole, so only the summary may be cut.
-    let mut room = Room::REPLY;
+    let mut budget = ReplyBudget::REPLY;
     let mut evidence = String::new();
-    for shown in shown.into_iter().filter(|shown| room.spend(&shown.text)) {
+    for shown in shown.into_iter().filter(|shown| budget.spend(&shown.text)) {
         evidence = evidence + "\n" + &shown.text;
         if let Some(receipt) = shown.receipt {
             receipts.add(&shown.path, Seen::Part(receipt), source, Instant::now());
@@ -265,10 +264,10 @@ fn apply_with_note(
 
     let code = refusal.as_ref().map(|refusal| refusal.code);
     let (summary, details) = match refusal {
-        Some(refusal) => (nothing_written(desk.placed(refusal)).to_string(), Details::None),
-        None => (summary(&desk, &id, &files) + note, details(&desk, files)),
+        Some(refusal) => (nothing_written(workspace.placed(refusal)).to_string(), Details::None),
+        None => (summary(&workspace, &id, &files) + note, details(&workspace, files)),
     };
-    Ok(Answer { text: room.clip(summary) + &evidence, code, details })
+    Ok(Answer { text: budget.clip(summary) + &evidence, code, details })
 }
 
 /// Makes a refusal say that the files are as they were, unless that is what nobody knows.
@@ -280,20 +279,20 @@ pub(super) fn nothing_written(mut refusal: Refusal) -> Refusal {
     refusal
 }
 
-fn summary(desk: &Desk, id: &str, files: &[FileResult]) -> String {
+fn summary(workspace: &WorkspaceSession, id: &str, files: &[FileResult]) -> String {
     if let [file] = files {
-        return format!("{} (change {id}).", effect(desk, file));
+        return format!("{} (change {id}).", effect(workspace, file));
     }
     let mut lines = vec![format!("Applied to {} (change {id}):", count(files.len(), "file"))];
-    lines.extend(files.iter().take(FILES_NAMED).map(|file| effect(desk, file)));
+    lines.extend(files.iter().take(FILES_NAMED).map(|file| effect(workspace, file)));
     if files.len() > FILES_NAMED {
         lines.push(format!("and {} more", files.len() - FILES_NAMED));
     }
     lines.join("\n")
 }
 
-fn effect(desk: &Desk, file: &FileResult) -> String {
-    let path = desk.show(&file.path);
+fn effect(workspace: &WorkspaceSession, file: &FileResult) -> String {
+    let path = workspace.show(&file.path);
     let place = match (file.places, file.line) {
         (2.., Some(line)) => format!(" in {} places, from line {line}", file.places),
         (_, Some(line)) => format!(" at line {line}"),
@@ -306,14 +305,14 @@ fn effect(desk: &Desk, file: &FileResult) -> String {
         (Effect::Updated | Effect::Renamed, None) => format!("Updated {path}{place}"),
         (Effect::Updated | Effect::Renamed, Some(from)) => {
             let updated = if place.is_empty() { "" } else { " and updated it" };
-            format!("Moved {} to {path}{updated}{place}", desk.show(from))
+            format!("Moved {} to {path}{updated}{place}", workspace.show(from))
         }
     }
 }
 
-fn details(desk: &Desk, files: Vec<FileResult>) -> Details {
+fn details(workspace: &WorkspaceSession, files: Vec<FileResult>) -> Details {
     let changed = |FileResult { path, effect, texts, .. }| ChangedFile {
-        path: desk.absolute(&path),
+        path: workspace.absolute(&path),
         effect,
         texts,
     };

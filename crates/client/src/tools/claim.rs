@@ -19,10 +19,10 @@ use serde::Deserialize;
 use super::{Answer, Arguments, Context, Route};
 use crate::{
     Progress,
-    claims::Stretch,
-    desk::{Desk, stopped_running},
+    claims::RunPeriod,
     new_id,
     words::list,
+    workspace_session::{WorkspaceSession, stopped_running},
 };
 
 /// Ends before the minute after which several hosts give up on a tool call.
@@ -30,15 +30,15 @@ const WAIT_SECONDS_DEFAULT: f64 = 50.0;
 /// No claim outlasts this without its holder being at work.
 const WAIT_SECONDS_MAX: usize = 3_600;
 
-/// A request for claims, tied to the stretch of running in which it was made.
-struct Bid {
-    desk: Arc<Desk>,
+/// A request for claims, tied to the period of running in which it was made.
+struct ClaimRequest {
+    workspace: Arc<WorkspaceSession>,
     request: ClaimFiles,
-    stretch: Stretch,
+    period: RunPeriod,
 }
 
-impl Bid {
-    /// Hands the bid to `then`, after the session's earlier calls on its paths and before the later.
+impl ClaimRequest {
+    /// Hands the request to `then`, after the session's earlier calls on its paths and before the later.
     fn make<T>(
         context: &Context,
         spelled: &[String],
@@ -48,12 +48,13 @@ impl Bid {
         let mut route = Route::new(context);
         let paths = spelled.iter().map(|path| route.path(path, LastLink::Follow));
         let paths: Vec<_> = paths.collect::<Result<_, _>>()?;
-        let desk = route.desk()?;
-        paths.iter().try_for_each(|path| check_no_pattern(&desk, path))?;
-        let stretch = desk.claims.lock().stretch();
-        let _turn = (!paths.is_empty()).then(|| context.take_turn(&desk, &paths)).transpose()?;
+        let workspace = route.workspace()?;
+        paths.iter().try_for_each(|path| check_no_pattern(&workspace, path))?;
+        let period = workspace.claims.lock().period();
+        let _turn =
+            (!paths.is_empty()).then(|| context.take_turn(&workspace, &paths)).transpose()?;
         context.let_later_calls_start();
-        let execution = desk.ask(&Heartbeat {}, &context.call.cancel)?;
+        let execution = workspace.ask(&Heartbeat {}, &context.call.cancel)?;
         let request = ClaimFiles {
             request_id: new_id(),
             paths,
@@ -61,14 +62,14 @@ impl Bid {
             ttl_seconds: None,
             execution_epoch: Some(execution.execution_epoch),
         };
-        let bid = Self { desk: desk.clone(), request, stretch };
-        bid.check_wanted(context)?;
-        then(bid)
+        let claim = Self { workspace: workspace.clone(), request, period };
+        claim.check_wanted(context)?;
+        then(claim)
     }
 
     fn check_wanted(&self, context: &Context) -> Result<(), Refusal> {
         context.call.cancel.check()?;
-        if self.desk.claims.lock().stretch() == self.stretch {
+        if self.workspace.claims.lock().period() == self.period {
             Ok(())
         } else {
             Err(stopped_running())
@@ -77,28 +78,28 @@ impl Bid {
 
     /// Takes a grant up, or gives it back if the model will never hear of it.
     fn won(&self, context: &Context, claimed: &Claimed) -> Result<Answer, Refusal> {
-        let desk = &self.desk;
+        let workspace = &self.workspace;
         let paths = || claimed.claims.iter().map(|fence| &fence.path);
         if !claimed.active {
             return Err(Code::LeaseExpired
                 .refuse("The claim ended before its reply arrived.", "Claim again."));
         }
         if let Err(refusal) =
-            context.call.cancel.check().and_then(|()| desk.accept(self.stretch, claimed))
+            context.call.cancel.check().and_then(|()| workspace.accept(self.period, claimed))
         {
             let new: Vec<_> =
-                paths().filter(|path| !desk.claims.lock().holds(path)).cloned().collect();
+                paths().filter(|path| !workspace.claims.lock().holds(path)).cloned().collect();
             if !new.is_empty() {
                 // If this fails, the claims still expire.
-                let _ = desk.link.tell(&ReleaseFiles { paths: Some(new) });
+                let _ = workspace.link.tell(&ReleaseFiles { paths: Some(new) });
             }
             return Err(refusal);
         }
         context.session.resume_renewal();
-        let renews = desk.link.last_welcome().is_some_and(|welcome| welcome.auto_renew);
+        let renews = workspace.link.last_welcome().is_some_and(|welcome| welcome.auto_renew);
         Ok(Answer::text(format!(
             "Claimed {} for {} s{}. Call `release_files` when you are done.",
-            list(paths().map(|path| desk.show(path))),
+            list(paths().map(|path| workspace.show(path))),
             claimed.ttl_seconds,
             if renews { ", renewed while you work" } else { "" },
         )))
@@ -107,14 +108,14 @@ impl Bid {
 
 /// A pattern would claim a file of that very name, and so protect nothing. Brackets are left alone,
 /// since web frameworks name files with them.
-fn check_no_pattern(desk: &Desk, path: &WorkspacePath) -> Result<(), Refusal> {
-    let mut place = desk.link.workspace().root().to_owned();
+fn check_no_pattern(workspace: &WorkspaceSession, path: &WorkspacePath) -> Result<(), Refusal> {
+    let mut place = workspace.link.workspace().root().to_owned();
     for name in path.names() {
         place.push(name);
         let is_pattern = name.contains(['*', '?']) || name.contains('{') && name.contains(',');
         if is_pattern && place.symlink_metadata().is_err() {
             return Err(Code::InvalidArgument.refuse(
-                format!("{} looks like a pattern, and claims take none.", desk.show(path)),
+                format!("{} looks like a pattern, and claims take none.", workspace.show(path)),
                 "Name each file, or their folder, which covers all below it.",
             ));
         }
@@ -143,11 +144,11 @@ pub struct Claim {
 
 impl Arguments for Claim {
     fn run(self, context: &Context) -> Result<Answer, Refusal> {
-        Bid::make(context, &self.paths, |mut bid| {
-            bid.request.reason = self.reason;
-            bid.request.ttl_seconds = self.ttl_seconds;
-            let claimed = bid.desk.ask(&bid.request, &context.call.cancel)?;
-            bid.won(context, &claimed)
+        ClaimRequest::make(context, &self.paths, |mut claim| {
+            claim.request.reason = self.reason;
+            claim.request.ttl_seconds = self.ttl_seconds;
+            let claimed = claim.workspace.ask(&claim.request, &context.call.cancel)?;
+            claim.won(context, &claimed)
         })
     }
 }
@@ -168,17 +169,17 @@ impl Arguments for Release {
         let named = self.paths.iter().map(|path| session.locate(path, LastLink::Follow));
         let named = named.collect::<Result<Vec<_>, _>>()?;
         let mut released = Vec::new();
-        for desk in session.desks() {
-            let here = named.iter().filter(|(owner, _)| Arc::ptr_eq(owner, &desk));
+        for workspace in session.workspaces() {
+            let here = named.iter().filter(|(owner, _)| Arc::ptr_eq(owner, &workspace));
             let here: Vec<WorkspacePath> = here.map(|(_, path)| path.clone()).collect();
             if here.is_empty() && !named.is_empty() {
                 continue;
             }
-            let _turn = context.take_turn(&desk, &here)?;
+            let _turn = context.take_turn(&workspace, &here)?;
             let request = ReleaseFiles { paths: Some(here).filter(|here| !here.is_empty()) };
-            desk.claims.lock().released(request.paths.as_deref());
-            let reply = desk.ask(&request, &context.call.cancel)?;
-            released.extend(reply.paths.iter().map(|path| desk.show(path)));
+            workspace.claims.lock().released(request.paths.as_deref());
+            let reply = workspace.ask(&request, &context.call.cancel)?;
+            released.extend(reply.paths.iter().map(|path| workspace.show(path)));
         }
         Ok(Answer::text(match (released.is_empty(), named.is_empty()) {
             (false, _) => format!("Released {}.", list(released)),
@@ -212,20 +213,23 @@ impl Arguments for Wait {
             Code::InvalidArgument
                 .refuse(format!("A wait cannot last {seconds} seconds."), "Give 0 or more.")
         })?;
-        let bid = Bid::make(context, &self.paths, Ok)?;
+        let claim = ClaimRequest::make(context, &self.paths, Ok)?;
         context.session.renew_for_call();
-        let ended = queue(context, &bid, timeout);
+        let ended = queue(context, &claim, timeout);
         if let Ok(Waited::Claimed(claimed)) = &ended {
-            return bid.won(context, claimed);
+            return claim.won(context, claimed);
         }
         if !matches!(&ended, Err(refusal) if refusal.code == Code::CoordinatorUnavailable) {
             // If this fails, the place in the queue ends with the coordinator or the connection.
-            let _ = bid.desk.link.tell(&CancelWait { request_id: bid.request.request_id.clone() });
+            let _ = claim
+                .workspace
+                .link
+                .tell(&CancelWait { request_id: claim.request.request_id.clone() });
         }
         Ok(Answer::text(match (ended?, self.paths.is_empty()) {
             (Waited::Pending { busy }, false) => format!(
                 "Time is up after {seconds} s, and nothing was claimed. {}Wait again, or do other work first.",
-                busy.map(|busy| bid.desk.place(&busy.message) + " ").unwrap_or_default()
+                busy.map(|busy| claim.workspace.place(&busy.message) + " ").unwrap_or_default()
             ),
             (Waited::Pending { .. }, true) => format!("Time is up after {seconds} s, and no message came."),
             (_, false) => "A message came first, and nothing was claimed. Wait again if you still need the paths.".into(),
@@ -235,17 +239,17 @@ impl Arguments for Wait {
 }
 
 /// Stands in the coordinator's queue, one slice at a time. `Pending` means that time is up.
-fn queue(context: &Context, bid: &Bid, timeout: Duration) -> Result<Waited, Refusal> {
-    let (desk, call) = (&bid.desk, context.call);
-    let mut request = WaitFor { claim: bid.request.clone() };
-    let (start, epoch) = (Instant::now(), desk.epoch());
+fn queue(context: &Context, claim: &ClaimRequest, timeout: Duration) -> Result<Waited, Refusal> {
+    let (workspace, call) = (&claim.workspace, context.call);
+    let mut request = WaitFor { claim: claim.request.clone() };
+    let (start, epoch) = (Instant::now(), workspace.epoch());
     let mut reported = 0;
     loop {
-        let busy = match desk.ask(&request, &call.cancel) {
+        let busy = match workspace.ask(&request, &call.cancel) {
             // A new coordinator counts execution epochs afresh, which does not end the wait.
             Err(refusal)
                 if refusal.code == Code::OperationAborted
-                    && desk.epoch() != epoch
+                    && workspace.epoch() != epoch
                     && request.claim.execution_epoch.take().is_some() =>
             {
                 None
@@ -253,13 +257,15 @@ fn queue(context: &Context, bid: &Bid, timeout: Duration) -> Result<Waited, Refu
             Err(refusal) => return Err(refusal),
             Ok(Waited::Pending { busy }) => busy,
             // A message that another reply already carries is no news.
-            Ok(Waited::Message) if desk.mailbox.lock().unshown(desk)?.messages.is_empty() => {
+            Ok(Waited::Message)
+                if workspace.mailbox.lock().unshown(workspace)?.messages.is_empty() =>
+            {
                 thread::sleep(WAIT_SLICE / 10);
                 None
             }
             Ok(over) => return Ok(over),
         };
-        bid.check_wanted(context)?;
+        claim.check_wanted(context)?;
         if busy.is_some() {
             context.session.met_busy_file();
         }

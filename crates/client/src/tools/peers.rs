@@ -25,10 +25,10 @@ pub struct Sessions {
 impl Arguments for Sessions {
     fn run(self, context: &Context) -> Result<Answer, Refusal> {
         context.let_later_calls_start();
-        let desk = context.session.home()?;
+        let workspace = context.session.home()?;
         let mut sessions =
-            desk.ask(&ListSessions { task: self.task }, &context.call.cancel)?.sessions;
-        let me = desk.link.last_welcome().and_then(|welcome| welcome.session).map(|me| me.id);
+            workspace.ask(&ListSessions { task: self.task }, &context.call.cancel)?.sessions;
+        let me = workspace.link.last_welcome().and_then(|welcome| welcome.session).map(|me| me.id);
         let is_me = |session: &SessionInfo| Some(&session.id) == me.as_ref();
         sessions.sort_by_key(|session| !is_me(session));
 

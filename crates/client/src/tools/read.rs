@@ -14,11 +14,11 @@ use super::{Answer, Arguments, Context};
 use crate::{
     Details,
     receipts::Seen,
-    words::{Room, count, terms},
+    words::{ReplyBudget, count, terms},
 };
 
 /// What a read leaves of a reply for the lines that say how to go on and who holds a claim.
-const FOOTER: Room = Room { bytes: 1_000, lines: 3 };
+const FOOTER: ReplyBudget = ReplyBudget { bytes: 1_000, lines: 3 };
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -47,20 +47,20 @@ impl Arguments for Read {
 
     fn run(self, context: &Context) -> Result<Answer, Refusal> {
         let Context { session, call, source, .. } = context;
-        let (desk, path) = session.locate(&self.file_path, LastLink::Follow)?;
+        let (workspace, path) = session.locate(&self.file_path, LastLink::Follow)?;
         let byte_range = self.byte_range.map(|Bytes { start, end }| ByteRange { start, end });
         let request = ReadFile {
             path: path.clone(),
             offset: self.offset,
             limit: self.limit,
             byte_range,
-            max_bytes: Some(Room::REPLY.bytes - FOOTER.bytes),
-            max_lines: Some(Room::REPLY.lines - FOOTER.lines),
+            max_bytes: Some(ReplyBudget::REPLY.bytes - FOOTER.bytes),
+            max_lines: Some(ReplyBudget::REPLY.lines - FOOTER.lines),
         };
 
-        let _turn = context.take_turn(&desk, slice::from_ref(&path))?;
-        let keep = |seen| desk.receipts.lock().add(&path, seen, source, Instant::now());
-        let read = desk.ask(&request, &call.cancel).inspect_err(|refusal| {
+        let _turn = context.take_turn(&workspace, slice::from_ref(&path))?;
+        let keep = |seen| workspace.receipts.lock().add(&path, seen, source, Instant::now());
+        let read = workspace.ask(&request, &call.cancel).inspect_err(|refusal| {
             if refusal.code == Code::NotFound {
                 keep(Seen::Absent);
             }
@@ -72,7 +72,11 @@ impl Arguments for Read {
             Content::Text(window) => window,
             Content::Opaque(why) => {
                 return Err(Code::UnsupportedEncoding.refuse(
-                    format!("{} ({}) is not text: {why}.", desk.show(&path), count(size, "byte")),
+                    format!(
+                        "{} ({}) is not text: {why}.",
+                        workspace.show(&path),
+                        count(size, "byte")
+                    ),
                     "You can rename or delete it. If it is text, the user can name its encoding \
                      under [encodings] in .onepen.toml.",
                 ));
@@ -83,7 +87,7 @@ impl Arguments for Read {
             lines.push(how_to_go_on(&window, size, byte_range.is_some()));
         }
         if let Some(claim) = claim {
-            let me = desk.link.last_welcome().and_then(|welcome| welcome.session);
+            let me = workspace.link.last_welcome().and_then(|welcome| welcome.session);
             if me.is_none_or(|me| me.name != claim.session) {
                 let (holder, terms) = (&claim.session, terms(&claim));
                 lines.push(format!(
@@ -91,7 +95,7 @@ impl Arguments for Read {
                 ));
             }
         }
-        let details = Details::Read { path: desk.absolute(&path), window };
+        let details = Details::Read { path: workspace.absolute(&path), window };
         Ok(Answer { text: lines.join("\n"), code: None, details })
     }
 }

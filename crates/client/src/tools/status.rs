@@ -13,7 +13,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Answer, Arguments, Context};
-use crate::{Cancel, desk::Desk, words::list};
+use crate::{Cancel, words::list, workspace_session::WorkspaceSession};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -25,7 +25,7 @@ pub struct Status {
 impl Arguments for Status {
     fn run(self, context: &Context) -> Result<Answer, Refusal> {
         context.let_later_calls_start();
-        let (desk, record) = match find(context, &self.id)? {
+        let (workspace, record) = match find(context, &self.id)? {
             Some(found) => found,
             None => settle(context, &self.id)?,
         };
@@ -39,11 +39,14 @@ impl Arguments for Status {
                 format!("The outcome of change {id} is unknown, so its paths are frozen.")
             }
         }];
-        if desk.link.session_id().is_some_and(|own| own != record.session_id) {
+        if workspace.link.session_id().is_some_and(|own| own != record.session_id) {
             lines.push(format!("Session: {}", printable(&record.session)));
         }
         if !record.paths.is_empty() {
-            lines.push(format!("Paths: {}", list(record.paths.iter().map(|path| desk.show(path)))));
+            lines.push(format!(
+                "Paths: {}",
+                list(record.paths.iter().map(|path| workspace.show(path)))
+            ));
         }
         lines.extend(record.refusal.map(|refusal| format!("Reason: {refusal}")));
         Ok(Answer::text(lines.join("\n")))
@@ -52,18 +55,21 @@ impl Arguments for Status {
 
 /// Looks for the change wherever it can be. The agent's earlier process may have made it, as
 /// another session, or in a nested work tree that this one has not used.
-fn find(context: &Context, id: &str) -> Result<Option<(Arc<Desk>, ChangeRecord)>, Refusal> {
+fn find(
+    context: &Context,
+    id: &str,
+) -> Result<Option<(Arc<WorkspaceSession>, ChangeRecord)>, Refusal> {
     let (session, cancel) = (context.session, &context.call.cancel);
-    let ask = |desk: Arc<Desk>| {
-        let found = desk.ask(&FindChange { id: id.into() }, cancel)?;
-        Ok::<_, Refusal>(found.change.map(|record| (desk, record)))
+    let ask = |workspace: Arc<WorkspaceSession>| {
+        let found = workspace.ask(&FindChange { id: id.into() }, cancel)?;
+        Ok::<_, Refusal>(found.change.map(|record| (workspace, record)))
     };
     let home = session.home()?;
     if let Some(found) = ask(home.clone())? {
         return Ok(Some(found));
     }
     for workspace in served_below(home.link.workspace().root(), cancel)? {
-        if let Some(found) = ask(session.desk_in(workspace)?)? {
+        if let Some(found) = ask(session.in_workspace(workspace)?)? {
             return Ok(Some(found));
         }
     }
@@ -71,17 +77,17 @@ fn find(context: &Context, id: &str) -> Result<Option<(Arc<Desk>, ChangeRecord)>
 }
 
 /// Records in every workspace that the change cannot act any more, unless it has just arrived.
-fn settle(context: &Context, id: &str) -> Result<(Arc<Desk>, ChangeRecord), Refusal> {
+fn settle(context: &Context, id: &str) -> Result<(Arc<WorkspaceSession>, ChangeRecord), Refusal> {
     let request = MutationStatus { id: id.into() };
-    let mut desk = context.session.home()?;
-    let mut record = desk.ask(&request, &context.call.cancel)?;
-    for nested in context.session.desks().into_iter().skip(1) {
+    let mut workspace = context.session.home()?;
+    let mut record = workspace.ask(&request, &context.call.cancel)?;
+    for nested in context.session.workspaces().into_iter().skip(1) {
         if record.paths.is_empty() {
             record = nested.ask(&request, &context.call.cancel)?;
-            desk = nested;
+            workspace = nested;
         }
     }
-    Ok((desk, record))
+    Ok((workspace, record))
 }
 
 /// The work trees below `root` that have a journal. No link is followed.

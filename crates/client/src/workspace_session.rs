@@ -20,13 +20,13 @@ use parking_lot::Mutex;
 
 use crate::{
     Cancel, Link, SessionOptions,
-    claims::{Claims, Grantor, Stretch, Trigger},
+    claims::{Claims, Grantor, RunPeriod, Trigger},
     mail::Mailbox,
     receipts::Receipts,
     turns::Turns,
 };
 
-pub(crate) struct Desk {
+pub(crate) struct WorkspaceSession {
     pub link: Link,
     pub receipts: Arc<Mutex<Receipts>>,
     pub claims: Mutex<Claims>,
@@ -39,10 +39,10 @@ pub(crate) struct Desk {
     state: Mutex<State>,
     /// The state that the coordinator of this epoch was last told.
     reported: Mutex<Option<(u64, State)>>,
-    keeper: Option<Thread>,
+    heartbeat: Option<Thread>,
 }
 
-impl Desk {
+impl WorkspaceSession {
     pub fn new(workspace: Workspace, home: &Path, who: Who, options: &SessionOptions) -> Arc<Self> {
         let inside = workspace.root().strip_prefix(home).ok().filter(|_| workspace.root() != home);
         let nested_at = inside.map(|inside| {
@@ -53,10 +53,12 @@ impl Desk {
         let watched = receipts.clone();
         let role = Role::Session { who, resume: None, watching: Vec::new() };
         let trigger = if options.reports_state { Trigger::Timer } else { Trigger::ToolCall };
-        Arc::new_cyclic(|desk: &Weak<Self>| {
-            let desk = desk.clone();
+        Arc::new_cyclic(|this: &Weak<Self>| {
+            let this = this.clone();
             // Without the thread the session looks offline and its claims expire, which is safe.
-            let keeper = thread::Builder::new().name("keeper".into()).spawn(move || keep(&desk));
+            let heartbeat = thread::Builder::new()
+                .name("heartbeat".into())
+                .spawn(move || send_heartbeats(&this));
             Self {
                 link: Link::new(workspace, role, options.start.clone())
                     .watching(move || watched.lock().paths()),
@@ -68,7 +70,7 @@ impl Desk {
                 incarnation: Mutex::new(None),
                 state: Mutex::new(State::Running),
                 reported: Mutex::new(None),
-                keeper: keeper.ok().map(|keeper| keeper.thread().clone()),
+                heartbeat: heartbeat.ok().map(|heartbeat| heartbeat.thread().clone()),
             }
         })
     }
@@ -121,13 +123,13 @@ impl Desk {
     }
 
     /// Records a grant, unless the session has stopped running since it asked.
-    pub fn accept(&self, asked_in: Stretch, claimed: &Claimed) -> Result<(), Refusal> {
+    pub fn accept(&self, asked_in: RunPeriod, claimed: &Claimed) -> Result<(), Refusal> {
         let auto_renew = self.link.last_welcome().is_some_and(|welcome| welcome.auto_renew);
         let grantor = Grantor { epoch: self.epoch(), auto_renew };
         if !self.claims.lock().granted(asked_in, claimed, grantor, Instant::now()) {
             return Err(stopped_running());
         }
-        self.wake_keeper();
+        self.wake_heartbeat();
         Ok(())
     }
 
@@ -148,7 +150,7 @@ impl Desk {
             *current = state;
             self.claims.lock().set_running(state == State::Running);
         }
-        // With no coordinator there are no claims to drop, and the keeper tells the next one.
+        // With no coordinator there are no claims to drop, and a heartbeat tells the next one.
         let reported = self.report_state();
         if self.link.workspace().holder().is_none() { Ok(()) } else { reported }
     }
@@ -168,11 +170,11 @@ impl Desk {
     pub fn close(&self) {
         self.claims.lock().set_running(false);
         self.link.close();
-        self.wake_keeper();
+        self.wake_heartbeat();
     }
 
-    pub fn wake_keeper(&self) {
-        self.keeper.iter().for_each(Thread::unpark);
+    pub fn wake_heartbeat(&self) {
+        self.heartbeat.iter().for_each(Thread::unpark);
     }
 }
 
@@ -183,22 +185,26 @@ pub(crate) fn stopped_running() -> Refusal {
     )
 }
 
-/// Sends heartbeats and timed renewals until the desk is closed or dropped. It never starts a
+/// Sends heartbeats and timed renewals until the session is closed or dropped. It never starts a
 /// coordinator, so `onepen stop` lasts until an agent next calls a tool.
-fn keep(desk: &Weak<Desk>) {
+fn send_heartbeats(workspace: &Weak<WorkspaceSession>) {
     let mut next_beat = Instant::now() + HEARTBEAT;
     let mut wake = next_beat;
     loop {
         thread::park_timeout(wake.saturating_duration_since(Instant::now()));
-        let Some(desk) = desk.upgrade().filter(|desk| !desk.link.is_closed()) else { return };
-        desk.renew(Trigger::Timer);
+        let Some(workspace) = workspace.upgrade().filter(|workspace| !workspace.link.is_closed())
+        else {
+            return;
+        };
+        workspace.renew(Trigger::Timer);
         if Instant::now() >= next_beat {
             // A failure needs no report: the next tool call meets the same one.
-            if desk.link.last_welcome().is_some() && desk.link.tell(&Heartbeat {}).is_ok() {
-                let _ = desk.report_state();
+            if workspace.link.last_welcome().is_some() && workspace.link.tell(&Heartbeat {}).is_ok()
+            {
+                let _ = workspace.report_state();
             }
             next_beat = Instant::now() + HEARTBEAT;
         }
-        wake = desk.claims.lock().next_round().map_or(next_beat, |round| round.min(next_beat));
+        wake = workspace.claims.lock().next_round().map_or(next_beat, |round| round.min(next_beat));
     }
 }
