@@ -3,8 +3,10 @@
 //! Adding twice is the same as adding once, so projects can share an addition to a per-user file.
 
 mod json;
+mod lines;
 mod marks;
 mod toml;
+mod yaml;
 
 use std::path::PathBuf;
 
@@ -50,16 +52,8 @@ impl Addition {
         in_style_of(text.unwrap_or_default(), |text| match self {
             Self::Json(members) => json::add(text, members),
             Self::Toml(members) => toml::add(text, members),
-            Self::Lines(lines) => Ok(append(text, lines)),
-            Self::YamlRows(rows) => {
-                let kept = text.split_inclusive('\n').filter(|line| line.trim_end() != "[]");
-                let kept: String = kept.collect();
-                ensure!(
-                    !kept.lines().any(|line| line.starts_with('[')),
-                    "write its list with one `- ` row an entry, not in brackets"
-                );
-                Ok(append(&kept, rows))
-            }
+            Self::Lines(lines) => Ok(lines::append(text, lines)),
+            Self::YamlRows(rows) => yaml::add(text, rows),
             Self::File(content) => {
                 let ours = text.is_empty() || text.lines().next() == content.lines().next();
                 ensure!(ours, "onepen did not write this file; move it away");
@@ -80,12 +74,8 @@ impl Addition {
         let left = in_style_of(text, |text| match self {
             Self::Json(members) => json::take(text, members, &json::parse(was)?),
             Self::Toml(members) => toml::take(text, members, &toml::parse(was)?),
-            Self::Lines(lines) => Ok(remove(text, lines, was)),
-            Self::YamlRows(rows) => {
-                let left = remove(text, rows, was);
-                let has_rows = left.lines().any(|line| line.starts_with(['-', '[']));
-                Ok(if has_rows { left } else { append(&left, "[]\n") })
-            }
+            Self::Lines(lines) => Ok(lines::remove(text, lines, was)),
+            Self::YamlRows(rows) => yaml::take(text, rows, was),
             Self::File(content) if text.lines().next() == content.lines().next() => {
                 Ok(was.to_owned())
             }
@@ -109,26 +99,6 @@ fn in_style_of(text: &str, change: impl FnOnce(&str) -> Result<String>) -> Resul
     } else {
         format!("{bom}{changed}")
     })
-}
-
-/// Where `lines` stand in `text`, as whole lines.
-fn position(text: &str, lines: &str) -> Option<usize> {
-    format!("\n{text}").find(&format!("\n{lines}"))
-}
-
-fn append(text: &str, lines: &str) -> String {
-    match position(text, lines) {
-        Some(_) => text.to_owned(),
-        None if text.is_empty() || text.ends_with('\n') => format!("{text}{lines}"),
-        None => format!("{text}\n{lines}"),
-    }
-}
-
-fn remove(text: &str, lines: &str, original: &str) -> String {
-    match (position(text, lines), position(&original.replace("\r\n", "\n"), lines)) {
-        (Some(at), None) => format!("{}{}", &text[..at], &text[at + lines.len()..]),
-        _ => text.to_owned(),
-    }
 }
 
 #[cfg(test)]
@@ -185,14 +155,6 @@ mod tests {
         assert_eq!(added, "# mine\nmodel = 'm'\n\n[servers.onepen]\nargs = [\"mcp\"]\n");
         let left = server.take_from(&format!("{added}\n[servers.db]\nx = 1\n"), Some(original));
         assert_eq!(left.unwrap().unwrap(), "# mine\nmodel = 'm'\n\n[servers.db]\nx = 1\n");
-    }
-
-    #[test]
-    fn a_yaml_list_is_never_left_empty() {
-        let rows = Addition::YamlRows("- id: onepen\n".into());
-        let added = rows.add_to(Some("# mine\n[]")).unwrap();
-        assert_eq!(added, "# mine\n- id: onepen\n");
-        assert_eq!(rows.take_from(&added, Some("[]")).unwrap().unwrap(), "# mine\n[]\n");
     }
 
     #[test]
