@@ -14,6 +14,7 @@ mod finding;
 mod gemini;
 pub mod hook;
 mod host;
+pub mod npm_shim;
 mod opencode;
 mod registry;
 pub mod settings;

@@ -6,7 +6,7 @@ use std::process::{Command, ExitCode};
 use anyhow::{Context as _, Result};
 use clap::Arg;
 use clap::builder::TypedValueParser;
-use onepen_hosts::Context;
+use onepen_hosts::{Context, npm_shim};
 
 use super::parser::host_parser;
 use crate::here;
@@ -39,7 +39,7 @@ pub fn run(Args { name, mut words }: Args) -> Result<ExitCode> {
     // A mistake in the settings is better heard of now than from the model.
     cx.workspace.settings()?;
 
-    let mut command = Command::new(program);
+    let mut command = npm_shim::command(&program)?;
     if let Some(name) = name {
         command.env("ONEPEN_SESSION", name);
     }
