@@ -1,19 +1,37 @@
 //! The connection between a client and the coordinator. Each end checks that the other is this user.
 
-use std::{io, time::Duration};
+use std::{io, path::Path, time::Duration};
 
-use crate::{Workspace, state::Record, sys};
+use crate::{Workspace, files::Patience, state::Record, sys};
 
 impl Workspace {
     /// Connects to the coordinator, which must be this user's. `None` if none listens.
     pub fn connect(&self) -> io::Result<Option<Stream>> {
         let Some(record) = Record::of(self.root()) else { return Ok(None) };
-        let Some(stream) = sys::Stream::connect(&record.endpoint)? else { return Ok(None) };
+        let Some(stream) = self.reach(&record.endpoint)? else { return Ok(None) };
         if !stream.peer_is_this_user()? {
             let cause = "another user listens where the coordinator should";
             return Err(io::Error::new(io::ErrorKind::PermissionDenied, cause));
         }
         Ok(Some(Stream(stream)))
+    }
+
+    /// A socket refuses when its coordinator has died, and on macOS also when its backlog is full.
+    /// Only the lock tells the two apart.
+    fn reach(&self, endpoint: &Path) -> io::Result<Option<sys::Stream>> {
+        let mut patience = Patience::new();
+        loop {
+            match sys::Stream::connect(endpoint) {
+                Err(error) if error.kind() == io::ErrorKind::ConnectionRefused => {}
+                reached => return reached,
+            }
+            if self.holder().is_none() {
+                return Ok(None);
+            }
+            if !patience.pause() {
+                return Err(io::Error::new(io::ErrorKind::TimedOut, "it takes no connection"));
+            }
+        }
     }
 }
 

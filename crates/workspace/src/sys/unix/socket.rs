@@ -101,7 +101,7 @@ impl Stream {
         // A paused coordinator's backlog can fill, and then connecting blocks.
         socket.set_write_timeout(Some(limits::COORDINATOR_WAIT))?;
         match retry_on_intr(|| rustix::net::connect(&socket, &address)) {
-            Err(Errno::NOENT | Errno::NOTDIR | Errno::CONNREFUSED) => return Ok(None),
+            Err(Errno::NOENT | Errno::NOTDIR) => return Ok(None),
             connected => connected.map_err(|errno| name_timeout(errno.into()))?,
         }
         socket.set_write_timeout(None)?;
