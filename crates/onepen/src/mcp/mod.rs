@@ -1,5 +1,6 @@
 //! `onepen mcp`: serves the tools to one MCP client over stdio.
 
+mod batch;
 mod callers;
 mod roots;
 mod server;

@@ -128,6 +128,12 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
+        // MCP makes this an error of the protocol, unlike wrong arguments.
+        if onepen_client::Tool::named(&request.name).is_none() {
+            let names: Vec<_> = TOOLS.iter().map(|tool| tool.name).collect();
+            let message = format!("There is no such tool. Use one of {}.", names.join(", "));
+            return Err(ErrorData::invalid_params(message, None));
+        }
         let passing = self.turnstile.clone().lock_owned().await;
         let callers = self.callers_of(&context).await;
         let is_wait = request.name == "wait";

@@ -20,15 +20,20 @@ use onepen_protocol::{
 use parking_lot::Mutex;
 use rmcp::{
     RoleServer,
-    model::{ClientJsonRpcMessage, ErrorCode, JsonRpcMessage, RequestId, ServerJsonRpcMessage},
+    model::{
+        ClientJsonRpcMessage, ClientNotification, ClientRequest, ErrorCode, JsonRpcMessage,
+        JsonRpcResponse, RequestId, ServerJsonRpcMessage,
+    },
     service::RequestContext,
     transport::Transport,
 };
-use serde_json::{Value, json};
+use serde_json::{Value, json, value::RawValue};
 use tokio::sync::{
     mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel},
     watch,
 };
+
+use super::batch::{self, Batch, OpenBatches};
 
 /// How far from either end of a line its id is looked for, when the line cannot be parsed.
 const ID_REACH: usize = 512;
@@ -48,12 +53,13 @@ pub struct Stdio {
 pub struct Outbox {
     queue: mpsc::Sender<Outgoing>,
     deliveries: Arc<Mutex<HashMap<RequestId, Delivery>>>,
+    batches: Arc<Mutex<OpenBatches>>,
     /// Closes when the thread that reads stdin ends.
     reading: watch::Receiver<()>,
 }
 
 enum Outgoing {
-    Line(Vec<u8>, Option<Delivery>),
+    Line(Vec<u8>, Vec<Delivery>),
     /// Dropped once everything before it is written.
     Mark(#[expect(dead_code, reason = "only its drop matters")] mpsc::Sender<()>),
 }
@@ -64,7 +70,7 @@ impl Stdio {
         // A client may write all its calls before it reads the reply that the runtime is writing.
         let (parsed, incoming) = unbounded_channel();
         let (reader, reading) = watch::channel(());
-        let outbox = Outbox { queue, deliveries: Arc::default(), reading };
+        let outbox = Outbox { queue, deliveries: Arc::default(), batches: Arc::default(), reading };
         let errors = outbox.clone();
         thread::Builder::new().spawn(move || write_all(outgoing))?;
         thread::Builder::new().spawn(move || {
@@ -83,18 +89,7 @@ impl Transport<RoleServer> for Stdio {
         &mut self,
         message: ServerJsonRpcMessage,
     ) -> impl Future<Output = io::Result<()>> + Send + 'static {
-        let delivery = match &message {
-            JsonRpcMessage::Response(response) => {
-                self.outbox.deliveries.lock().remove(&response.id)
-            }
-            _ => None,
-        };
-        // Another thread would cost every reply a wake-up. Only mail is left to it, since the
-        // runtime must not wait for the coordinator.
-        std::future::ready(match delivery {
-            Some(delivery) if delivery.has_mail() => self.outbox.post(&message, Some(delivery)),
-            delivery => line_of(&message).and_then(|line| write(&line, delivery)),
-        })
+        std::future::ready(self.outbox.send(&message))
     }
 
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
@@ -133,18 +128,49 @@ impl Outbox {
         let _ = passed.recv();
     }
 
-    fn post(&self, message: &impl serde::Serialize, delivery: Option<Delivery>) -> io::Result<()> {
+    fn send(&self, message: &ServerJsonRpcMessage) -> io::Result<()> {
+        let (id, delivery) = match message {
+            JsonRpcMessage::Response(JsonRpcResponse { id, .. }) => {
+                (Some(id), self.deliveries.lock().remove(id))
+            }
+            JsonRpcMessage::Error(error) => (error.id.as_ref(), None),
+            _ => (None, None),
+        };
+        let mut batches = self.batches.lock();
+        if let Some(batch) = id.and_then(|id| batches.answer(id)) {
+            batch.replies.push(serde_json::to_value(message)?);
+            batch.deliveries.extend(delivery);
+            return self.post_complete(&mut batches);
+        }
+        drop(batches);
+        // Another thread would cost every reply a wake-up. Only mail is left to it, since the
+        // runtime must not wait for the coordinator.
+        match delivery {
+            Some(delivery) if delivery.has_mail() => self.post(message, vec![delivery]),
+            delivery => write(&line_of(message)?, Vec::from_iter(delivery)),
+        }
+    }
+
+    fn post_complete(&self, batches: &mut OpenBatches) -> io::Result<()> {
+        let mut complete = batches.take_complete().into_iter();
+        complete.try_for_each(|batch| self.post(&batch.replies, batch.deliveries))
+    }
+
+    fn post(&self, message: &impl serde::Serialize, deliveries: Vec<Delivery>) -> io::Result<()> {
         let mut line = line_of(message)?;
         line.shrink_to_fit();
         self.queue
-            .send(Outgoing::Line(line, delivery))
+            .send(Outgoing::Line(line, deliveries))
             .map_err(|_| io::ErrorKind::BrokenPipe.into())
     }
 
     fn refuse(&self, id: Option<RequestId>, code: ErrorCode, refusal: &Refusal) -> io::Result<()> {
-        let error = json!({"code": code, "message": refusal.to_string()});
-        self.post(&json!({"jsonrpc": "2.0", "id": id, "error": error}), None)
+        self.post(&error_reply(id, code, refusal), Vec::new())
     }
+}
+
+fn error_reply(id: Option<RequestId>, code: ErrorCode, refusal: &Refusal) -> Value {
+    json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": refusal.to_string()}})
 }
 
 fn line_of(message: &impl serde::Serialize) -> io::Result<Vec<u8>> {
@@ -154,16 +180,18 @@ fn line_of(message: &impl serde::Serialize) -> io::Result<Vec<u8>> {
     Ok(line)
 }
 
-fn write(line: &[u8], delivery: Option<Delivery>) -> io::Result<()> {
-    // Stdout takes its lock for each call, and passes a whole line on at once.
-    let write = || io::stdout().write_all(line);
-    delivery.map_or_else(write, |delivery| delivery.send(write))
+fn write(line: &[u8], mut deliveries: Vec<Delivery>) -> io::Result<()> {
+    match deliveries.pop() {
+        Some(delivery) => delivery.send(|| write(line, deliveries)),
+        // Stdout takes its lock for each call, and passes a whole line on at once.
+        None => io::stdout().write_all(line),
+    }
 }
 
 fn write_all(outgoing: mpsc::Receiver<Outgoing>) -> io::Result<()> {
     for next in outgoing {
-        if let Outgoing::Line(line, delivery) = next {
-            write(&line, delivery)?;
+        if let Outgoing::Line(line, deliveries) = next {
+            write(&line, deliveries)?;
         }
     }
     Ok(())
@@ -172,7 +200,7 @@ fn write_all(outgoing: mpsc::Receiver<Outgoing>) -> io::Result<()> {
 fn read_all(parsed: &UnboundedSender<ClientJsonRpcMessage>, errors: &Outbox) -> io::Result<()> {
     let stdin = Timed { source: io::stdin().lock(), last_read: Instant::now() };
     let mut stdin = BufReader::with_capacity(READ_BYTES, stdin);
-    let mut opened = false;
+    let (mut opened, mut takes_batches) = (false, false);
     loop {
         stdin.fill_buf()?;
         let arrived = Arrived(stdin.get_ref().last_read);
@@ -188,30 +216,85 @@ fn read_all(parsed: &UnboundedSender<ClientJsonRpcMessage>, errors: &Outbox) -> 
         if line.is_empty() {
             continue;
         }
-        match serde_json::from_slice::<ClientJsonRpcMessage>(line) {
-            Ok(mut message) => {
-                // The SDK gives up on a stray response that comes before the first request.
-                opened |= matches!(message, JsonRpcMessage::Request(_));
-                message.insert_extension(arrived);
-                if opened && parsed.send(message).is_err() {
-                    return Ok(());
+        for mut message in messages_in(line, takes_batches, errors)? {
+            match &message {
+                JsonRpcMessage::Request(request) => {
+                    opened = true;
+                    if let ClientRequest::InitializeRequest(hello) = &request.request {
+                        takes_batches = hello.params.protocol_version.as_str() == batch::VERSION;
+                    }
                 }
+                JsonRpcMessage::Notification(note) => {
+                    // A cancelled request gets no reply, so its batch must not wait for one.
+                    if let ClientNotification::CancelledNotification(cancel) = &note.notification
+                        && let Some(id) = &cancel.params.request_id
+                    {
+                        let mut batches = errors.batches.lock();
+                        batches.answer(id);
+                        errors.post_complete(&mut batches)?;
+                    }
+                }
+                _ => {}
             }
-            Err(error) => {
-                let code = if error.is_data() {
-                    ErrorCode::INVALID_REQUEST
-                } else {
-                    ErrorCode::PARSE_ERROR
-                };
-                let why: String = error.to_string().chars().take(200).collect();
-                let refusal = Code::InvalidArgument.refuse(
-                    format!("The line is not a JSON-RPC message: {why}."),
-                    "Send one JSON object a line.",
-                );
-                errors.refuse(id_at_start(line).or_else(|| id_at_end(line)), code, &refusal)?;
+            message.insert_extension(arrived);
+            // The SDK gives up on a stray response that comes before the first request.
+            if opened && parsed.send(message).is_err() {
+                return Ok(());
             }
         }
     }
+}
+
+/// The messages of one line. What is wrong in it is answered here.
+fn messages_in(
+    line: &[u8],
+    takes_batches: bool,
+    errors: &Outbox,
+) -> io::Result<Vec<ClientJsonRpcMessage>> {
+    let mut members: Vec<&RawValue> = Vec::new();
+    if takes_batches && line.starts_with(b"[") {
+        members = serde_json::from_slice(line).unwrap_or_default();
+    }
+    let limit =
+        Refusal::check_limit("The batch", members.len(), "messages", batch::MEMBERS, "Split it.");
+    if let Err(refusal) = limit {
+        return errors.refuse(None, ErrorCode::INVALID_REQUEST, &refusal).map(|()| Vec::new());
+    }
+    if members.is_empty() {
+        return match parse(line) {
+            Ok(message) => Ok(vec![message]),
+            Err(reply) => errors.post(&reply, Vec::new()).map(|()| Vec::new()),
+        };
+    }
+    let (mut batch, mut messages) = (Batch::default(), Vec::new());
+    for member in members {
+        match parse(member.get().as_bytes()) {
+            Ok(message) => {
+                if let JsonRpcMessage::Request(request) = &message {
+                    batch.awaited.insert(request.id.clone());
+                }
+                messages.push(message);
+            }
+            Err(reply) => batch.replies.push(reply),
+        }
+    }
+    let mut batches = errors.batches.lock();
+    batches.open(batch);
+    errors.post_complete(&mut batches).map(|()| messages)
+}
+
+/// One message, or the error that answers it.
+fn parse(text: &[u8]) -> Result<ClientJsonRpcMessage, Value> {
+    serde_json::from_slice(text).map_err(|error| {
+        let code =
+            if error.is_data() { ErrorCode::INVALID_REQUEST } else { ErrorCode::PARSE_ERROR };
+        let why: String = error.to_string().chars().take(200).collect();
+        let refusal = Code::InvalidArgument.refuse(
+            format!("The line is not a JSON-RPC message: {why}."),
+            "Send one JSON object a line.",
+        );
+        error_reply(id_at_start(text).or_else(|| id_at_end(text)), code, &refusal)
+    })
 }
 
 /// Refuses a line past the limit at once, and reads over the rest of it.

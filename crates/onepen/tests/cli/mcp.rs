@@ -69,7 +69,6 @@ fn wrong_arguments_are_named_with_the_right_ones() {
         ("claim_files", json!({"paths": "a"})),
         ("claim_files", json!({"paths": []})),
         ("apply_patch", json!({"patch": "please fix it"})),
-        ("grep", json!({})),
     ];
     let refusals =
         calls.map(|(tool, arguments)| ann.call(tool, arguments).refused("INVALID_ARGUMENT"));
@@ -81,7 +80,6 @@ fn wrong_arguments_are_named_with_the_right_ones() {
     INVALID_ARGUMENT: The arguments of `claim_files` are wrong: paths: invalid type: string "a", expected a list. Call it as claim_files(paths, reason?, ttl_seconds?).
     INVALID_ARGUMENT: No path was named. Name the files or folders to claim.
     INVALID_ARGUMENT: The patch names no file. Nothing was written. Send a unified diff, or "*** Begin Patch", "*** Update File: PATH", its hunks and "*** End Patch".
-    INVALID_ARGUMENT: There is no tool "grep". Use one of read, write, edit, apply_patch, rename, delete, claim_files, release_files, sessions, message, wait, mutation_status.
     "#);
     ann.call("sessions", json!({"task": null})).ok();
 }
@@ -179,4 +177,44 @@ fn a_call_sent_just_before_the_end_of_input_is_still_answered() {
     assert!(ann.close().success());
     ann.finish(id).ok();
     assert_eq!(tree.read("a.txt"), "last\n");
+}
+
+#[test]
+fn an_unknown_tool_is_an_error_of_the_protocol() {
+    let tree = scratch();
+    let mut ann = tree.mcp("ann");
+    ann.begin("grep", json!({}));
+    assert!(next_error(&mut ann).contains(": -32602 \"There is no such tool. Use one of read, "));
+}
+
+#[test]
+fn a_batch_gets_one_list_of_replies_in_the_version_that_has_batches() {
+    let tree = scratch();
+    tree.write("a.txt", "old\n");
+    let mut ann = Mcp::spawn(tree.command(&["mcp"]));
+    let client = json!({"name": "test", "version": "1"});
+    let hello = json!({"protocolVersion": "2025-03-26", "capabilities": {}, "clientInfo": client});
+    assert_eq!(ann.request("initialize", hello)["result"]["protocolVersion"], "2025-03-26");
+    let call = |id: u64, name: &str, arguments: Value| {
+        let params = json!({"name": name, "arguments": arguments});
+        json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": params})
+    };
+    let batch = json!([
+        call(91, "read", json!({"file_path": "a.txt"})),
+        call(92, "grep", json!({})),
+        call(93, "wait", json!({"timeout_seconds": 600})),
+        7,
+    ]);
+    let note = json!([{"jsonrpc": "2.0", "method": "notifications/initialized"}]);
+    ann.send_raw(format!("{note}\n{batch}\n"));
+    ann.notify("notifications/cancelled", json!({"requestId": 93}));
+
+    let replies = ann.receive(Value::is_array);
+    let outcome = |reply: &Value| format!("{} {}", reply["id"], reply["error"]["code"]);
+    let mut outcomes: Vec<_> = replies.as_array().unwrap().iter().map(outcome).collect();
+    outcomes.sort();
+    assert_eq!(outcomes, ["91 null", "92 -32602", "null -32600"]);
+    ann.write("a.txt", "new\n").ok();
+    ann.send_raw("[]\n");
+    assert!(next_error(&mut ann).starts_with("id null: -32600"));
 }
