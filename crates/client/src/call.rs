@@ -9,7 +9,10 @@ use std::{
 };
 
 use onepen_protocol::{Code, Refusal};
+use onepen_text::Budget;
 use serde_json::Value;
+
+use crate::words::ReplyBudget;
 
 pub struct ToolCall {
     /// The host's id for the call, which [`Session::revoke`](crate::Session::revoke) takes.
@@ -21,6 +24,8 @@ pub struct ToolCall {
     pub cancel: Cancel,
     /// Asks for [`ChangedFile::texts`](crate::ChangedFile::texts).
     pub with_texts: bool,
+    /// The host cuts a longer reply, so none may be longer.
+    pub reply_limit: Option<Budget>,
     /// Hears from `wait` about once a second.
     pub progress: Option<Box<dyn Fn(Progress) + Send>>,
     /// Dropped once the call has its place among the session's calls. A host that holds its next
@@ -38,8 +43,19 @@ impl ToolCall {
             made: Instant::now(),
             cancel: Cancel::default(),
             with_texts: false,
+            reply_limit: None,
             progress: None,
             until_placed: None,
+        }
+    }
+
+    /// What its reply may hold.
+    pub(crate) fn budget(&self) -> ReplyBudget {
+        let Budget { bytes, lines } =
+            self.reply_limit.unwrap_or(Budget { bytes: usize::MAX, lines: usize::MAX });
+        ReplyBudget {
+            bytes: bytes.min(ReplyBudget::REPLY.bytes),
+            lines: lines.min(ReplyBudget::REPLY.lines),
         }
     }
 }

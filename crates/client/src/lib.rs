@@ -6,6 +6,7 @@
 
 mod call;
 mod claims;
+mod host_reads;
 mod link;
 mod mail;
 mod receipts;
@@ -13,6 +14,7 @@ mod reply;
 mod session;
 mod tools;
 mod turns;
+mod wakes;
 mod words;
 mod workspace_session;
 
@@ -22,8 +24,8 @@ pub use call::{Cancel, Progress, ToolCall};
 pub use link::{Link, Start};
 pub use mail::{MARK, quote};
 pub use reply::{ChangedFile, Delivery, Details, Reply};
-pub use session::{Session, SessionOptions};
-pub use tools::{Access, INSTRUCTIONS, TOOLS, Tool, state_name};
+pub use session::{Session, SessionOptions, task_of};
+pub use tools::{Access, INSTRUCTIONS, SHORT_INSTRUCTIONS, TOOLS, Tool, state_name};
 pub use words::{count, list};
 
 /// A fresh id for a change, a claim request, a message or a command: 48 random bits, which a

@@ -34,6 +34,7 @@ pub struct ChangedFile {
 }
 
 /// The receipts and mail of one reply. Dropped unsent, the receipts never count and the mail waits.
+#[derive(Default)]
 pub struct Delivery {
     pub(crate) gate: Gate,
     /// Where the gate waits for the next model request, if the host reports those.

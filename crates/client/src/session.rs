@@ -12,7 +12,7 @@ use std::{
 
 use onepen_protocol::{
     Code, Refusal, WorkspacePath, printable,
-    session::{SessionRef, State, Who},
+    session::{ListSessions, SessionRef, State, Who},
 };
 use onepen_workspace::{LastLink, Located, Workspace};
 use parking_lot::Mutex;
@@ -23,6 +23,7 @@ use crate::{
     mail::{self, MailBatch},
     receipts::{Gate, Source},
     tools::{self, Answer, Context},
+    wakes::Wakes,
     words::ReplyBudget,
     workspace_session::WorkspaceSession,
 };
@@ -57,6 +58,9 @@ struct Shared {
     workspaces: Mutex<Vec<Arc<WorkspaceSession>>>,
     until_request: Arc<Mutex<Vec<Gate>>>,
     closed: AtomicBool,
+    wakes: Mutex<Wakes>,
+    /// The task that was last taken from a prompt.
+    default_task: Mutex<Option<String>>,
 }
 
 impl Session {
@@ -67,6 +71,8 @@ impl Session {
             workspaces: Mutex::default(),
             until_request: Arc::default(),
             closed: AtomicBool::new(false),
+            wakes: Mutex::default(),
+            default_task: Mutex::default(),
         }))
     }
 
@@ -85,6 +91,7 @@ impl Session {
     pub fn call(&self, mut call: ToolCall) -> Reply {
         let source = Source { call_id: call.id.as_str().into(), gate: Gate::default() };
         let arguments = call.arguments.take();
+        let named = tools::named_paths(&call.tool, &arguments);
         let until_placed = Cell::new(call.until_placed.take());
         let answer = tools::run(
             &Context { session: self, call: &call, source: &source, until_placed },
@@ -93,6 +100,8 @@ impl Session {
         if answer.code == Some(Code::FileBusy) {
             self.met_busy_file();
         }
+        let was_kept_out = answer.code == Some(Code::FileBusy) || call.tool == "wait";
+        self.note_blocked(&named, was_kept_out);
         // A coordinator that has just kept the call waiting is not waited for again.
         let reachable =
             !matches!(answer.code, Some(Code::CoordinatorUnavailable | Code::OutcomeUnknown));
@@ -104,14 +113,62 @@ impl Session {
         let fetch = |workspace: &WorkspaceSession| {
             reachable && (workspace.link.has_mail() || workspaces.len() > 1)
         };
-        self.reply(answer, source.gate, fetch)
+        self.reply(answer, source.gate, call.budget(), fetch)
     }
 
     /// The notices and messages that wait, for a turn boundary.
     pub fn mail(&self) -> Option<Reply> {
         self.home().ok()?;
-        let reply = self.reply(Answer::text(String::new()), Gate::default(), |_| true);
+        let reply =
+            self.reply(Answer::text(String::new()), Gate::default(), ReplyBudget::REPLY, |_| true);
         (!reply.text.is_empty()).then_some(reply)
+    }
+
+    /// The user has given a prompt. Its first line becomes the task, unless the model has set one.
+    /// A host passes the first prompt of a conversation, and no other.
+    pub fn set_default_task(&self, prompt: &str) -> Result<(), Refusal> {
+        let Some(task) = task_of(prompt) else { return Ok(()) };
+        let mut default = self.0.default_task.lock();
+        if default.as_ref() == Some(&task) {
+            return Ok(());
+        }
+        let (link, me) = (&self.home()?.link, self.connect()?.id);
+        let mut sessions = link.call(&ListSessions::default())?.sessions.into_iter();
+        let current = sessions.find(|session| session.id == me).and_then(|session| session.task);
+        if current.is_none() || current == *default {
+            link.call(&ListSessions { task: Some(task.clone()) })?;
+        }
+        *default = Some(task);
+        Ok(())
+    }
+
+    /// For an idle agent: the prompt with which to wake it, if something calls for that now. It
+    /// starts with [`MARK`](crate::MARK), and holds nobody's words: those come as mail. Ask about
+    /// once a second.
+    pub fn wake_prompt(&self) -> Result<Option<String>, Refusal> {
+        let home = self.home()?;
+        if home.link.workspace().holder().is_none() {
+            return Ok(None);
+        }
+        self.0.wakes.lock().prompt(&home)
+    }
+
+    /// The user has begun a turn, so the caps on waking start again.
+    pub fn user_prompted(&self) {
+        self.0.wakes.lock().reset();
+    }
+
+    /// Remembers the paths from which another's claim has kept a call, until a later call names them.
+    fn note_blocked(&self, named: &[String], was_kept_out: bool) {
+        if named.is_empty() || !was_kept_out && !self.0.wakes.lock().is_blocked() {
+            return;
+        }
+        // The call has reported any path that leads nowhere.
+        let located = named.iter().filter_map(|path| self.locate(path, LastLink::Follow).ok());
+        for (workspace, path) in located {
+            let is_held = !workspace.claims.lock().covering(std::slice::from_ref(&path)).is_empty();
+            self.0.wakes.lock().set_blocked(&workspace, path, was_kept_out && !is_held);
+        }
     }
 
     /// A request goes to the model, with every reply sent so far.
@@ -149,10 +206,10 @@ impl Session {
         &self,
         answer: Answer,
         gate: Gate,
+        mut budget: ReplyBudget,
         fetch: impl Fn(&WorkspaceSession) -> bool,
     ) -> Reply {
         let Answer { mut text, code, details } = answer;
-        let mut budget = ReplyBudget::REPLY;
         if !budget.spend(&text) {
             budget = ReplyBudget { bytes: 0, lines: 0 };
         }
@@ -285,4 +342,11 @@ impl Session {
         }
         Ok(())
     }
+}
+
+/// The first line of a prompt that has any text, cut to what a list of sessions can show.
+pub fn task_of(prompt: &str) -> Option<String> {
+    const CHARACTERS: usize = 120;
+    let line = prompt.lines().map(str::trim).find(|line| !line.is_empty())?;
+    Some(line.chars().take(CHARACTERS).collect())
 }

@@ -16,7 +16,7 @@ use super::{Answer, Arguments, Context, Route};
 use crate::{
     ChangedFile, Details, new_id,
     receipts::Seen,
-    words::{ReplyBudget, count, list},
+    words::{count, list},
     workspace_session::WorkspaceSession,
 };
 
@@ -252,7 +252,7 @@ fn apply_with_note(
         receipts.replace(&presented, action.paths(), std::mem::take(&mut file.receipts), source);
     }
     // What comes with a receipt is given whole, so only the summary may be cut.
-    let mut budget = ReplyBudget::REPLY;
+    let mut budget = call.budget();
     let mut evidence = String::new();
     for shown in shown.into_iter().filter(|shown| budget.spend(&shown.text)) {
         evidence = evidence + "\n" + &shown.text;

@@ -49,13 +49,14 @@ impl Arguments for Read {
         let Context { session, call, source, .. } = context;
         let (workspace, path) = session.locate(&self.file_path, LastLink::Follow)?;
         let byte_range = self.byte_range.map(|Bytes { start, end }| ByteRange { start, end });
+        let budget = call.budget();
         let request = ReadFile {
             path: path.clone(),
             offset: self.offset,
             limit: self.limit,
             byte_range,
-            max_bytes: Some(ReplyBudget::REPLY.bytes - FOOTER.bytes),
-            max_lines: Some(ReplyBudget::REPLY.lines - FOOTER.lines),
+            max_bytes: Some(budget.bytes - FOOTER.bytes.min(budget.bytes / 2)),
+            max_lines: Some(budget.lines - FOOTER.lines.min(budget.lines / 2)),
         };
 
         let _turn = context.take_turn(&workspace, slice::from_ref(&path))?;
