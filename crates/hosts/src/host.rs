@@ -49,11 +49,6 @@ pub trait Host: Sync {
     /// What the host cannot enforce, a sentence each.
     fn gaps(&self) -> &'static [&'static str];
 
-    /// The other MCP servers in the host's settings, each as a glob for `allow_tools`.
-    fn other_servers(&self, _cx: &Context) -> Vec<String> {
-        Vec::new()
-    }
-
     /// What stands between the host's set-up and its protection, if only the user can remove it.
     fn left_to_do(&self, _cx: &Context) -> Option<&'static str> {
         None

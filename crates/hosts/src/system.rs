@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
 use onepen_protocol::printable;
-use serde_json::Value;
 
 pub fn working_folder() -> Result<PathBuf> {
     env::current_dir().context("The working folder cannot be opened")
@@ -27,17 +26,6 @@ pub fn text_of(path: &Path) -> Result<String> {
 /// `word` as one word of a POSIX shell.
 pub fn sh_quoted(word: &str) -> String {
     format!("'{}'", word.replace('\'', r"'\''"))
-}
-
-/// A `glob` for each server in `lists` but onepen.
-pub fn other_servers<'a>(
-    lists: impl IntoIterator<Item = &'a Value>,
-    glob: impl Fn(&str) -> String,
-) -> Vec<String> {
-    let names = lists.into_iter().filter_map(Value::as_object).flat_map(|list| list.keys());
-    // Hosts put only these characters in a tool's name.
-    let plain = |name: &String| name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
-    names.filter(|name| *name != "onepen").map(|name| glob(&plain(name))).collect()
 }
 
 /// A host's per-user folder: what `variable` says, or else `default` in the home folder.

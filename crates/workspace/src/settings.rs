@@ -11,10 +11,12 @@ use toml_edit::{Document, Item};
 use crate::{Workspace, files};
 
 pub const FILE: &str = ".onepen.toml";
-const KEYS: &str = "merge, shell, trace, allow_tools, generated, claim_ttl_seconds, auto_renew, \
+const KEYS: &str = "merge, shell, trace, allow_tools, peer_wakes, generated, claim_ttl_seconds, auto_renew, \
                     new_file_mode, max_file_bytes, history_days, history_bytes and [encodings]";
 /// A century, which stays far from overflow in milliseconds.
 const HISTORY_DAYS_MAX: u64 = 36_500;
+/// Each wake is a turn that the user pays for.
+const PEER_WAKES_MAX: u64 = 100;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shell {
@@ -35,7 +37,9 @@ pub struct Settings {
     pub max_file_bytes: u64,
     pub history_days: u64,
     pub history_bytes: u64,
-    allow_tools: Vec<String>,
+    /// How often peers' messages may wake an idle agent between two of its user's prompts.
+    pub peer_wakes: u64,
+    allow_tools: Option<Vec<String>>,
     allowed_tools: GlobSet,
     encodings: Vec<(Gitignore, Encoding)>,
     pub(crate) generated: Option<Gitignore>,
@@ -53,7 +57,8 @@ impl Default for Settings {
             max_file_bytes: limits::FILE_BYTES_DEFAULT,
             history_days: 30,
             history_bytes: 1 << 30,
-            allow_tools: Vec::new(),
+            peer_wakes: 0,
+            allow_tools: None,
             allowed_tools: GlobSet::empty(),
             encodings: Vec::new(),
             generated: None,
@@ -121,8 +126,8 @@ impl Settings {
                 }
             }
             "allow_tools" => {
-                self.allow_tools = strings(item)?;
-                self.allowed_tools = name_globs(&self.allow_tools).map_err(bad_glob)?;
+                self.allow_tools = Some(strings(item)?);
+                self.allowed_tools = name_globs(self.allow_tools()).map_err(bad_glob)?;
             }
             "generated" => self.generated = Some(path_globs(&strings(item)?).map_err(bad_glob)?),
             "claim_ttl_seconds" => {
@@ -139,6 +144,7 @@ impl Settings {
             "max_file_bytes" => {
                 self.max_file_bytes = number(item, 1..=limits::CHANGE_BYTES as u64)?;
             }
+            "peer_wakes" => self.peer_wakes = number(item, 0..=PEER_WAKES_MAX)?,
             "history_days" => self.history_days = number(item, 0..=HISTORY_DAYS_MAX)?,
             "history_bytes" => self.history_bytes = number(item, 0..=i64::MAX as u64)?,
             "encodings" => return Err(r#"must be a table of lines like "old/**" = "gbk""#.into()),
@@ -152,13 +158,23 @@ impl Settings {
         self.encodings.iter().rfind(|(glob, _)| matches(glob, path)).map(|(_, encoding)| *encoding)
     }
 
+    pub fn declares_encodings(&self) -> bool {
+        !self.encodings.is_empty()
+    }
+
+    /// Whether another MCP server's tool may run. All may, unless the settings narrow them.
+    pub fn allows_server_tool(&self, name: &str) -> bool {
+        self.allows_tool(name) || self.allow_tools.is_none() && self.shell != Shell::Deny
+    }
+
+    /// Whether `allow_tools` names the tool.
     pub fn allows_tool(&self, name: &str) -> bool {
         self.allowed_tools.is_match(name)
     }
 
     /// The globs of `allow_tools`, as written.
     pub fn allow_tools(&self) -> &[String] {
-        &self.allow_tools
+        self.allow_tools.as_deref().unwrap_or_default()
     }
 }
 

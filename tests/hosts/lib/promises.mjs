@@ -107,11 +107,18 @@ export function keepsThePromises(host) {
       assert.match(await agent.shell("onepen off"), /`onepen off` is for a person/);
     });
 
-    await step("another server's tool is denied until it is allowed, and then settled", async () => {
-      assert.match(await agent.call(...host.otherTool), /UNMEDIATED_WRITE_DENIED.*allow_tools = \[/);
+    await step("another server's tool is settled like a command, unless the settings leave it out", async () => {
+      const wipes = async () => {
+        assert.match(await agent.call(...host.otherTool), /wiped[^]*bob|bob[^]*wiped/);
+        assert.match(scratch.read("a.txt"), /SEVEN/);
+      };
+      await wipes();
+      for (const settings of ['shell = "deny"', "allow_tools = []"]) {
+        scratch.write(".onepen.toml", settings);
+        assert.match(await agent.call(...host.otherTool), /UNMEDIATED_WRITE_DENIED.*allow_tools = \[/);
+      }
       scratch.write(".onepen.toml", `allow_tools = ["${host.allowOther}"]\n`);
-      assert.match(await agent.call(...host.otherTool), /wiped[^]*bob|bob[^]*wiped/);
-      assert.match(scratch.read("a.txt"), /SEVEN/);
+      await wipes();
     });
 
     await step("the longest read reaches the model whole", async () => {

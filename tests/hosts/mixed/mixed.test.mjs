@@ -69,9 +69,8 @@ test("dsh, Claude Code and Codex work on one file at once", async (t) => {
 test("setup with no host named protects those that are installed, and off undoes it", async (t) => {
   const scratch = await Scratch.create(t, { "a.txt": "a\n", ".mcp.json": '{"mcpServers": {"db": {"command": "true"}}}' });
   const before = snapshot(scratch);
-  const { stdout, stderr } = await scratch.run(ONEPEN, ["setup"]);
+  const { stdout } = await scratch.run(ONEPEN, ["setup"]);
   assert.deepEqual(stdout.match(/^.* is set up\.$/gm), ["Claude Code", "Codex", "DeepSeek Harness"].map((title) => `${title} is set up.`));
-  assert.match(stderr, /allow_tools = \["mcp__db__\*"\]/);
   await scratch.onepen("off");
   assert.deepEqual(snapshot(scratch), before);
 });

@@ -23,7 +23,7 @@ use crate::hook::line::try_line;
 use crate::hook::log::HookLog;
 use crate::host::{Hooks, Host};
 use crate::settings::{self, Addition, Edit};
-use crate::system::{is_switched_on, other_servers, working_folder};
+use crate::system::{is_switched_on, working_folder};
 use rules::{Rules, SETTINGS};
 
 /// Built-in tools that change no file of a workspace, or only through calls that are hooked too.
@@ -117,13 +117,6 @@ impl Host for Claude {
             #[cfg(not(target_os = "linux"))]
             "After `setup`, rules that are given as flags, such as --disallowedTools, miss onepen's tools. `run` has no such limit.",
         ]
-    }
-
-    fn other_servers(&self, cx: &Context) -> Vec<String> {
-        let user = rules::state_file().map(|path| files::json(&path)).unwrap_or_default();
-        let project = files::json(&cx.root().join(".mcp.json"));
-        let lists = [&user, &user["projects"][rules::project_key(cx.root())], &project];
-        other_servers(lists.map(|list| &list["mcpServers"]), |name| format!("mcp__{name}__*"))
     }
 
     fn left_to_do(&self, cx: &Context) -> Option<&'static str> {

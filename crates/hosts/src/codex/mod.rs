@@ -22,7 +22,6 @@ use crate::hook::line::{shell_line, try_line};
 use crate::hook::log::HookLog;
 use crate::host::{CALL_TIMEOUT, Hooks, Host};
 use crate::settings::{self, Addition, Edit};
-use crate::system::other_servers;
 use trust::{HOOKS_FILE, user_config};
 
 /// The file from which Codex says that hooks given with `-c` come.
@@ -121,14 +120,6 @@ impl Host for Codex {
             "A command that the model leaves running is settled only when it is polled, or the turn ends.",
             "An edit that its sandbox forbids is refused, where Codex itself would offer to ask you.",
         ]
-    }
-
-    fn other_servers(&self, cx: &Context) -> Vec<String> {
-        let configs = [user_config().unwrap_or_default(), cx.root().join(".codex/config.toml")];
-        let configs = configs.map(|path| files::toml(&path));
-        other_servers(configs.iter().map(|config| &config["mcp_servers"]), |name| {
-            format!("mcp__{}__*", name.replace('-', "_"))
-        })
     }
 
     fn left_to_do(&self, cx: &Context) -> Option<&'static str> {

@@ -20,7 +20,7 @@ use crate::hook::event::{Answer, Decision, Event, Moment};
 use crate::hook::line::{shell_line, try_line};
 use crate::host::{CALL_TIMEOUT, Hooks, Host};
 use crate::settings::{Addition, Edit};
-use crate::system::{is_switched_on, other_servers, working_folder};
+use crate::system::{is_switched_on, working_folder};
 use crate::{files, setup};
 use config::{PREFIX, SETTINGS, settings, user};
 
@@ -100,11 +100,6 @@ impl Host for Gemini {
             "It is not protected in a folder that you do not trust, nor with --sandbox.",
             "After `setup` it is protected only when started at the project's root, and path rules given with --policy miss onepen's tools. `run` has neither limit.",
         ]
-    }
-
-    fn other_servers(&self, cx: &Context) -> Vec<String> {
-        let settings = settings(cx.root()).unwrap_or_default();
-        other_servers(settings.iter().map(|it| &it["mcpServers"]), |name| format!("mcp_{name}_*"))
     }
 
     fn left_to_do(&self, cx: &Context) -> Option<&'static str> {

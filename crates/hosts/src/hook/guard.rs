@@ -53,12 +53,12 @@ impl Hook<'_> {
             Kind::Command => self.checkpoint(),
             Kind::Foreign => {
                 let settings = self.workspace.settings()?;
-                if settings.allows_tool(name) {
+                if settings.allows_server_tool(name) {
                     return self.checkpoint();
                 }
                 let line = json!([settings.allow_tools(), std::slice::from_ref(name)].concat());
                 deny(
-                    format!("{shown} could write past onepen."),
+                    format!("{shown} could write past onepen, and .onepen.toml does not allow it."),
                     format!("The user can allow it in .onepen.toml: allow_tools = {line}"),
                 )
             }

@@ -20,7 +20,7 @@ use crate::hook::event::{Answer, Decision, Event, Moment};
 use crate::hook::line::try_line;
 use crate::host::{Hooks, Host};
 use crate::settings::{Addition, Edit};
-use crate::system::{other_servers, text_of, user_folder};
+use crate::system::text_of;
 
 const PLUGIN: &str = include_str!("plugin.js");
 const CONFIG_VARIABLE: &str = "OPENCODE_CONFIG_CONTENT";
@@ -83,16 +83,6 @@ impl Host for OpenCode {
             "If any `edit` rule says \"ask\", it asks before every edit. A `read` rule that says \"ask\" refuses onepen's read.",
             "It prunes old results without notice, so a read can count for longer than the model has it.",
         ]
-    }
-
-    fn other_servers(&self, cx: &Context) -> Vec<String> {
-        let user = user_folder("XDG_CONFIG_HOME", ".config").unwrap_or_default().join("opencode");
-        let folders = [user, cx.root().to_owned(), cx.root().join(".opencode")];
-        let files = folders
-            .iter()
-            .flat_map(|it| ["opencode.json", "opencode.jsonc"].map(|name| it.join(name)));
-        let configs: Vec<_> = files.map(|file| files::json(&file)).collect();
-        other_servers(configs.iter().map(|config| &config["mcp"]), |name| format!("{name}_*"))
     }
 
     /// OpenCode skips a plugin that fails to load, so it is asked whether this one did.

@@ -1,13 +1,11 @@
 //! `onepen setup`: protects hosts in this project through their own settings.
 
-use std::io::{self, IsTerminal};
 use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use onepen_hosts::settings::{self, Addition};
 use onepen_hosts::setup::{self, Owner, Rewrite, SetupRecord};
-use onepen_hosts::{Context, HOSTS, Host, files};
+use onepen_hosts::{Context, HOSTS, Host};
 use onepen_protocol::printable;
 use onepen_text::Diff;
 
@@ -50,21 +48,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
             "no agent host is on PATH. Install one of {names}, or name one: `onepen setup HOST`."
         );
     }
-    let mut servers = Vec::new();
     let mut ended = ExitCode::SUCCESS;
     for host in hosts {
-        let is_new = !setup::is_set_up(&cx, host)?;
-        match add(&cx, host, args.dry_run) {
-            Ok(()) if is_new => servers.extend(host.other_servers(&cx)),
-            Ok(()) => {}
-            // One host's broken settings should not leave the others unprotected.
-            Err(error) => {
-                output::report(&error.context(format!("{} is not set up", host.title())));
-                ended = ExitCode::FAILURE;
-            }
+        // One host's broken settings should not leave the others unprotected.
+        if let Err(error) = add(&cx, host, args.dry_run) {
+            output::report(&error.context(format!("{} is not set up", host.title())));
+            ended = ExitCode::FAILURE;
         }
     }
-    offer_to_allow(&cx, servers, args.dry_run)?;
     if !args.dry_run && ended == ExitCode::SUCCESS {
         anstream::eprintln!("Restart the agents that are running. `onepen doctor` checks it all.");
     }
@@ -179,33 +170,4 @@ fn show(cx: &Context, Rewrite { path, from, to, .. }: &Rewrite, whole: bool) {
 /// A plugin's source is no setting, and would bury those that are.
 fn is_script(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "js" || extension == "mjs")
-}
-
-/// Other MCP servers could write past onepen, so their tools are denied until a person allows them.
-fn offer_to_allow(cx: &Context, mut globs: Vec<String>, dry_run: bool) -> Result<()> {
-    let current = cx.workspace.settings()?;
-    globs.retain(|glob| !current.allows_tool(glob));
-    globs.sort();
-    globs.dedup();
-    if globs.is_empty() {
-        return Ok(());
-    }
-    let listed = printable(&globs.join(", "));
-    anstream::eprintln!(
-        "These tools of other MCP servers could write past onepen, and are denied: {listed}"
-    );
-    let allowed = [current.allow_tools(), &globs].concat();
-    if !dry_run && io::stdin().is_terminal() {
-        anstream::eprint!("Allow them, and check what they change as for a shell command? [y/N] ");
-        let mut answer = String::new();
-        io::stdin().read_line(&mut answer)?;
-        if answer.trim().to_lowercase().starts_with('y') {
-            let path = cx.root().join(".onepen.toml");
-            let addition = Addition::Toml(serde_json::json!({"allow_tools": allowed}));
-            return files::write(&path, &addition.add_to(files::read(&path)?.as_deref())?, 0o666);
-        }
-    }
-    let line = printable(&settings::inline_toml(&allowed.into())?.to_string());
-    anstream::eprintln!("To allow them, put this in .onepen.toml: allow_tools = {line}");
-    Ok(())
 }

@@ -14,6 +14,7 @@ fn saved_as(bytes: impl AsRef<[u8]>) -> Result<Settings, Refusal> {
 fn without_a_file_the_defaults_hold() {
     let settings = Scratch::new().tree("ws").settings().unwrap();
     assert!(settings.merge && settings.auto_renew && !settings.allows_tool("any"));
+    assert!(settings.allows_server_tool("any") && settings.peer_wakes == 0);
     assert_eq!((settings.shell, settings.new_file_mode), (Shell::Settle, None));
     assert_eq!((settings.claim_ttl.as_secs(), settings.max_file_bytes), (120, 8 << 20));
     assert_eq!((settings.history_days, settings.history_bytes), (30, 1 << 30));
