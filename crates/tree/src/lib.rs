@@ -4,19 +4,23 @@
 //! suspects, and the coordinator reads those through `disk`.
 
 mod courtesy;
+mod news;
 mod platform;
 mod scan;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
     fs,
+    ops::Bound,
     path::{Path, PathBuf},
     time::{SystemTime, UNIX_EPOCH},
 };
 
 pub use courtesy::install_courtesy;
+pub use news::{News, Notice};
 use onepen_git::IgnoreRules;
 use onepen_protocol::{WallMs, WorkspacePath};
+pub use platform::Wakeup;
 use platform::Watcher;
 
 /// Outlasts the tick of the clock that stamps files: a second write within it could go unseen.
@@ -112,12 +116,16 @@ pub struct Tree {
     rules: IgnoreRules,
     /// Without one, every look is a full scan.
     watcher: Option<Watcher>,
+    /// Every change since the last full scan has been reported.
     scanned: bool,
+    /// The notices that the caller has not taken.
+    news: News,
+    /// The ignored files outside ignored folders that may have changed.
+    ignored_suspects: BTreeSet<String>,
 }
 
 impl Tree {
-    /// `git_dir` is the work tree's own git folder. `watch` asks the OS to report changes,
-    /// where it can do so without delay.
+    /// `git_dir` is the work tree's own git folder. `watch` asks the OS to report changes.
     pub fn new(root: &Path, git_dir: Option<&Path>, watch: bool) -> Self {
         Self {
             root: root.to_owned(),
@@ -129,19 +137,22 @@ impl Tree {
             skipped: BTreeSet::new(),
             revealed: BTreeSet::new(),
             rules: IgnoreRules::new(root, git_dir),
-            watcher: watch.then(Watcher::new).flatten(),
+            watcher: if watch { Watcher::new(root) } else { None },
             scanned: false,
+            news: News::default(),
+            ignored_suspects: BTreeSet::new(),
         }
     }
 
     /// Notes every change that was made before this call.
     pub fn look(&mut self) {
-        let news = self.watcher.as_mut().and_then(Watcher::drain);
-        match (news, self.rules.refresh() || !self.scanned) {
-            (Some(news), false) => self.follow(news),
-            _ => self.scan(""),
+        let is_all_reported = self.watcher.as_mut().is_some_and(Watcher::catch_up);
+        self.scanned &= !self.rules.refresh();
+        self.take_in_notices();
+        if !is_all_reported || !self.scanned {
+            self.scan("");
+            self.scanned = true;
         }
-        self.scanned = true;
         for path in &self.pinned {
             let found =
                 fs::symlink_metadata(self.root.join(path)).ok().filter(|found| !found.is_dir());
@@ -151,9 +162,63 @@ impl Tree {
         }
     }
 
+    /// Notes the changes that have been reported so far. On Linux that is all, but for pinned
+    /// files in ignored folders.
+    pub fn glance(&mut self) {
+        self.take_in_notices();
+        if !self.scanned {
+            self.look();
+        }
+    }
+
+    fn take_in_notices(&mut self) {
+        let Some(news) = self.watcher.as_mut().map(Watcher::drain) else { return };
+        let paths: BTreeSet<_> = news.notices.iter().map(|(path, _)| path.as_str()).collect();
+        self.scanned &= !news.has_gaps;
+        if self.scanned {
+            self.follow(&paths);
+        } else {
+            // A scan would trust their sizes and times.
+            let known = paths.into_iter().filter(|path| self.files.contains_key(*path));
+            self.suspects.extend(known.map(str::to_owned));
+        }
+        self.news.append(news);
+    }
+
+    /// Takes the notices behind the looks so far.
+    pub fn take_news(&mut self) -> News {
+        std::mem::take(&mut self.news)
+    }
+
+    pub fn wakeup(&self) -> Option<Wakeup> {
+        self.watcher.as_ref().map(Watcher::wakeup)
+    }
+
     /// Whether a look costs next to nothing.
     pub fn is_watched(&self) -> bool {
-        self.watcher.is_some()
+        self.watcher.as_ref().is_some_and(Watcher::is_reliable)
+    }
+
+    pub fn is_suspect(&self, path: &str) -> bool {
+        self.suspects.contains(path)
+    }
+
+    /// Takes the ignored files outside ignored folders that may have changed, or gone.
+    pub fn take_ignored_suspects(&mut self) -> Vec<WorkspacePath> {
+        let paths = std::mem::take(&mut self.ignored_suspects);
+        paths.iter().filter_map(|path| WorkspacePath::parse(path).ok()).collect()
+    }
+
+    /// The ignored folder or nested work tree around a path, unless it holds a pinned file.
+    pub fn unwatched_folder<'a>(&self, path: &'a str) -> Option<&'a str> {
+        let mut above = path.match_indices('/').map(|(end, _)| &path[..end]);
+        let outermost = above.position(|folder| self.skipped.contains(folder))?;
+        let mut folders = path.match_indices('/').map(|(end, _)| &path[..=end]).skip(outermost);
+        let holds_pinned = |folder: &str| {
+            let after = self.pinned.range::<str, _>((Bound::Included(folder), Bound::Unbounded));
+            after.take(1).any(|pinned| pinned.starts_with(folder))
+        };
+        folders.find(|folder| !holds_pinned(folder))?.strip_suffix('/')
     }
 
     /// The paths that may have changed, in order. Each stays until it is accepted.

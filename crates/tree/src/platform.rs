@@ -2,29 +2,23 @@
 
 #[cfg(target_os = "linux")]
 mod inotify;
+#[cfg(any(test, not(target_os = "linux")))]
+mod notices;
 
 use std::{fs, io, path::Path};
 
 #[cfg(target_os = "linux")]
+pub use inotify::Wakeup;
+#[cfg(target_os = "linux")]
 pub(crate) use inotify::Watcher;
-
-/// Other systems report changes late, so a command's last write could be missed.
 #[cfg(not(target_os = "linux"))]
-pub(crate) enum Watcher {}
-
+pub use notices::Wakeup;
 #[cfg(not(target_os = "linux"))]
-impl Watcher {
-    pub(crate) fn new() -> Option<Self> {
-        None
-    }
+pub(crate) use notices::Watcher;
 
-    pub(crate) fn watch(&mut self, _: &Path, _: &str) -> bool {
-        match *self {}
-    }
-
-    pub(crate) fn drain(&mut self) -> Option<crate::scan::News> {
-        match *self {}
-    }
+/// The metadata of a file in a listing. NTFS's listings lag for a file that is still open.
+pub(crate) fn metadata(entry: &fs::DirEntry) -> io::Result<fs::Metadata> {
+    if cfg!(windows) { fs::symlink_metadata(entry.path()) } else { entry.metadata() }
 }
 
 #[cfg(unix)]

@@ -2,21 +2,21 @@
 
 use std::{collections::BTreeSet, fs, io, ops::Bound};
 
-use crate::{Stamp, Tree, is_within, join, parent};
-
-/// A name in a watched folder that was made, written, moved or removed.
-pub(crate) type News = BTreeSet<String>;
+use crate::{Stamp, Tree, is_within, join, parent, platform};
 
 impl Tree {
-    pub(crate) fn follow(&mut self, news: News) {
+    /// `paths` were made, written, moved or removed.
+    pub(crate) fn follow(&mut self, paths: &BTreeSet<&str>) {
         let mut folders = BTreeSet::new();
         let mut files = Vec::new();
-        for path in &news {
+        for &path in paths {
             let name = path.rsplit('/').next().unwrap_or(path);
             if name == ".gitignore" || (name == ".git" && path != ".git") {
                 folders.insert(parent(path));
             }
-            if is_private(name) {
+            // Some systems report all that happens in ignored folders too.
+            let is_in_sight = self.rules.has_entered(parent(path)) || self.files.contains_key(path);
+            if is_private(name) || !is_in_sight {
                 continue;
             }
             let found = fs::symlink_metadata(self.root.join(path)).ok();
@@ -40,14 +40,13 @@ impl Tree {
             if is_file {
                 self.skipped.remove(path);
             }
-            if self.files.contains_key(path.as_str()) || (is_file && self.rules.admits(path, false))
-            {
-                self.suspects.insert(path.clone());
+            if self.files.contains_key(path) || (is_file && self.rules.admits(path, false)) {
+                self.suspects.insert(path.to_owned());
             } else if is_file && self.rules.has_entered(parent(path)) {
-                self.skipped.insert(path.clone());
-            } else if !folders.contains(path.as_str()) && Stamp::at(&self.root.join(path)).is_none()
-            {
-                self.skipped.remove(path);
+                self.skipped.insert(path.to_owned());
+                self.ignored_suspects.insert(path.to_owned());
+            } else if !folders.contains(path) && Stamp::at(&self.root.join(path)).is_none() {
+                self.ignored_suspects.extend(self.skipped.take(path));
             }
         }
     }
@@ -101,6 +100,7 @@ impl Tree {
                 _ => {}
             }
         }
+        self.ignored_suspects.extend(skipped.difference(&self.skipped).cloned());
         seen.sort_unstable();
         for path in unaccepted.iter().filter(|path| !self.suspects.contains(*path)) {
             self.revealed.remove(path);
@@ -174,6 +174,9 @@ impl Tree {
                 continue;
             }
             if rules.ignores(&path, kind.is_dir()) {
+                if kind.is_file() {
+                    self.ignored_suspects.insert(path.clone());
+                }
                 self.skipped.insert(path);
             } else if kind.is_dir() {
                 queue.push(path);
@@ -184,7 +187,7 @@ impl Tree {
                     self.revealed.insert(path.clone());
                 }
                 if known.is_none_or(|(_, stamp)| {
-                    !entry.metadata().is_ok_and(|now| Stamp::of(&now) == *stamp)
+                    !platform::metadata(entry).is_ok_and(|now| Stamp::of(&now) == *stamp)
                 }) {
                     self.suspects.insert(path);
                 }

@@ -98,6 +98,41 @@ fn a_change_after_the_watchers_queue_overflowed_is_found() {
 }
 
 #[test]
+fn ignored_files_outside_ignored_folders_are_suspects_of_their_own() {
+    with_and_without_a_watcher(|tree, root| {
+        write(root, ".gitignore", ".env\nout\n");
+        [".env", "app/.env", "out/.env", "out/kept/a"].iter().for_each(|it| write(root, it, "1"));
+        let ignored = |tree: &mut Tree| {
+            changes(tree, root);
+            tree.take_ignored_suspects().into_iter().map(String::from).collect::<Vec<_>>()
+        };
+        assert_eq!(ignored(tree), [".env", "app/.env"]);
+        write(root, ".env", "2");
+        fs::remove_dir_all(root.join("app")).unwrap();
+        assert_eq!(ignored(tree), [".env", "app/.env"]);
+
+        assert_eq!(tree.unwatched_folder("out/deep/a"), Some("out"));
+        tree.pin("out/kept/a");
+        let around = ["out/deep/a", "out/kept/b", ".env"].map(|it| tree.unwatched_folder(it));
+        assert_eq!(around, [Some("out/deep"), None, None]);
+    });
+}
+
+#[test]
+fn a_write_that_keeps_a_files_size_and_time_is_found() {
+    let root = tempfile::tempdir().unwrap();
+    let root = root.path();
+    [".git/HEAD", "a"].iter().for_each(|path| write(root, path, "1"));
+    let mut tree = Tree::new(root, None, true);
+    changes(&mut tree, root);
+    let time = fs::metadata(root.join("a")).unwrap().modified().unwrap();
+    write(root, "a", "2");
+    fs::File::options().write(true).open(root.join("a")).unwrap().set_modified(time).unwrap();
+    tree.wakeup().unwrap().wait(std::time::Duration::from_secs(60));
+    assert_eq!(changes(&mut tree, root), ["a"]);
+}
+
+#[test]
 fn files_that_come_into_sight_are_told_from_new_ones() {
     with_and_without_a_watcher(|tree, root| {
         write(root, ".gitignore", "*.env\nout\n");
