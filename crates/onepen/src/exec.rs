@@ -14,7 +14,7 @@ use std::{
 
 use onepen_client::{Start, new_id};
 use onepen_protocol::{
-    command::BeginCommand,
+    command::{BeginCommand, Sort},
     printable,
     session::{Role, Who},
 };
@@ -61,6 +61,9 @@ pub struct Args {
     /// Wait up to 10 s for other sessions' commands to end, and keep new ones out
     #[arg(long)]
     alone: bool,
+    /// For hosts: the host has put it in the background, like a dev server
+    #[arg(long, hide_short_help = true)]
+    background: bool,
     /// Run it in a side copy that holds the last commit and this session's work alone
     #[arg(long, conflicts_with = "alone")]
     mine: bool,
@@ -96,8 +99,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         label: args.label.unwrap_or_else(|| label(&args.command)),
         alone: args.alone,
         background: args.mine,
-        detached: false,
+        sort: if args.background { Sort::Server } else { Sort::Shell },
         inside: env::var(COMMAND_VARIABLE).ok(),
+        ..BeginCommand::default()
     };
 
     let mine = args

@@ -21,8 +21,20 @@ pub const COURTESY_FOLDER: &str = "onepen-courtesy";
 pub struct BeginCommand {
     /// Chosen by the caller, and never used again.
     pub id: String,
-    /// What runs, for people. It decides nothing.
+    /// What runs, for people.
     pub label: String,
+    /// All of the command's text, if the label is not that. The paths that it names are evidence
+    /// of who wrote them. It is not kept.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
+    /// The absolute working folder, if it may not be the root.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub folder: Option<String>,
+    #[serde(default)]
+    pub sort: Sort,
+    /// Its shell needs a while to get ready, as PowerShell does.
+    #[serde(default)]
+    pub slow_start: bool,
     /// Keeps every other session's commands out, and never becomes background.
     #[serde(default)]
     pub alone: bool,
@@ -38,6 +50,21 @@ pub struct BeginCommand {
     pub inside: Option<String>,
 }
 method!("beginCommand": BeginCommand => Begun);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Sort {
+    #[default]
+    Shell,
+    /// The host has started it in the background, as it does a dev server.
+    Server,
+    /// A call of another MCP server's tool, which may write from anywhere.
+    Tool,
+    /// A whole agent, whose own commands are unknown.
+    Agent,
+    /// A traced host, whose hooks begin its commands inside this one.
+    Host,
+}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
