@@ -9,6 +9,8 @@ mod mine_beyond_wine;
 mod open;
 #[cfg(unix)]
 mod overlap;
+#[cfg(unix)]
+mod released;
 mod retention;
 mod see;
 mod undo;
