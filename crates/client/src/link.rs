@@ -120,6 +120,17 @@ impl Link {
         self.repeat(params, &self.start, &Cancel::default())
     }
 
+    /// Makes a call for a caller that cannot wait: it starts no coordinator, tries once, and gives
+    /// up after about `wait`, however busy the coordinator is.
+    pub fn call_once<C: Call>(&self, params: &C, wait: Duration) -> Result<C::Reply, Refusal> {
+        let patience = Patience { until: Instant::now() + wait, cancel: Cancel::default() };
+        let mut connection = self.connection(&Start::Never, &patience)?;
+        let response = connection.exchange::<C>(&encode(params)?, || patience.lasts());
+        let answer = response.ok().and_then(|it| self.answer(it)).ok_or_else(|| self.silent())?;
+        self.keep(connection);
+        answer
+    }
+
     /// Makes a call that changes files under `id`. Once dispatched it ends in the coordinator's
     /// answer or in `OUTCOME_UNKNOWN`; any other failure of the link means that nothing was sent.
     pub fn change<C: Call>(

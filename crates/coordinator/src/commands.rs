@@ -249,6 +249,7 @@ impl Coordinator {
                 .into_iter()
                 .collect(),
             nested: self.commands.nested(floor),
+            trace: false,
         }
     }
 

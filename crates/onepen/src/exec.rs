@@ -1,35 +1,33 @@
 //! `onepen exec`: checkpoints the tree, runs a command in it, and settles what the command did.
 
 mod child;
+mod git_run;
 pub mod git_shim;
+mod guarded;
+mod notes;
+mod traced;
+mod trees;
 mod turn;
 
 use std::{
     env,
     ffi::OsString,
-    io::ErrorKind,
     path::{Path, PathBuf},
     process::{Command, ExitCode},
 };
 
+pub use guarded::Guarded;
+use notes::tell;
 use onepen_client::{Start, new_id};
+pub use onepen_protocol::command::COMMAND_VARIABLE;
 use onepen_protocol::{
-    command::{BeginCommand, Sort},
-    printable,
+    command::{BeginCommand, SESSION_VARIABLE, Sort},
     session::{Role, Who},
 };
 use onepen_workspace::Workspace;
-pub use turn::{Turn, checkpoint, settle};
+pub use turn::{Turn, checkpoint, settle, surrounding_command};
 
-use crate::{
-    here,
-    history::mine,
-    output::{self, WARN},
-};
-
-/// Holds the id of the command that a process runs under.
-pub const COMMAND_VARIABLE: &str = "ONEPEN_COMMAND";
-const SESSION_VARIABLE: &str = "ONEPEN_SESSION";
+use crate::{here, history::mine};
 
 /// Run a command, and put back any other session's work that it drops
 ///
@@ -94,61 +92,38 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let name = args.session.filter(|name| !name.is_empty());
     let role = role(Who { id: args.session_id, name, host: args.host, parent: args.parent });
     let start = if args.no_start { Start::Never } else { Start::this_binary() };
-    let begin = BeginCommand {
-        id: new_id(),
-        label: args.label.unwrap_or_else(|| label(&args.command)),
-        alone: args.alone,
-        background: args.mine,
-        sort: if args.background { Sort::Server } else { Sort::Shell },
-        inside: env::var(COMMAND_VARIABLE).ok(),
-        ..BeginCommand::default()
-    };
-
+    let (text, program) = (label(&args.command), Path::new(&args.command[0]));
+    let is_named = |name| program.file_stem().is_some_and(|it| it.eq_ignore_ascii_case(name));
     let mine = args
         .mine
         .then(|| mine::Copy::enter(&workspace, &role, &start, args.uncertain))
         .transpose()?;
-    let turn = checkpoint(&workspace, &role, &start, &begin)?;
-    turn.notes.iter().for_each(|note| tell(note));
-    let environment = turn.environment();
-    let path = environment.iter().find(|(name, _)| *name == "PATH").map(|(_, path)| path);
-    // Windows itself would find no `npm.cmd` under the name `npm`.
-    let found = cfg!(windows).then(|| which::which_in(&args.command[0], path, ".").ok());
-    let mut command = Command::new(found.flatten().map_or(args.command[0].clone(), OsString::from));
-    command.args(&args.command[1..]).envs(environment);
-    mine.iter().for_each(|copy| copy.tell(&mut command));
-    turn.keep_in_touch();
-    let ended = child::run(&mut command);
-
-    let overruled = match settle(&workspace, &role, &start, &begin.id) {
-        Ok(settled) => {
-            settled.report.iter().for_each(|line| tell(line));
-            settled.overruled
-        }
-        Err(refusal) => {
-            tell(
-                "the command has run, but is not settled yet. The next coordinator will settle it.",
-            );
-            output::report(&refusal.into());
-            true
-        }
+    let begin = BeginCommand {
+        id: new_id(),
+        text: args.label.is_some().then(|| text.clone()),
+        label: args.label.unwrap_or(text),
+        folder: env::current_dir().ok().and_then(|it| it.into_os_string().into_string().ok()),
+        sort: if args.background { Sort::Server } else { Sort::Shell },
+        slow_start: is_named("pwsh") || is_named("powershell"),
+        alone: args.alone,
+        background: args.mine,
+        detached: false,
+        inside: surrounding_command(),
     };
-    match ended {
-        Ok(status) if status.success() && overruled => Ok(ExitCode::FAILURE),
-        Ok(status) => child::end_like(status),
-        Err(error) => {
-            tell(&format!("cannot run {}: {error}", output::path(Path::new(&args.command[0]))));
-            Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 }))
-        }
-    }
+
+    // Windows itself would find no `npm.cmd` under the name `npm`. It does find the git shim.
+    let found = if cfg!(windows) && !is_named("git") { which::which(program).ok() } else { None };
+    let mut command = Command::new(found.as_deref().unwrap_or(program));
+    command.args(&args.command[1..]);
+    mine.iter().for_each(|copy| copy.tell(&mut command));
+    Guarded { workspace, role, start, begin, session_variable: None }.run(command)
+}
+
+/// Acts as one of `exec`'s helpers, if that is how this process was started.
+pub fn intercept() -> Option<ExitCode> {
+    traced::intercept().or_else(git_shim::intercept)
 }
 
 fn role(who: Who) -> Role {
     if who.id.is_none() && who.name.is_none() { Role::Person } else { Role::For { who } }
-}
-
-/// Says something beside the command's own output. Its reader may be gone by now.
-fn tell(line: &str) {
-    use std::io::Write;
-    let _ = writeln!(anstream::stderr(), "{WARN}onepen:{WARN:#} {}", printable(line));
 }

@@ -61,7 +61,7 @@ enum Command {
 
 fn main() -> ExitCode {
     logging::start();
-    if let Some(status) = exec::git_shim::intercept() {
+    if let Some(status) = exec::intercept() {
         return status;
     }
     let command = hosts::hook::Args::if_plain().map_or_else(|| Cli::parse().command, Command::Hook);

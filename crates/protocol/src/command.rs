@@ -1,16 +1,23 @@
 //! Shell commands: the checkpoint before one, and the settling after it.
 //!
 //! The coordinator never runs a command. A client calls `beginCommand` until it says `started`,
-//! runs the command itself, and calls `settleCommand`.
+//! runs the command itself, and calls `settleCommand`. In between, a keeper may announce the
+//! command's writes, and the git shim its runs of git.
 
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{WorkspacePath, method};
+use crate::{Done, WorkspacePath, method};
 
 /// For this long, what changes in the tree is taken to be a running command's doing.
 pub const FOREGROUND: Duration = Duration::from_secs(30);
+/// Holds the id of the command that a process runs under.
+pub const COMMAND_VARIABLE: &str = "ONEPEN_COMMAND";
+/// Holds the id of the command of [`Sort::Host`] that a process runs under.
+pub const HOST_VARIABLE: &str = "ONEPEN_TRACED_HOST";
+/// Holds the name of the session that a process acts for.
+pub const SESSION_VARIABLE: &str = "ONEPEN_SESSION";
 /// The last name of [`Started::courtesy`], by which the courtesy `git` finds itself on `PATH`.
 pub const COURTESY_FOLDER: &str = "onepen-courtesy";
 
@@ -90,7 +97,97 @@ pub struct Started {
     pub nested: Vec<WorkspacePath>,
     /// A folder to put first on the command's `PATH`. It holds the courtesy `git`.
     pub courtesy: Option<String>,
+    /// The command should be traced, where that is possible.
+    #[serde(default)]
+    pub trace: bool,
 }
+
+/// Says which of a command's writes are announced on this connection from now on. If the
+/// connection closes, none are. While it is open, the command outlasts its settling.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TraceCommand {
+    pub id: String,
+    pub coverage: Coverage,
+}
+method!("traceCommand": TraceCommand => Done);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Coverage {
+    Whole,
+    /// One of its processes can write unseen.
+    Partial,
+    /// It has no process left.
+    Ended,
+}
+
+/// Announces the writes of one system call, which waits for the reply. By then whatever others
+/// have left at these paths is on record.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AnnounceWrites {
+    /// The command that is traced on this connection.
+    pub id: String,
+    pub writer: Writer,
+    pub writes: Vec<Announced>,
+}
+method!("announceWrites": AnnounceWrites => Admitted);
+
+/// The process that writes.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct Writer {
+    /// Its [`COMMAND_VARIABLE`], which may name a command inside the traced one.
+    pub command: Option<String>,
+    /// The id of its session, where a traced host gives its commands that.
+    pub session: Option<String>,
+    pub is_git: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Announced {
+    pub path: WorkspacePath,
+    pub kind: WriteKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum WriteKind {
+    /// The file is opened for writing.
+    Open,
+    /// The name is removed, or a file is moved to it or from it.
+    Move,
+    /// The file gets another mode or length, or is made as a link.
+    Alter,
+    /// A folder is moved to or from this name.
+    MoveFolder,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Admitted {
+    /// The call must fail. The command's report says why.
+    pub refused: bool,
+    /// Folders around these paths in which no write needs announcing.
+    pub unwatched: Vec<WorkspacePath>,
+}
+
+/// Says that a command starts a git that may change files. The run lasts until `endGit` on this
+/// connection, or until it closes. It waits briefly for other commands' runs.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct BeginGit {
+    pub command: String,
+}
+method!("beginGit": BeginGit => Done);
+
+/// Ends this connection's run of git, and judges what it has changed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct EndGit {}
+method!("endGit": EndGit => Done);
 
 /// Ends a command: records what it changed, and puts back what it may not change. A retry gives
 /// the same report, and an id that never started gives an empty one.

@@ -5,3 +5,5 @@
 mod platform;
 
 pub use platform::{become_child, end_like, run};
+#[cfg(target_os = "linux")]
+pub use platform::{catch_signals, relaying_to};

@@ -22,7 +22,7 @@ use onepen_protocol::{
 };
 use onepen_workspace::Workspace;
 
-use super::{COMMAND_VARIABLE, SESSION_VARIABLE, child, role, tell};
+use super::{COMMAND_VARIABLE, SESSION_VARIABLE, git_run::become_git, role, tell};
 
 /// How many files a refusal names.
 const FILES_NAMED: usize = 5;
@@ -39,9 +39,7 @@ pub fn intercept() -> Option<ExitCode> {
         return Some(ExitCode::FAILURE);
     }
     match real_git() {
-        Ok(mut git) => {
-            tell(&format!("cannot run git: {}", child::become_child(git.args(arguments))))
-        }
+        Ok(mut git) => tell(&format!("cannot run git: {}", become_git(&mut git, &arguments))),
         Err(error) => tell(&format!("{error}.")),
     }
     Some(ExitCode::from(127))

@@ -1,6 +1,7 @@
-//! A command's checkpoint and its settling, in a workspace and the live ones nested in it.
+//! A command's checkpoint and its settling, in every work tree of its project.
 
 use std::{
+    collections::BTreeSet,
     env,
     ffi::OsString,
     io::{IsTerminal, Write},
@@ -11,13 +12,18 @@ use std::{
 
 use onepen_client::{Link, Start};
 use onepen_protocol::{
-    Code, Refusal, WorkspacePath,
-    command::{BeginCommand, Begun, CommandInfo, FOREGROUND, SettleCommand, Settled, Started},
+    Code, Refusal,
+    command::{
+        BeginCommand, Begun, COMMAND_VARIABLE, CommandInfo, HOST_VARIABLE, ListGuardedWork,
+        SESSION_VARIABLE, SettleCommand, Settled, Sort, Started,
+    },
     limits::COORDINATOR_WAIT,
-    printable,
     session::Role,
 };
 use onepen_workspace::Workspace;
+
+use super::{notes::tell, trees::Trees};
+use crate::output;
 
 /// How often a running command shows itself, so that a new coordinator does not take it for dead.
 const TOUCH_EVERY: Duration = Duration::from_secs(1);
@@ -29,14 +35,23 @@ const PROGRESS_EVERY: Duration = Duration::from_secs(5);
 pub struct Turn {
     /// Lines for whoever runs the command.
     pub notes: Vec<String>,
+    /// The workspace's settings let it be traced.
+    pub may_trace: bool,
     session: Option<String>,
     courtesy: Option<String>,
     links: Vec<Link>,
+    /// The trees inside the command's own that hold others' work, each with its name and theirs.
+    at_stake: Vec<(Workspace, String, BTreeSet<String>)>,
     role: Role,
     begin: BeginCommand,
 }
 
-/// Checkpoints the tree and waits for a turn at it.
+/// The id of the command, or of the traced host, that this process runs under.
+pub fn surrounding_command() -> Option<String> {
+    env::var(COMMAND_VARIABLE).or_else(|_| env::var(HOST_VARIABLE)).ok()
+}
+
+/// Checkpoints the project and waits for a turn at it.
 pub fn checkpoint(
     workspace: &Workspace,
     role: &Role,
@@ -44,17 +59,40 @@ pub fn checkpoint(
     begin: &BeginCommand,
 ) -> Result<Turn, Refusal> {
     let mut turn = Turn { role: role.clone(), begin: begin.clone(), ..Turn::default() };
-    let mut queue = vec![(workspace.clone(), start.clone())];
-    while let Some((workspace, start)) = queue.pop() {
-        let link = Link::new(workspace, role.clone(), start);
-        let started = wait_for_turn(&link, begin)?;
-        queue.extend(live(link.workspace(), &started.nested).map(|nested| (nested, Start::Never)));
-        turn.notes.extend(started.notes);
-        if turn.links.is_empty() {
-            turn.session = link.welcome()?.session.map(|session| session.name);
-            turn.courtesy = started.courtesy;
+    let mut trees = Trees::of(workspace, start);
+    while let Some((tree, start)) = trees.next() {
+        let link = Link::new(tree.clone(), role.clone(), start);
+        let started = match (wait_for_turn(&link, begin), trees.name(&tree)) {
+            (Ok(started), _) => started,
+            (Err(refusal), Some(name)) if refusal.code != Code::FileBusy => {
+                turn.notes.push(format!("{name} is not guarded. {}", refusal.message));
+                continue;
+            }
+            (Err(refusal), _) => return Err(refusal),
+        };
+        trees.add(&tree, &started.nested);
+        match trees.name(&tree) {
+            None => {
+                turn.notes.extend(started.notes);
+                turn.session = link.welcome()?.session.map(|session| session.name);
+                (turn.courtesy, turn.may_trace) = (started.courtesy, started.trace);
+            }
+            Some(name) => {
+                turn.notes.extend(started.notes.iter().map(|note| format!("in {name}: {note}")));
+                let files = link.call(&ListGuardedWork {})?.files;
+                let owners: BTreeSet<_> =
+                    files.into_iter().flat_map(|file| file.sessions).collect();
+                turn.at_stake.extend((!owners.is_empty()).then_some((tree, name, owners)));
+            }
         }
         turn.links.push(link);
+    }
+    if let [first, others @ ..] = &trees.left_out[..] {
+        turn.notes.push(format!(
+            "this project has too many work trees: {} and {} more are not guarded. Start a command in one to guard it.",
+            output::path(first),
+            others.len()
+        ));
     }
     Ok(turn)
 }
@@ -66,27 +104,48 @@ pub fn settle(
     start: &Start,
     id: &str,
 ) -> Result<Settled, Refusal> {
-    let link = Link::new(workspace.clone(), role.clone(), start.clone());
-    let mut settled = Settled { pending: true, ..Settled::default() };
-    while settled.pending {
-        settled = link.call(&SettleCommand { id: id.to_owned() })?;
+    // Any other tree that has no coordinator settles the command when it next gets one.
+    let (mut all, mut trees) = (Settled::default(), Trees::of(workspace, &Start::Never));
+    while let Some((tree, _)) = trees.next() {
+        let name = trees.name(&tree);
+        let start = if name.is_none() { start.clone() } else { Start::Never };
+        let link = Link::new(tree.clone(), role.clone(), start);
+        let mut settled = Ok(Settled { pending: true, ..Settled::default() });
+        while settled.as_ref().is_ok_and(|settled| settled.pending) {
+            settled = link.call(&SettleCommand { id: id.to_owned() });
+        }
+        let settled = match settled {
+            // The command has removed that tree, and its coordinator has left.
+            Err(_) if name.is_some() && is_removed(&tree) => continue,
+            settled => settled?,
+        };
+        trees.add(&tree, &settled.nested);
+        all.overruled |= settled.overruled;
+        match name {
+            Some(name) => {
+                all.report.extend(settled.report.iter().map(|it| format!("in {name}: {it}")))
+            }
+            None => {
+                all.report.extend(settled.report);
+                all.changes = settled.changes;
+            }
+        }
     }
-    for nested in live(workspace, &settled.nested.clone()) {
-        let inner = settle(&nested, role, &Start::Never, id)?;
-        let folder = crate::output::path(
-            nested.root().strip_prefix(workspace.root()).unwrap_or(nested.root()),
-        );
-        settled.overruled |= inner.overruled;
-        settled.report.extend(inner.report.iter().map(|line| format!("in {folder}: {line}")));
-    }
-    Ok(settled)
+    Ok(all)
+}
+
+fn is_removed(tree: &Workspace) -> bool {
+    Workspace::around(tree.root()).as_ref() != Some(tree)
 }
 
 impl Turn {
     /// The variables that the command runs with.
     pub fn environment(&self) -> Vec<(&'static str, OsString)> {
-        let mut variables = vec![(super::COMMAND_VARIABLE, self.begin.id.clone().into())];
-        variables.extend(self.session.clone().map(|name| (super::SESSION_VARIABLE, name.into())));
+        if self.begin.sort == Sort::Host {
+            return vec![(HOST_VARIABLE, self.begin.id.clone().into())];
+        }
+        let mut variables = vec![(COMMAND_VARIABLE, self.begin.id.clone().into())];
+        variables.extend(self.session.clone().map(|name| (SESSION_VARIABLE, name.into())));
         if let Some(path) = env::var_os("PATH") {
             let folders = self.courtesy.iter().map(PathBuf::from).chain(env::split_paths(&path));
             // A folder whose name holds the separator cannot be on the path, and is only a courtesy.
@@ -95,33 +154,34 @@ impl Turn {
         variables
     }
 
-    /// Shows the command to any coordinator that takes over while it is in the foreground.
+    pub(super) fn trees(&self) -> impl Iterator<Item = &Workspace> {
+        self.links.iter().map(Link::workspace)
+    }
+
+    /// A line for each work tree with others' work that the command has removed whole.
+    pub(super) fn destroyed_trees(&self) -> Vec<String> {
+        let line = |(_, name, owners): &(_, String, BTreeSet<String>)| {
+            let owners = Vec::from_iter(owners.iter().map(String::as_str)).join(", ");
+            format!(
+                "this command removed or moved the work tree {name}, with uncommitted work of {owners}. That cannot be put back: tell the user."
+            )
+        };
+        self.at_stake.iter().filter(|(tree, ..)| is_removed(tree)).map(line).collect()
+    }
+
+    /// Shows the command to any coordinator that takes over while it runs.
     pub(super) fn keep_in_touch(&self) {
-        let link =
-            |link: &Link| Link::new(link.workspace().clone(), self.role.clone(), Start::Never);
-        let (links, begin): (Vec<_>, _) =
-            (self.links.iter().map(link).collect(), self.begin.clone());
-        let began = Instant::now();
+        let link = |tree: &Workspace| Link::new(tree.clone(), self.role.clone(), Start::Never);
+        let (links, begin): (Vec<_>, _) = (self.trees().map(link).collect(), self.begin.clone());
         thread::spawn(move || {
-            while begin.alone || began.elapsed() < FOREGROUND {
-                thread::sleep(TOUCH_EVERY);
-                links.iter().for_each(|link| _ = link.call(&begin));
-            }
-            // Closing the links would end the command for a coordinator that knows no others.
             loop {
-                thread::park();
+                thread::sleep(TOUCH_EVERY);
+                for refusal in links.iter().filter_map(|link| link.call(&begin).err()) {
+                    tracing::trace!(code = %refusal.code, "no coordinator knows of the command");
+                }
             }
         });
     }
-}
-
-fn live<'a>(
-    outer: &'a Workspace,
-    nested: &'a [WorkspacePath],
-) -> impl Iterator<Item = Workspace> + 'a {
-    let found =
-        nested.iter().filter_map(|path| Workspace::around(&outer.root().join(path.as_str())));
-    found.filter(move |inner| inner != outer && inner.holder().is_some())
 }
 
 fn wait_for_turn(link: &Link, begin: &BeginCommand) -> Result<Started, Refusal> {
@@ -147,12 +207,8 @@ fn wait_for_turn(link: &Link, begin: &BeginCommand) -> Result<Started, Refusal> 
 fn busy(commands: &[CommandInfo]) -> Refusal {
     let name = |command: &CommandInfo| {
         let alone = if command.alone { " with --alone" } else { "" };
-        format!(
-            "{} has run `{}`{alone} for {} s",
-            command.session,
-            printable(&command.label),
-            command.seconds
-        )
+        // Another session's command line may hold a secret.
+        format!("{} has run a command{alone} for {} s", command.session, command.seconds)
     };
     Code::FileBusy.refuse(
         format!(
@@ -172,9 +228,9 @@ impl Progress {
     fn show(&mut self, done: usize, total: usize) {
         let line = format!("checkpointing the tree: {done} of {total} files read");
         if std::io::stderr().is_terminal() {
-            let _ = write!(anstream::stderr(), "\ronepen: {line}");
+            redraw(&format!("onepen: {line}"));
         } else if self.shown.is_none_or(|shown| shown.elapsed() >= PROGRESS_EVERY) {
-            super::tell(&line);
+            tell(&line);
         } else {
             return;
         }
@@ -185,7 +241,13 @@ impl Progress {
 impl Drop for Progress {
     fn drop(&mut self) {
         if self.shown.is_some() && std::io::stderr().is_terminal() {
-            let _ = write!(anstream::stderr(), "\r\x1b[K");
+            redraw("\x1b[K");
         }
+    }
+}
+
+fn redraw(line: &str) {
+    if let Err(error) = write!(anstream::stderr(), "\r{line}") {
+        tracing::debug!(%error, "progress has no reader");
     }
 }

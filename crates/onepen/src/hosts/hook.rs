@@ -50,7 +50,10 @@ impl Commands for AsExec {
         role: &Role,
         begin: &BeginCommand,
     ) -> Result<Checkpoint, Refusal> {
-        let turn = exec::checkpoint(workspace, role, &Start::this_binary(), begin)?;
+        // Hooks are not told of the shell, and each of Windows' starts slowly.
+        let (inside, slow_start) = (exec::surrounding_command(), cfg!(windows));
+        let begin = BeginCommand { inside, slow_start, ..begin.clone() };
+        let turn = exec::checkpoint(workspace, role, &Start::this_binary(), &begin)?;
         Ok(Checkpoint { notes: turn.notes.clone(), environment: turn.environment() })
     }
 

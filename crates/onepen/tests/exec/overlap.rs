@@ -131,13 +131,14 @@ fn an_edit_survives_a_command_that_writes_back_what_it_read_before() {
 }
 
 #[test]
-fn alone_gives_up_on_a_busy_tree_and_names_what_runs() {
+fn alone_gives_up_on_a_busy_tree_and_names_who_runs_but_not_what() {
     let team = Team::new();
     let label = ["exec", "--session", "cat", "--label=--the tests", "--", "sh", "-c", PAUSE];
     let tests = Running::start(team.tree.command(&label));
     let alone = || team.tree.run(&["exec", "--session", "bob", "--alone", "--", "rm", "README"]);
     let ran = alone();
-    assert!(ran.code == Some(1) && ran.stderr.contains("cat has run `--the tests`"), "{ran}");
+    assert!(ran.code == Some(1) && ran.stderr.contains("cat has run a command"), "{ran}");
+    assert!(!ran.stderr.contains("the tests"), "{ran}");
     assert!(team.tree.exists("README"));
     quiet(tests.finish());
     quiet(alone());

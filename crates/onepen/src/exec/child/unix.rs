@@ -26,7 +26,7 @@ static CHILD: AtomicI32 = AtomicI32::new(0);
 static EARLY: AtomicI32 = AtomicI32::new(0);
 
 pub fn run(command: &mut Command) -> io::Result<ExitStatus> {
-    RELAYED.into_iter().for_each(catch);
+    catch_signals();
     #[cfg(target_os = "linux")]
     {
         // SIGKILL cannot be relayed, so the kernel is asked to.
@@ -39,12 +39,22 @@ pub fn run(command: &mut Command) -> io::Result<ExitStatus> {
         unsafe { command.pre_exec(follow_parent) };
     }
     let mut child = command.spawn()?;
-    CHILD.store(child.id() as i32, SeqCst);
+    relaying_to(child.id(), || child.wait())
+}
+
+/// Keeps signals for a child that is about to start.
+pub fn catch_signals() {
+    RELAYED.into_iter().for_each(catch);
+}
+
+/// Passes the caught signals on to a process until `wait` returns.
+pub fn relaying_to<T>(child: u32, wait: impl FnOnce() -> T) -> T {
+    CHILD.store(child as i32, SeqCst);
     match EARLY.swap(0, SeqCst) {
         0 => {}
         signal => send(signal),
     }
-    let status = child.wait();
+    let status = wait();
     CHILD.store(0, SeqCst);
     status
 }

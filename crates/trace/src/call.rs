@@ -1,0 +1,247 @@
+//! Works out what a held call is about to do.
+
+use std::{
+    ffi::OsStr,
+    fs, io,
+    os::{
+        fd::{AsRawFd, OwnedFd},
+        unix::ffi::OsStrExt,
+    },
+    path::{Path, PathBuf},
+};
+
+use rustix::{
+    fs::{Access, FileType, Mode, OFlags},
+    io::Errno,
+};
+
+use crate::{
+    filter::{self, At, Shape, WRITING},
+    platform,
+    process::Process,
+};
+
+/// A process that opens this for writing gets a line to its keeper. No such file exists.
+pub(crate) const KEEPER_PATH: &str = "/proc/self/onepen-keeper";
+/// The flag of a ring that libuv uses for files. Its other ring only waits for events.
+const RING_POLLS: u32 = 2;
+
+/// A change that is about to be made.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Write {
+    /// Absolute, and without links in its folders.
+    pub path: PathBuf,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// The file is opened for writing, and may change until it is closed.
+    Open,
+    /// The name is removed, or a file is moved to it or from it.
+    Move,
+    /// The file gets another mode or length, or is made as a link.
+    Alter,
+    /// A folder is moved to or from this name.
+    MoveFolder,
+}
+
+pub(crate) enum Call {
+    Writes(Vec<Write>),
+    Executes(PathBuf),
+    /// The process is setting up a sandbox.
+    Confines,
+    WantsKeeper,
+    /// The process may write from now on without being seen.
+    Hides,
+}
+
+pub(crate) fn read(process: Process, call: &libc::seccomp_data) -> Call {
+    let Some(shape) = filter::shape(call) else { return Call::Hides };
+    match (Arguments { process, values: call.args }).decode(shape) {
+        Ok(call) => call,
+        // The process keeps its memory to itself, or the path is too long to ask about.
+        Err(Errno::PERM | Errno::NAMETOOLONG | Errno::NOSYS) => Call::Hides,
+        // The call is about to fail in the same way.
+        Err(_) => Call::Writes(Vec::new()),
+    }
+}
+
+/// The files that a process has open for writing, and that a child would inherit.
+pub(crate) fn inherited() -> io::Result<Vec<Write>> {
+    let mut writes = Vec::new();
+    for entry in fs::read_dir("/proc/self/fd")? {
+        let link = entry?.path();
+        // The link's own mode tells how the file was opened.
+        let is_written = fs::symlink_metadata(&link).is_ok_and(|it| !it.permissions().readonly());
+        if is_written && link.is_file() {
+            writes.push(Write { path: fs::read_link(link)?, kind: Kind::Open });
+        }
+    }
+    Ok(writes)
+}
+
+struct Arguments {
+    process: Process,
+    values: [u64; 6],
+}
+
+impl Arguments {
+    fn decode(&self, shape: Shape) -> Result<Call, Errno> {
+        let one = |path, kind| Call::Writes(vec![Write { path, kind }]);
+        Ok(match shape {
+            Shape::Open { at, flags } => self.open(at, self.values[flags] as u32)?,
+            Shape::OpenHow(at) => self.open(at, self.word(self.values[2])?)?,
+            #[cfg(target_arch = "x86_64")]
+            Shape::Create(at) => self.open(at, libc::O_CREAT as u32)?,
+            Shape::Remove(at) => match name(&self.path(at)?)? {
+                (path, Some(found)) if found != FileType::Directory => one(path, Kind::Move),
+                _ => Call::Writes(Vec::new()),
+            },
+            Shape::Rename { from, to, flags } => {
+                self.rename(from, to, flags.map_or(0, |at| self.values[at] as u32))?
+            }
+            Shape::Link(at) => match name(&self.path(at)?)? {
+                (path, None) => one(path, Kind::Alter),
+                _ => Call::Writes(Vec::new()),
+            },
+            Shape::Alter(at) => one(regular_file(&self.path(at)?)?, Kind::Alter),
+            Shape::AlterOpenFile => one(regular_file(&self.descriptor(0))?, Kind::Alter),
+            Shape::Execute(at) => Call::Executes(self.path(at)?),
+            // Node makes a ring in every process, and would otherwise never count as seen.
+            Shape::Ring
+                if self.word(self.values[1] + 8)? & RING_POLLS == 0
+                    && self.process.runs("node") =>
+            {
+                Call::Writes(Vec::new())
+            }
+            Shape::Ring => Call::Hides,
+            Shape::Control | Shape::Landlock => Call::Confines,
+        })
+    }
+
+    fn open(&self, at: At, flags: u32) -> Result<Call, Errno> {
+        let has = |flag: i32| flags & flag as u32 != 0;
+        if flags & WRITING == 0 || has(libc::O_PATH) {
+            return Ok(Call::Writes(Vec::new()));
+        }
+        let text = self.text(at)?;
+        if text == KEEPER_PATH.as_bytes() {
+            return Ok(Call::WantsKeeper);
+        }
+        let path = self.reach(at, &text);
+        let path = match regular_file(&path) {
+            Ok(_) if has(libc::O_CREAT) && has(libc::O_EXCL) => return Err(Errno::EXIST),
+            Ok(file) => {
+                // An open that fails is never closed, so the file would seem to stay open.
+                rustix::fs::access(&path, Access::WRITE_OK)?;
+                file
+            }
+            Err(Errno::NOENT) if has(libc::O_CREAT) => new_file(&path)?,
+            Err(error) => return Err(error),
+        };
+        Ok(Call::Writes(vec![Write { path, kind: Kind::Open }]))
+    }
+
+    fn rename(&self, from: At, to: At, flags: u32) -> Result<Call, Errno> {
+        let ((from, source), (to, target)) = (name(&self.path(from)?)?, name(&self.path(to)?)?);
+        if target.is_some() && flags & libc::RENAME_NOREPLACE != 0 {
+            return Err(Errno::EXIST);
+        }
+        let is_folder = source.ok_or(Errno::NOENT)? == FileType::Directory;
+        let kind = if is_folder { Kind::MoveFolder } else { Kind::Move };
+        let moves = if flags & libc::RENAME_EXCHANGE == 0 { 1 } else { 2 };
+        let both = [from, to].map(|path| Write { path, kind });
+        Ok(Call::Writes(std::iter::repeat_n(both, moves).flatten().collect()))
+    }
+
+    fn word(&self, address: u64) -> Result<u32, Errno> {
+        let mut bytes = [0; 4];
+        platform::read_memory(self.process.id(), address, &mut bytes)?;
+        Ok(u32::from_ne_bytes(bytes))
+    }
+
+    fn text(&self, At(_, text): At) -> Result<Vec<u8>, Errno> {
+        // A piece never crosses into the next page, which may not exist.
+        const PIECE: u64 = 256;
+        let (mut address, mut bytes) = (self.values[text], Vec::new());
+        while bytes.len() < libc::PATH_MAX as usize {
+            let piece = &mut [0; PIECE as usize][..(PIECE - address % PIECE) as usize];
+            platform::read_memory(self.process.id(), address, piece)?;
+            bytes.extend(piece.iter().take_while(|byte| **byte != 0));
+            if piece.contains(&0) {
+                return Ok(bytes);
+            }
+            address += piece.len() as u64;
+        }
+        Err(Errno::INVAL)
+    }
+
+    fn path(&self, at: At) -> Result<PathBuf, Errno> {
+        Ok(self.reach(at, &self.text(at)?))
+    }
+
+    /// A path by which this process comes to what the caller's text names.
+    fn reach(&self, At(folder, _): At, text: &[u8]) -> PathBuf {
+        let path = Path::new(OsStr::from_bytes(text));
+        if let Ok(own) = path.strip_prefix("/proc/self") {
+            return self.process.file("").join(own);
+        }
+        match (path.strip_prefix("/"), folder) {
+            (Ok(rest), _) => self.process.file("root").join(rest),
+            (_, Some(at)) if self.values[at] as i32 != libc::AT_FDCWD => {
+                if text.is_empty() {
+                    self.descriptor(at)
+                } else {
+                    self.descriptor(at).join(path)
+                }
+            }
+            _ => self.process.file("cwd").join(path),
+        }
+    }
+
+    fn descriptor(&self, at: usize) -> PathBuf {
+        self.process.file(&format!("fd/{}", self.values[at] as i32))
+    }
+}
+
+fn find(path: &Path) -> Result<OwnedFd, Errno> {
+    rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())
+}
+
+fn location(found: &OwnedFd) -> Result<PathBuf, Errno> {
+    let link = rustix::fs::readlink(format!("/proc/self/fd/{}", found.as_raw_fd()), Vec::new())?;
+    Ok(OsStr::from_bytes(link.as_bytes()).into())
+}
+
+/// Where a path leads, if to a regular file.
+fn regular_file(path: &Path) -> Result<PathBuf, Errno> {
+    let found = find(path)?;
+    match FileType::from_raw_mode(rustix::fs::fstat(&found)?.st_mode) {
+        FileType::RegularFile => location(&found),
+        _ => Err(Errno::NXIO),
+    }
+}
+
+/// Where an open makes its file, which may be at the end of a link that leads nowhere yet.
+fn new_file(path: &Path) -> Result<PathBuf, Errno> {
+    match name(path)? {
+        (link, Some(FileType::Symlink)) => {
+            let target = rustix::fs::readlink(&link, Vec::new())?;
+            Ok(name(&link.with_file_name(OsStr::from_bytes(target.as_bytes())))?.0)
+        }
+        (path, _) => Ok(path),
+    }
+}
+
+/// The place of a path's last name, which is not followed, and what is there.
+fn name(path: &Path) -> Result<(PathBuf, Option<FileType>), Errno> {
+    let (folder, name) = path.parent().zip(path.file_name()).ok_or(Errno::INVAL)?;
+    let folder = find(folder)?;
+    let found = match rustix::fs::statat(&folder, name, rustix::fs::AtFlags::SYMLINK_NOFOLLOW) {
+        Ok(found) => Some(FileType::from_raw_mode(found.st_mode)),
+        Err(Errno::NOENT) => None,
+        Err(error) => return Err(error),
+    };
+    Ok((location(&folder)?.join(name), found))
+}
