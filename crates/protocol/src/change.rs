@@ -101,6 +101,10 @@ pub struct Hunk {
     /// A unified diff's first old line. It only chooses between equal matches.
     pub line: Option<usize>,
     pub lines: Vec<HunkLine>,
+    /// The indices of the lines that end in CRLF, in order. If there are any, and they are right
+    /// for the old lines, the new lines get these endings and not their neighbours'.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub crlf: Vec<usize>,
     /// The hunk ends where the file does.
     pub at_end: bool,
     /// Whether the file ends in a line break afterwards, where the patch says so.

@@ -33,7 +33,7 @@ impl Ranges {
     }
 
     /// The parts of `range` that are in the set.
-    pub fn within(&self, range: &Range<usize>) -> impl Iterator<Item = Range<usize>> + '_ {
+    pub fn within(&self, range: &Range<usize>) -> impl Iterator<Item = Range<usize>> + use<'_> {
         let Range { start, end } = *range;
         let first = self.0.partition_point(|held| held.end <= start);
         self.0[first..]

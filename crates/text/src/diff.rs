@@ -9,6 +9,7 @@ use std::ops::Range;
 use onepen_protocol::Ranges;
 
 use crate::{
+    Splice,
     endings::{line_key, same_lines},
     lines::{
         count_breaks, is_line_start, line_end, line_start, lines, lines_down, lines_up, spans,
@@ -49,6 +50,29 @@ impl<'a> Diff<'a> {
 
     pub fn hunks(&self) -> &[Replaced] {
         &self.hunks
+    }
+
+    /// What turns the old text into the new one, byte for byte, and touches no more than it must.
+    pub fn splices(&self) -> Vec<Splice> {
+        let mut changed = self.hunks.clone();
+        for run in self.runs().filter(|run| self.old[run.old.clone()] != self.new[run.new.clone()])
+        {
+            let lines = spans(self.old, run.old).zip(spans(self.new, run.new));
+            let converted = lines.filter(|(old, new)| old.len() != new.len());
+            changed.extend(converted.map(|(old, new)| Replaced { old, new }));
+        }
+        changed.sort_by_key(|hunk| (hunk.old.start, hunk.new.start));
+        let splice = |hunk: Replaced| {
+            let (old, new) = (&self.old[hunk.old.clone()], &self.new[hunk.new]);
+            let head = old.floor_char_boundary(common_prefix(old.as_bytes(), new.as_bytes()));
+            let tail = common_suffix(&old.as_bytes()[head..], &new.as_bytes()[head..]);
+            let tail = old.len() - old.ceil_char_boundary(old.len() - tail);
+            Splice {
+                range: hunk.old.start + head..hunk.old.end - tail,
+                text: new[head..new.len() - tail].to_owned(),
+            }
+        };
+        changed.into_iter().map(splice).collect()
     }
 
     /// The parts of the new text that are `known` parts of the old one, in unchanged lines.
@@ -107,7 +131,7 @@ impl<'a> Diff<'a> {
     }
 
     /// Whether some unchanged line has another ending in the new text.
-    pub(crate) fn changes_endings(&self) -> bool {
+    pub fn changes_endings(&self) -> bool {
         !self.shifts.is_empty()
     }
 

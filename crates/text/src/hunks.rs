@@ -61,6 +61,10 @@ fn old_lines(hunk: &Hunk) -> impl Iterator<Item = &str> {
     })
 }
 
+fn ending_in(hunk: &Hunk, index: usize) -> &'static str {
+    if hunk.crlf.binary_search(&index).is_ok() { "\r\n" } else { "\n" }
+}
+
 /// A text by lines, which count from 0 here.
 struct File<'a> {
     text: &'a str,
@@ -120,27 +124,44 @@ impl<'a> File<'a> {
         })
     }
 
+    /// Whether a hunk spells out line endings, and has those of its old lines right. It then means
+    /// those of its new lines too, as it does to `git apply`.
+    fn has_endings_of(&self, hunk: &Hunk, start: usize) -> bool {
+        let old =
+            hunk.lines.iter().enumerate().filter(|(_, line)| !matches!(line, HunkLine::Add(_)));
+        let mut pairs = old.zip(start..self.lines.len());
+        !hunk.crlf.is_empty()
+            && pairs.all(|((index, _), line)| {
+                let own = ending(&self.text[self.bytes(line..line + 1)]);
+                own.is_none_or(|own| own == ending_in(hunk, index))
+            })
+    }
+
     /// The site of a hunk that matches `lines`, and the line after its last change. Every line
     /// that it adds ends in a break.
     fn site(&self, hunk: &Hunk, lines: Range<usize>) -> (Site, usize) {
         let is_kept = |line: &HunkLine| matches!(line, HunkLine::Keep(_));
         let mut splices = Vec::new();
         let (mut at, mut changed_to) = (lines.start, lines.end);
+        let is_exact = self.has_endings_of(hunk, lines.start);
+        let mut index = 0;
         for run in hunk.lines.chunk_by(|a, b| is_kept(a) == is_kept(b)) {
+            index += run.len();
             if is_kept(&run[0]) {
                 at += run.len();
                 continue;
             }
             let (start, mut added) = (at, String::new());
-            for line in run {
+            for (line, index) in run.iter().zip(index - run.len()..) {
                 match line {
-                    HunkLine::Add(line) => added.extend([line, "\n"]),
+                    HunkLine::Add(line) => added.extend([line, ending_in(hunk, index)]),
                     HunkLine::Keep(_) | HunkLine::Remove(_) => at += 1,
                 }
             }
             let range = self.bytes(start..at);
             let around = ending_above(self.text, range.start);
-            let text = adopt_endings(&self.text[range.clone()], &added, around);
+            let replaced = &self.text[range.clone()];
+            let text = if is_exact { added } else { adopt_endings(replaced, &added, around) };
             splices.push(Splice { range, text });
             changed_to = at;
         }

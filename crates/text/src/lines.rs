@@ -92,6 +92,11 @@ pub fn whole_lines_of(text: &str, ranges: &Ranges) -> Ranges {
     ranges.iter().filter_map(widen).collect()
 }
 
+/// An empty range names no line, so the byte before it stands in.
+pub fn or_last_byte(range: &Range<usize>) -> Range<usize> {
+    if range.is_empty() { range.start.saturating_sub(1)..range.start.max(1) } else { range.clone() }
+}
+
 /// The number, from 1, of the line that holds `offset`.
 pub fn line_at(text: &str, offset: usize) -> usize {
     1 + count_breaks(text, 0..offset.min(text.len()))

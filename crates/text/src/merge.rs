@@ -5,13 +5,36 @@ use std::ops::Range;
 
 use crate::{
     Diff, Replaced,
-    endings::{ending_above, ending_at, push_ended, same_lines},
+    endings::{adopt_endings, ending_above, ending_at, push_ended, same_lines},
     lines::{count_lines, is_line_start, line_end, line_start, lines},
 };
+
+/// Lines that both sides changed, each in its own way, as ranges of the three texts.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Conflict {
+    pub base: Range<usize>,
+    pub mine: Range<usize>,
+    pub theirs: Range<usize>,
+}
 
 /// Merges three ways by lines. Changes to neighbouring lines merge, and so do equal changes.
 /// A conflict gives the ranges of `theirs` that overlap a change of `mine`.
 pub fn merge(base: &str, mine: &str, theirs: &str) -> Result<String, Vec<Range<usize>>> {
+    let (text, conflicts) = merge_with(base, mine, theirs, |_| None);
+    if conflicts.is_empty() {
+        return Ok(text);
+    }
+    Err(conflicts.into_iter().map(|conflict| conflict.theirs).collect())
+}
+
+/// As [`merge`], but `resolve` may give the lines that take the place of a conflict. Where it gives
+/// none, the text has the lines of `theirs`, and the conflict is listed.
+pub fn merge_with(
+    base: &str,
+    mine: &str,
+    theirs: &str,
+    mut resolve: impl FnMut(&Conflict) -> Option<String>,
+) -> (String, Vec<Conflict>) {
     let mut sides = [mine, theirs].map(|text| Side { text, diff: Diff::new(base, text), done: 0 });
     let mut out = String::with_capacity(mine.len().max(theirs.len()));
     let mut conflicts = Vec::new();
@@ -24,12 +47,23 @@ pub fn merge(base: &str, mine: &str, theirs: &str) -> Result<String, Vec<Range<u
         push_unchanged(&mut out, &base[done..start], mine, theirs);
         let Some((_, end)) = first else { break };
         let group = Group::gather(base, &mut sides, start..end);
+        let length = out.len();
         if group.resolve(base, &sides, &mut out).is_none() {
-            conflicts.push(group.in_side[1].clone());
+            out.truncate(length);
+            let [mine, theirs] = group.in_side;
+            let conflict = Conflict { base: group.in_base.clone(), mine, theirs };
+            let their_lines = &sides[1].text[conflict.theirs.clone()];
+            match resolve(&conflict) {
+                Some(lines) => push(&mut out, &adopt_endings(their_lines, &lines, None)),
+                None => {
+                    push(&mut out, their_lines);
+                    conflicts.push(conflict);
+                }
+            }
         }
         done = group.in_base.end;
     }
-    if conflicts.is_empty() { Ok(out) } else { Err(conflicts) }
+    (out, conflicts)
 }
 
 struct Side<'a> {

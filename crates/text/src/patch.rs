@@ -141,11 +141,13 @@ impl Body {
 
     fn push(&mut self, line: HunkLine, ending: &str) {
         for _ in 0..std::mem::take(&mut self.blanks) {
-            self.hunk.lines.push(HunkLine::Keep(String::new()));
-            self.new_text.push_str(ending);
+            self.push(HunkLine::Keep(String::new()), ending);
         }
         if let HunkLine::Keep(text) | HunkLine::Add(text) = &line {
             self.new_text.extend([text, ending]);
+        }
+        if ending == "\r\n" {
+            self.hunk.crlf.push(self.hunk.lines.len());
         }
         self.hunk.lines.push(line);
     }

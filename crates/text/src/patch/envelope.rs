@@ -64,7 +64,7 @@ fn file(reader: &mut Reader) -> Result<Option<FilePatch>, Refusal> {
     }
     let Some(from) = path(reader, UPDATE)? else { return Ok(None) };
     let move_to = path(reader, MOVE)?;
-    let hunks = hunks(reader)?;
+    let hunks = hunks(reader, header.has_crlf())?;
     if hunks.is_empty() && move_to.is_none() {
         return Err(header.refuse("has no hunk below it", PREFIX_HINT));
     }
@@ -100,7 +100,7 @@ fn content(reader: &mut Reader, in_crlf: bool) -> Result<String, Refusal> {
     Ok(body.into_new_file().unwrap_or_default())
 }
 
-fn hunks(reader: &mut Reader) -> Result<Vec<Hunk>, Refusal> {
+fn hunks(reader: &mut Reader, in_crlf: bool) -> Result<Vec<Hunk>, Refusal> {
     let mut hunks = Vec::new();
     let mut body = Body::default();
     let mut finish = |body: &mut Body| {
@@ -125,7 +125,7 @@ fn hunks(reader: &mut Reader) -> Result<Vec<Hunk>, Refusal> {
             reader.at += 1;
         } else if line.is_empty() && hunk_is_unopened(reader, &body) {
             reader.at += 1;
-        } else if !body.take(reader, false) {
+        } else if !body.take(reader, in_crlf) {
             return Err(reader.refuse("has no prefix", PREFIX_HINT));
         }
     }

@@ -92,3 +92,17 @@ fn a_diff_from_git_applies() {
         assert!(old == new || patched(&old, str::from_utf8(&diff).unwrap()) == Ok(new));
     });
 }
+
+#[test]
+fn a_diff_from_git_that_converts_line_endings_converts_them() {
+    let folder = tempfile::tempdir().unwrap();
+    for_seeds(20, |rng| {
+        let old = pick(rng, SOURCES).replace('\r', "");
+        let mut texts = [edit(rng, &old, "me").replace('\r', "").replace('\n', "\r\n"), old];
+        rng.shuffle(&mut texts);
+        let [old, new] = texts;
+        let files = [("old", &*old), ("new", &new)];
+        let diff = git(folder.path(), &files, "diff --no-index old new").stdout;
+        assert!(patched(&old, str::from_utf8(&diff).unwrap()) == Ok(new));
+    });
+}

@@ -185,3 +185,11 @@ fn a_shown_diff_claims_only_what_it_shows_within_its_budget() {
         assert_eq!(visible, claimed.replace(['\r', '\n'], ""));
     });
 }
+
+#[test]
+fn the_splices_of_a_diff_turn_one_text_into_the_other() {
+    for_seeds(3_000, |rng| {
+        let [old, new] = [(); 2].map(|()| string_of(rng, &["a", "é", "è", "\n", "\r\n"], 0..16));
+        assert_eq!(onepen_text::splice(&old, &Diff::new(&old, &new).splices()), new);
+    });
+}

@@ -1,5 +1,7 @@
 use onepen_protocol::Ranges;
-use onepen_text::{Miss, Splice, carry_through, conform, locate_edit, matches, splice};
+use onepen_text::{
+    Miss, Replacement, Splice, carry_through, conform, locate_edit, locate_edits, matches, splice,
+};
 
 use crate::random::{applied, for_seeds, string_of, with_lf};
 
@@ -173,5 +175,30 @@ fn what_is_known_after_splices_is_what_was_known_or_written() {
             |cut: &[usize]| Splice { range: cut[0]..cut[1], text: "K".repeat(rng.usize(..3)) };
         let splices: Vec<_> = cuts.chunks(2).map(to_splice).collect();
         assert_eq!(carry_through(&offsets(&text), &splices), offsets(&splice(&text, &splices)));
+    });
+}
+
+#[test]
+fn a_list_of_edits_does_what_its_edits_do_in_turn() {
+    for_seeds(3_000, |rng| {
+        let text = string_of(rng, &["a", "b", "é", "\n"], 1..20);
+        let mut pair = || [1..3, 0..4].map(|size| string_of(rng, &["a", "b", "é", "\n"], size));
+        let pairs = [pair(), pair(), pair()];
+        let edits = pairs.each_ref().map(|[old, new]| Replacement { old, new, all: true });
+        let in_turn = edits.iter().zip(1..).try_fold(text.clone(), |text, (edit, number)| {
+            if text.contains(edit.old) { Ok(text.replace(edit.old, edit.new)) } else { Err(number) }
+        });
+        let at_once = match locate_edits(&text, &edits, usize::MAX) {
+            Ok(sites) => {
+                let splices: Vec<_> = sites.into_iter().flat_map(|site| site.splices).collect();
+                Ok(splice(&text, &splices))
+            }
+            Err(Miss::Absent { hunk: Some(number), nearest, .. }) => {
+                assert!(nearest.is_none_or(|near| text.get(near).is_some()));
+                Err(number)
+            }
+            Err(other) => panic!("{other:?}"),
+        };
+        assert_eq!(at_once, in_turn);
     });
 }

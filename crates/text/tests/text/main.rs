@@ -1,5 +1,6 @@
 //! Examples for each rule, and seeded properties that compare with slow, plain models or with git.
 
+mod abridged;
 mod against_git;
 mod diffs;
 mod documents;
