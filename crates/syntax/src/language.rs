@@ -1,0 +1,64 @@
+//! Which grammar reads a file.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Language {
+    C,
+    Go,
+    /// A `.h` file, which may be C or another language of its family.
+    Header,
+    Java,
+    JavaScript,
+    Json,
+    Notebook,
+    Python,
+    Rust,
+    Toml,
+    Tsx,
+    TypeScript,
+    Yaml,
+}
+
+/// The last name of a path in lower case, split at its last dot.
+pub(crate) fn stem_and_extension(path: &str) -> (String, String) {
+    let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
+    let (stem, extension) = name.rsplit_once('.').unwrap_or((&name, ""));
+    (stem.to_owned(), extension.to_owned())
+}
+
+impl Language {
+    pub(crate) fn of(path: &str) -> Option<Self> {
+        Some(match stem_and_extension(path).1.as_str() {
+            "c" => Self::C,
+            "h" => Self::Header,
+            "go" => Self::Go,
+            "java" => Self::Java,
+            "js" | "jsx" | "mjs" | "cjs" => Self::JavaScript,
+            "json" | "jsonc" => Self::Json,
+            "ipynb" => Self::Notebook,
+            "py" | "pyi" | "pyw" => Self::Python,
+            "rs" => Self::Rust,
+            "toml" => Self::Toml,
+            "tsx" => Self::Tsx,
+            "ts" | "mts" | "cts" => Self::TypeScript,
+            "yaml" | "yml" => Self::Yaml,
+            _ => return None,
+        })
+    }
+
+    pub(crate) fn grammar(self) -> tree_sitter::Language {
+        match self {
+            Self::C | Self::Header => tree_sitter_c::LANGUAGE,
+            Self::Go => tree_sitter_go::LANGUAGE,
+            Self::Java => tree_sitter_java::LANGUAGE,
+            Self::JavaScript => tree_sitter_javascript::LANGUAGE,
+            Self::Json | Self::Notebook => tree_sitter_json::LANGUAGE,
+            Self::Python => tree_sitter_python::LANGUAGE,
+            Self::Rust => tree_sitter_rust::LANGUAGE,
+            Self::Toml => tree_sitter_toml_ng::LANGUAGE,
+            Self::Tsx => tree_sitter_typescript::LANGUAGE_TSX,
+            Self::TypeScript => tree_sitter_typescript::LANGUAGE_TYPESCRIPT,
+            Self::Yaml => tree_sitter_yaml::LANGUAGE,
+        }
+        .into()
+    }
+}
