@@ -5,7 +5,7 @@ use std::{fs, time::UNIX_EPOCH};
 use crate::run::{Git, Result};
 
 /// A file in an index or a tree.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Entry {
     pub mode: u32,
     pub object: String,

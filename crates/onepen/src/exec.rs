@@ -17,7 +17,6 @@ use std::{
 };
 
 pub use guarded::Guarded;
-use notes::tell;
 use onepen_client::{Start, new_id};
 pub use onepen_protocol::command::COMMAND_VARIABLE;
 use onepen_protocol::{

@@ -15,7 +15,7 @@ use super::child;
 /// The longest that git waits for a coordinator before it starts.
 const ANSWER_WAIT: Duration = Duration::from_secs(10);
 /// The commands that change no file in the work tree, and are common enough to be worth knowing.
-const READERS: &[&str] = &[
+pub(super) const READERS: &[&str] = &[
     "add",
     "blame",
     "branch",

@@ -1,12 +1,12 @@
 //! `onepen hook`: what a host runs around each tool call and turn.
 
-use std::process::ExitCode;
+use std::{path::Path, process::ExitCode};
 
 use anyhow::{Context as _, Result};
 use onepen_client::Start;
 use onepen_hosts::Host;
 use onepen_hosts::hook::{self, Checkpoint, Commands};
-use onepen_protocol::command::{BeginCommand, Settled};
+use onepen_protocol::command::{BeginCommand, Settled, Sort};
 use onepen_protocol::{Refusal, session::Role};
 use onepen_workspace::Workspace;
 
@@ -50,6 +50,14 @@ impl Commands for AsExec {
         role: &Role,
         begin: &BeginCommand,
     ) -> Result<Checkpoint, Refusal> {
+        if begin.sort != Sort::Tool {
+            let folder = begin.folder.as_deref().map_or(workspace.root(), Path::new);
+            exec::git_shim::check_script(
+                begin.text.as_ref().unwrap_or(&begin.label),
+                folder,
+                role,
+            )?;
+        }
         // Hooks are not told of the shell, and each of Windows' starts slowly.
         let (inside, slow_start) = (exec::surrounding_command(), cfg!(windows));
         let begin = BeginCommand { inside, slow_start, ..begin.clone() };

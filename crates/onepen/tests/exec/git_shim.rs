@@ -16,12 +16,12 @@ fn a_stash_a_switch_and_a_commit_of_anothers_work_are_refused() {
     $ git stash -u
     --- stderr
     onepen: git was not run: it would stash other sessions' uncommitted work, in src/lib.rs (ann), src/parser.rs (ann).
-    onepen: Stash only your own files (`git stash push -- PATHS`), or pull with `git pull --rebase --autostash`.
+    onepen: Stash only your own files (`git stash push -- PATHS`), or pull with `onepen sync`.
     --- exit status 1
     $ git switch topic
     --- stderr
     onepen: git was not run: it would switch branches under other sessions' uncommitted work, in src/lib.rs (ann), src/parser.rs (ann).
-    onepen: Use a tree of your own (`git worktree add ../NAME BRANCH`), or ask them to commit first.
+    onepen: `onepen commit --branch BRANCH -m TEXT` puts your work on a branch without a switch. For the rest, use a tree of your own (`git worktree add ../NAME BRANCH`).
     --- exit status 1
     $ git commit -am All
     --- stderr
@@ -87,4 +87,31 @@ fn a_commit_that_includes_anothers_staged_file_is_refused() {
     let ran = team.bob("echo more >> README && git commit -qim More README");
     assert!(ran.stderr.contains("git was not run"), "{ran}");
     quiet(team.bob("git commit -qm More README"));
+}
+
+#[test]
+fn a_refused_commit_leaves_the_index_as_it_was_before_the_sessions_adds() {
+    let mut team = Team::new();
+    team.tree.write("README", "Staged by a person.\n");
+    team.tree.git(&["add", "README"]);
+    team.tree.write("README", "Staged by a person, and more.\n");
+    team.tree.git(&["config", "alias.ci", "commit -q"]);
+    let index = team.tree.git(&["ls-files", "--stage"]);
+    quiet(team.bob("echo own > own && git add own && git add -A"));
+    // Now only a part of her work is staged.
+    team.ann.edit(LIB, "    3\n", "    4\n").ok();
+    let ran = team.bob("git ci -m All");
+    assert!(ran.stderr.contains("src/lib.rs (ann)") && ran.stderr.contains("unstaged"), "{ran}");
+    assert_eq!(team.tree.git(&["ls-files", "--stage"]), index);
+    quiet(team.bob("git add own && git commit -qm Own"));
+}
+
+#[test]
+fn a_file_of_which_only_ones_own_lines_are_staged_is_committed() {
+    let team = Team::new();
+    quiet(team.bob("echo '// bob' >> src/lib.rs"));
+    let stage = "id=$( (git show HEAD:src/lib.rs; echo '// bob') | git hash-object -w --stdin)
+        git update-index --cacheinfo 100644,$id,src/lib.rs && git commit -qm Own";
+    quiet(team.bob(stage));
+    assert_eq!(team.tree.git(&["show", "HEAD:src/lib.rs"]), format!("{COMMITTED}// bob\n"));
 }

@@ -1,12 +1,21 @@
-//! Reads a git command line, just far enough to tell a stash, a switch and a commit.
+//! Reads a git command line, just far enough to tell an add, a stash, a switch and a commit.
 
-use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 
+use onepen_git::Git;
+
+use crate::exec::git_run::READERS;
+
+const JUDGED: [&str; 6] = ["add", "checkout", "commit", "stage", "stash", "switch"];
 /// The flags with which `checkout` or `switch` leaves the branch, whatever else they name.
 const LEAVING: &[&str] = &["b", "B", "c", "C", "d", "create", "force-create", "orphan", "detach"];
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Intent {
+    Add {
+        untracked: bool,
+        paths: Vec<String>,
+    },
     Stash {
         staged: bool,
         untracked: bool,
@@ -25,8 +34,8 @@ pub enum Intent {
 }
 
 pub struct Invocation {
-    /// Git's own options, which come before the subcommand.
-    pub options: Vec<String>,
+    /// Where its paths start.
+    pub folder: PathBuf,
     pub intent: Intent,
 }
 
@@ -78,17 +87,27 @@ impl Arguments {
 }
 
 impl Invocation {
-    pub fn parse(arguments: &[OsString]) -> Option<Self> {
-        let mut arguments =
-            arguments.iter().map(|argument| argument.to_string_lossy().into_owned()).peekable();
-        let mut options = Vec::new();
+    /// `None` for any other subcommand, and for another repository than the folder's.
+    pub fn parse(arguments: &[String], folder: &Path) -> Option<Self> {
+        let (mut arguments, mut folder) = (arguments.iter().cloned().peekable(), folder.to_owned());
         while let Some(option) = arguments.next_if(|argument| argument.starts_with('-')) {
-            let valued =
-                ["-C", "-c", "--git-dir", "--work-tree", "--namespace"].contains(&option.as_str());
-            options.push(option);
-            options.extend(arguments.next_if(|_| valued));
+            match option.split('=').next()? {
+                "-C" => folder.push(arguments.next()?),
+                "-c" => drop(arguments.next()),
+                "--git-dir" | "--work-tree" | "--namespace" => return None,
+                _ => {}
+            }
         }
-        let subcommand = arguments.next()?;
+        let mut subcommand = arguments.next()?;
+        let mut expansion = Vec::new();
+        if !READERS.contains(&&*subcommand) && !JUDGED.contains(&&*subcommand) {
+            let alias = Git::for_user(&folder)
+                .look_up(&["config", &format!("alias.{subcommand}")])
+                .ok()??;
+            expansion.extend(alias.split_whitespace().map(String::from));
+            subcommand = expansion.drain(..expansion.len().min(1)).collect();
+        }
+        let arguments = expansion.into_iter().chain(arguments);
         let valued: &[&str] = match subcommand.as_str() {
             "commit" => &[
                 "m",
@@ -133,6 +152,16 @@ impl Invocation {
             ("checkout", [target]) if given.paths.is_empty() => {
                 Intent::Switch { target: Some((*target).to_owned()) }
             }
+            ("add" | "stage", _) if given.has(&["n", "i", "e", "edit"]) => return None,
+            ("add" | "stage", [])
+                if given.paths.is_empty() && !given.has(&["A", "all", "u", "update"]) =>
+            {
+                return None;
+            }
+            ("add" | "stage", _) => Intent::Add {
+                untracked: !given.has(&["u", "update"]),
+                paths: [given.words, given.paths].concat(),
+            },
             ("commit", _) => Intent::Commit {
                 all: given.has(&["a", "all"]),
                 include: given.has(&["i", "include"]),
@@ -140,7 +169,7 @@ impl Invocation {
             },
             _ => return None,
         };
-        Some(Self { options, intent })
+        Some(Self { folder, intent })
     }
 }
 
@@ -173,10 +202,16 @@ mod tests {
             ("checkout -b topic", Some(Intent::Switch { target: None })),
             ("checkout -", Some(Intent::Switch { target: Some("-".into()) })),
             ("checkout main -- a", None),
+            ("add -u src", Some(Intent::Add { untracked: false, paths: paths(&["src"]) })),
+            ("add -p", None),
             ("status", None),
         ] {
-            let arguments: Vec<_> = line.split(' ').map(OsString::from).collect();
-            assert_eq!(Invocation::parse(&arguments).map(|parsed| parsed.intent), intent, "{line}");
+            let arguments: Vec<_> = line.split(' ').map(String::from).collect();
+            assert_eq!(
+                Invocation::parse(&arguments, Path::new("")).map(|parsed| parsed.intent),
+                intent,
+                "{line}"
+            );
         }
     }
 }
