@@ -86,9 +86,13 @@ impl Objects {
         let Some(entry) = self.entry(commit, path)?.filter(Entry::is_blob) else {
             return Ok(Committed::Absent);
         };
-        let conversion = self.conversion(path, &entry)?;
-        let file = self.blob(&entry.object)?.and_then(|stored| conversion.check_out(stored));
-        Ok(file.map_or(Committed::Unknown, Committed::Bytes))
+        Ok(self.check_out(path, &entry)?.map_or(Committed::Unknown, Committed::Bytes))
+    }
+
+    /// As [`checked_out`](Self::checked_out), for an entry of any tree or of the index.
+    pub fn check_out(&mut self, path: &WorkspacePath, entry: &Entry) -> Result<Option<Vec<u8>>> {
+        let conversion = self.conversion(path, entry)?;
+        Ok(self.blob(&entry.object)?.and_then(|stored| conversion.check_out(stored)))
     }
 
     /// Whether git would store these work-tree bytes as what the commit has at the path.

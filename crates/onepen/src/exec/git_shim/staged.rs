@@ -3,7 +3,7 @@
 
 use std::{collections::BTreeMap, fs, path::PathBuf};
 
-use onepen_git::{Entry, Git, missing_is_fine};
+use onepen_git::{Entry, Git};
 use onepen_protocol::Version;
 
 use super::objection::Judge;
@@ -60,7 +60,7 @@ impl Staging {
         let entries: Vec<_> = noted.into_iter().map(|(path, [before, _])| (path, before)).collect();
         let restore = || -> anyhow::Result<_> {
             git.update_index(&entries)?;
-            Ok(missing_is_fine(fs::remove_file(file))?)
+            Ok(fs::remove_file(file)?)
         };
         !entries.is_empty()
             && restore().inspect_err(|_| tracing::warn!("the index cannot be put back")).is_ok()
