@@ -26,7 +26,7 @@ pub use mail::{MARK, quote};
 pub use reply::{ChangedFile, Delivery, Details, Reply};
 pub use session::{Session, SessionOptions, task_of};
 pub use tools::{Access, INSTRUCTIONS, SHORT_INSTRUCTIONS, TOOLS, Tool, state_name};
-pub use words::{count, list};
+pub use words::{ago, count, list};
 
 /// A fresh id for a change, a claim request, a message or a command: 48 random bits, which a
 /// person can still type.

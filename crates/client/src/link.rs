@@ -105,6 +105,11 @@ impl Link {
         }
     }
 
+    /// A link for the same caller to another workspace.
+    pub fn for_workspace(&self, workspace: Workspace) -> Self {
+        Self::new(workspace, self.role.lock().clone(), self.start.clone())
+    }
+
     pub fn workspace(&self) -> &Workspace {
         &self.workspace
     }

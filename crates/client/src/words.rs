@@ -1,8 +1,11 @@
 //! Small pieces of a reply's wording, and the room that a reply has.
 
-use std::fmt::Display;
+use std::{
+    fmt::Display,
+    time::{Duration, UNIX_EPOCH},
+};
 
-use onepen_protocol::{claim::ClaimInfo, limits, printable};
+use onepen_protocol::{WallMs, claim::ClaimInfo, limits, printable};
 
 /// A list names this many, and counts the rest.
 const LISTED: usize = 8;
@@ -20,6 +23,18 @@ pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     match items.count() {
         0 => named.join(", "),
         more => format!("{} and {more} more", named.join(", ")),
+    }
+}
+
+/// How long ago a time was, such as "3 hours ago".
+pub fn ago(at: WallMs) -> String {
+    let then = UNIX_EPOCH + Duration::from_millis(at.try_into().unwrap_or(0));
+    let minutes = then.elapsed().unwrap_or_default().as_secs() as usize / 60;
+    match minutes {
+        0 => "just now".into(),
+        1..120 => format!("{} ago", count(minutes, "minute")),
+        120..2_880 => format!("{} ago", count(minutes / 60, "hour")),
+        _ => format!("{} ago", count(minutes / 1_440, "day")),
     }
 }
 

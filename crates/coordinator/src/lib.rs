@@ -1,40 +1,30 @@
 //! The one process that writes a workspace.
 //!
 //! [`serve`] puts a [`Coordinator`] behind the workspace's endpoint. The coordinator reaches files
-//! only through a `Disk` and time only through a [`Clock`], so tests can fail or replay any step.
+//! only through a `Disk`, git and the tree's watcher only through its [`Surroundings`], and time only
+//! through a [`Clock`], so tests can fail or replay any step.
 #![warn(clippy::disallowed_methods, clippy::disallowed_types)]
 
-mod apply;
-mod claiming;
-mod claims;
+mod caller;
 mod clock;
-mod commands;
 mod coordinator;
-mod crew;
-mod decide;
-mod greeting;
-mod journal;
+mod failure;
+mod history;
 mod locks;
-mod mail;
-mod names;
-mod past;
-mod reading;
-mod records;
-mod recovery;
-mod resolve;
-mod room;
-mod rpc;
 mod server;
+mod sessions;
+mod settling;
+mod shared;
+mod shell;
 mod signer;
-mod staging;
+mod surroundings;
 mod target;
+mod tracker;
 mod views;
-mod watch;
-mod writer;
+mod write;
 
 pub use clock::{Clock, SystemClock};
-pub use coordinator::{Coordinator, Parts, Surroundings};
-pub use past::work_on_record;
-pub use records::{check_journal, freezes_on_record};
-pub use rpc::Connection;
-pub use server::{Served, serve, serve_with};
+pub use coordinator::{Coordinator, Parts};
+pub use history::on_record::{check_journal, freezes_on_record, work_on_record};
+pub use server::{Served, checkout::Checkout, rpc::Connection, serve, serve_with};
+pub use surroundings::{CommitReader, InCommit, Repository, Surroundings, Watcher, WorkTree};

@@ -3,10 +3,13 @@
 //! Each connection has a thread, which holds nothing while it waits for its client. So a client
 //! that stops reading or writing holds up nobody else.
 
+pub(crate) mod checkout;
+pub(crate) mod rpc;
+
 use std::{
     io::{self, BufRead, BufReader, Write},
     sync::{
-        Arc, OnceLock, Weak,
+        Arc, OnceLock,
         atomic::{AtomicUsize, Ordering},
     },
     thread,
@@ -15,14 +18,19 @@ use std::{
 
 use onepen_disk::Disk;
 use onepen_protocol::{
-    Code, Refusal, WorkspacePath,
+    Code, Refusal,
     frame::{Frame, next_frame},
     limits, printable,
 };
-use onepen_workspace::{GitRules, Holder, JOURNAL, OccupyError, Stream, Tenancy, Workspace};
+use onepen_workspace::{Holder, JOURNAL, OccupyError, Stream, Workspace};
 use parking_lot::RwLock;
 
-use crate::{Connection, Coordinator, Parts, Surroundings, SystemClock, rpc};
+use self::{checkout::Checkout, rpc::Connection};
+use crate::{
+    clock::SystemClock,
+    coordinator::{Coordinator, Parts},
+    failure::{AbortOnPanic, OrLog},
+};
 
 /// How often the coordinator does what is due, and asks whether it should leave.
 const TICK: Duration = Duration::from_millis(250);
@@ -68,11 +76,7 @@ pub fn serve_with(
     onepen_workspace::raise_open_file_limit();
     let disk = onepen_disk::open(workspace.root(), tenancy.staging_dir())
         .map_err(|error| cannot("open the workspace", &error))?;
-    let checkout = Checkout {
-        workspace: workspace.clone(),
-        rules: GitRules::new(workspace, &settings),
-        tenancy: Arc::downgrade(&tenancy),
-    };
+    let checkout = Checkout::new(workspace, &settings, Arc::downgrade(&tenancy));
     let coordinator = Coordinator::open(Parts {
         disk: wrap_disk(disk),
         clock: Arc::new(SystemClock::default()),
@@ -112,18 +116,21 @@ pub fn serve_with(
             }
             Ok(None) => {}
             // Out of handles, most likely. Some will be closed.
-            Err(_) => thread::sleep(TICK),
+            Err(error) => {
+                tracing::warn!(%error, "a connection could not be accepted");
+                thread::sleep(TICK);
+            }
         }
     };
-    let is_intact = server.coordinator.surroundings.is_intact();
+    let is_intact = server.coordinator.shared.surroundings.is_intact();
     drop(listener);
     ticker.thread().unpark();
     drop(server.working.write());
     server.coordinator.tidy();
     drop(server.replying.try_write_for(LAST_REPLIES));
-    let _ = ticker.join();
+    ticker.join().expect("a panic aborts the process");
     if is_intact {
-        server.coordinator.close_history();
+        server.coordinator.history.close();
     }
     Ok(Served::Left(reason))
 }
@@ -135,35 +142,6 @@ fn cannot(what: &str, error: &dyn std::error::Error) -> Refusal {
     )
 }
 
-struct Checkout {
-    workspace: Workspace,
-    rules: GitRules,
-    /// Weak, so that the locks end with [`serve`] and not with its last client.
-    tenancy: Weak<Tenancy>,
-}
-
-impl Surroundings for Checkout {
-    fn is_ignored(&self, path: &WorkspacePath) -> bool {
-        self.rules.is_ignored(path)
-    }
-
-    fn is_generated(&self, path: &WorkspacePath) -> bool {
-        self.rules.is_generated(path)
-    }
-
-    fn workspace(&self) -> Option<&Workspace> {
-        Some(&self.workspace)
-    }
-
-    fn branch(&self) -> Option<String> {
-        self.workspace.branch()
-    }
-
-    fn is_intact(&self) -> bool {
-        self.tenancy.upgrade().is_some_and(|tenancy| tenancy.is_intact())
-    }
-}
-
 struct Server {
     coordinator: Arc<Coordinator>,
     workspace: Workspace,
@@ -173,17 +151,6 @@ struct Server {
     /// Shared by all who may write, so that the locks outlast the last write.
     working: RwLock<()>,
     replying: RwLock<()>,
-}
-
-/// A panic may leave a change half made. Only a fresh start, with its recovery, can tell.
-pub(crate) struct AbortOnPanic;
-
-impl Drop for AbortOnPanic {
-    fn drop(&mut self) {
-        if thread::panicking() {
-            std::process::abort();
-        }
-    }
 }
 
 impl Server {
@@ -207,14 +174,14 @@ impl Server {
     fn leave(&self, reason: &'static str) {
         if self.leaving.set(reason).is_ok() {
             // This wakes the listener. If it fails, the next tick does.
-            let _ = self.workspace.connect();
+            self.workspace.connect().or_log("the listener was not woken");
         }
     }
 
     fn keep_time(&self) {
         for tick in (0..TICKS_PER_TRIM).cycle().take_while(|_| self.leaving.get().is_none()) {
             thread::park_timeout(TICK);
-            if !self.coordinator.surroundings.is_intact() {
+            if !self.coordinator.shared.surroundings.is_intact() {
                 self.leave("its workspace or its state was moved or deleted");
             }
             self.work(|| self.coordinator.tick());
@@ -228,7 +195,9 @@ impl Server {
         let converse = move |server: &Self| {
             let mut connection = Some(server.coordinator.connect());
             // A broken connection is the client's to report.
-            let _ = connection.as_mut().map(|connection| server.converse(&stream, connection));
+            if let Some(Err(error)) = connection.as_mut().map(|it| server.converse(&stream, it)) {
+                tracing::debug!(%error, "a connection broke");
+            }
             server.work(|| drop(connection.take()));
             // Hanging up writes to the journal, which is no longer this coordinator's.
             std::mem::forget(connection);

@@ -3,11 +3,13 @@
 use onepen_disk::{Blocked, Dir, Entry, Error, Kind, Mark, Site, Stat, Type, Walk};
 use onepen_protocol::{Code, Refusal, WorkspacePath, printable};
 
-use crate::{
-    Coordinator,
-    journal::{changes::LINK_MODE, contents::Blob},
-    locks::Occupant,
-};
+use onepen_journal::contents::Blob;
+use onepen_ownership::LINK_MODE;
+
+use crate::{locks::Occupant, shared::Shared};
+
+/// How often a file is read that changes while it is read.
+const READS: usize = 20;
 
 /// A path as it was found under its lock.
 #[derive(Clone)]
@@ -83,7 +85,7 @@ impl Target {
     }
 }
 
-impl Coordinator {
+impl Shared {
     /// Reads a file or a link, or finds it absent. Anything else at the path is refused.
     pub(crate) fn look(&self, path: &WorkspacePath) -> Result<Target, Refusal> {
         let walk = Walk::to(&*self.disk, path).map_err(|cause| blocked(path, cause))?;
@@ -107,6 +109,14 @@ impl Coordinator {
             site: walk.site(),
             dir: walk.deepest().clone(),
         })
+    }
+
+    /// As [`look`](Self::look), and again while the file changes as it is read.
+    pub(crate) fn look_patiently(&self, path: &WorkspacePath) -> Result<Target, Refusal> {
+        let mut looks = std::iter::repeat_with(|| self.look(path)).take(READS);
+        let steady = looks
+            .find(|look| !look.as_ref().is_err_and(|refusal| refusal.code == Code::PathChanged));
+        steady.unwrap_or_else(|| self.look(path))
     }
 
     /// Which file is at a path, without reading it. `None` if that cannot be told.

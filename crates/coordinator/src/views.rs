@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use onepen_protocol::Version;
 
-use crate::journal::contents::Blob;
+use onepen_journal::contents::Blob;
 
 /// Holds three of the largest files, or thousands of usual ones. Most of what it drops can still
 /// be found in history.

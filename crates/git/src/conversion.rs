@@ -101,6 +101,11 @@ impl Conversions {
 }
 
 impl Conversion {
+    pub(crate) fn changes_endings(self, stored: &[u8]) -> bool {
+        matches!(self, Self::LineEndings { is_guessed, .. }
+            if !(is_guessed && (stored.contains(&b'\r') || is_binary(stored))))
+    }
+
     /// `None` if only a filter can say.
     pub(crate) fn check_out(self, stored: Vec<u8>) -> Option<Vec<u8>> {
         match self {

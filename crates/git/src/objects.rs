@@ -124,6 +124,11 @@ impl Objects {
         Ok(self.git.indexed_object(path.as_str(), &found)?.map(|object| object == entry.object))
     }
 
+    /// Whether git converts the line endings of a file that it has stored as these bytes.
+    pub fn converts_endings(&mut self, path: &WorkspacePath, stored: &[u8]) -> Result<bool> {
+        Ok(self.conversions.of(path.as_str())?.changes_endings(stored))
+    }
+
     /// Whether git stores a file in another form than it checks it out in, line endings aside.
     pub fn is_filtered(&mut self, path: &WorkspacePath) -> Result<bool> {
         Ok(self.conversions.of(path.as_str())? == Conversion::Filter)

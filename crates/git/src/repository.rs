@@ -93,25 +93,21 @@ impl Repository {
         Ok(commit)
     }
 
-    /// The last `limit` commits that `HEAD` has named, newest first, each with the second from
-    /// which it did. Without a reflog, its ancestors stand in.
-    pub fn former_heads(&mut self, limit: usize) -> Result<Vec<(String, i64)>> {
-        if self.head()?.is_none() {
+    /// When `HEAD` last moved, if that was by a commit. Without a reflog, that may have been now.
+    pub fn committed_at(&self) -> Option<SystemTime> {
+        let log = self.dir.join("logs/HEAD");
+        let Some(text) = read(log.clone()) else { return Some(SystemTime::now()) };
+        let (_, message) = text.lines().next_back()?.split_once('\t')?;
+        if message.starts_with("commit") { fs::metadata(log).ok()?.modified().ok() } else { None }
+    }
+
+    /// The files that a sparse checkout leaves out of the work tree.
+    pub fn sparse_paths(&self) -> Result<Vec<WorkspacePath>> {
+        if !self.dir.join("info/sparse-checkout").exists() {
             return Ok(Vec::new());
         }
-        let list = |walk, format| -> Result<Vec<_>> {
-            let limit = format!("-{limit}");
-            let log = ["log", "--no-show-signature", "--date=unix", walk, format, &limit];
-            let entry = |line: &str| {
-                let (commit, time) = line.split_once(' ')?;
-                let time = time.trim_matches(|sign: char| !sign.is_ascii_digit());
-                Some((commit.to_owned(), time.parse().ok()?))
-            };
-            let listing = self.git.ask(&[&log[..], &["HEAD", "--"]].concat())?;
-            Ok(listing.lines().filter_map(entry).collect())
-        };
-        let heads = list("--walk-reflogs", "--format=%H %gd")?;
-        if heads.is_empty() { list("--first-parent", "--format=%H %ct") } else { Ok(heads) }
+        let entries = self.git.index_entries()?;
+        Ok(paths(entries.iter().filter(|entry| entry.is_skipped).map(|entry| entry.path.as_str())))
     }
 
     /// Whether a merge, a rebase, a cherry-pick or a revert has stopped halfway.

@@ -67,6 +67,9 @@ pub struct Args {
     /// With --mine: take in the session's uncertain changes too
     #[arg(long, requires = "mine")]
     uncertain: bool,
+    /// With --mine: go ahead although some of the session's work must be left out
+    #[arg(long, requires = "mine")]
+    partial: bool,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
     command: Vec<OsString>,
@@ -95,7 +98,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let is_named = |name| program.file_stem().is_some_and(|it| it.eq_ignore_ascii_case(name));
     let mine = args
         .mine
-        .then(|| mine::Copy::enter(&workspace, &role, &start, args.uncertain))
+        .then(|| mine::Copy::enter(&workspace, &role, &start, args.uncertain, args.partial))
         .transpose()?;
     let begin = BeginCommand {
         id: new_id(),

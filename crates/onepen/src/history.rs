@@ -1,18 +1,19 @@
 //! The commands that show, undo and commit sessions' work, and what they share.
 
+pub mod adopt;
 pub mod blame;
 pub mod commit;
 pub mod diff;
 pub mod forget;
 mod git;
 pub mod mine;
+mod nested;
 mod selection;
 mod show;
 pub mod undo;
 
 use std::{env, io, path::Path, process::ExitCode};
 
-use clap::{CommandFactory, error::ErrorKind};
 use onepen_client::{Link, Start};
 use onepen_protocol::{
     Code, WorkspacePath, printable,
@@ -21,7 +22,7 @@ use onepen_protocol::{
 use onepen_workspace::{LastLink, Located, Workspace};
 pub use show::{stat, time};
 
-use crate::here;
+use crate::{here, usage::missing};
 
 /// The name of the session whose command this is.
 fn own_session() -> Option<String> {
@@ -78,7 +79,7 @@ struct Subject {
     /// This session and its subagents; may be repeated [default: the one that runs the command]
     #[arg(long, value_name = "NAME")]
     session: Vec<String>,
-    /// Take in the session's uncertain changes too, made while another session's command ran
+    /// Take in the session's uncertain changes too, which another may have made
     #[arg(long)]
     uncertain: bool,
     /// Only these files or folders
@@ -102,14 +103,6 @@ impl Subject {
         let sessions = if self.change.is_some() { self.session } else { or_own(self.session) };
         Ok(Named { workspace, change: self.change, sessions, paths, uncertain: self.uncertain })
     }
-}
-
-/// Ends the process as clap does for a missing argument.
-fn missing(command: &str, what: &str) -> ! {
-    let mut cli = crate::Cli::command();
-    cli.build();
-    let command = cli.find_subcommand_mut(command).expect("one of the commands");
-    command.error(ErrorKind::MissingRequiredArgument, what).exit()
 }
 
 /// Prints a result. A reader that has left, such as `head`, is no failure.

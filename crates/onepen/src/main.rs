@@ -19,10 +19,11 @@ mod serve;
 mod status;
 mod stop;
 mod ui;
+mod usage;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand, error::ErrorKind};
 
 /// One pen for a checkout that several coding agents share
 #[derive(Parser)]
@@ -48,6 +49,7 @@ enum Command {
     Blame(history::blame::Args),
     Undo(history::undo::Args),
     Commit(history::commit::Args),
+    Adopt(history::adopt::Args),
     Forget(history::forget::Args),
     Resolve(resolve::Args),
     Doctor(doctor::Args),
@@ -78,6 +80,7 @@ fn main() -> ExitCode {
         Command::Blame(args) => history::blame::run(args),
         Command::Undo(args) => history::undo::run(args),
         Command::Commit(args) => history::commit::run(args),
+        Command::Adopt(args) => history::adopt::run(args),
         Command::Forget(args) => history::forget::run(args),
         Command::Mcp(args) => mcp::run(args),
         Command::Stop(args) => stop::run(args),
@@ -89,6 +92,12 @@ fn main() -> ExitCode {
         Command::Bridge(args) => bridge::run(args),
     };
     ended.unwrap_or_else(|error| {
+        if let Some(usage::Missing { command, what }) = error.downcast_ref() {
+            let mut cli = Cli::command();
+            cli.build();
+            let command = cli.find_subcommand_mut(command).expect("one of the commands");
+            command.error(ErrorKind::MissingRequiredArgument, what).exit();
+        }
         if let Some(refusal) = error.downcast_ref::<onepen_protocol::Refusal>() {
             tracing::debug!(code = %refusal.code, "a command was refused");
         }

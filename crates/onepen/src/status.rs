@@ -6,7 +6,8 @@ use std::process::ExitCode;
 use anstream::println;
 use onepen_client::{Link, Start, state_name};
 use onepen_protocol::{
-    history::{ListWork, SessionWork, Works},
+    Refusal,
+    history::{ListWork, SessionWork},
     printable,
     records::{GetStatus, Status},
     session::{Role, SessionInfo},
@@ -43,9 +44,17 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             )
         }
     };
-    let asked = status.coordinator.as_ref().and_then(|_| link.call(&ListWork {}).ok());
-    let Works { work } =
-        asked.map_or_else(|| onepen_coordinator::work_on_record(&workspace), Ok)?;
+    let on_record = || onepen_coordinator::work_on_record(&workspace).map(|works| works.work);
+    let mut work = if status.coordinator.is_some() { work_in(&link) } else { on_record() }?;
+    for (place, tree) in workspace.served_below() {
+        for mut there in work_in(&link.for_workspace(tree))? {
+            there.files.iter_mut().try_for_each(|file| file.path.put_below(&place))?;
+            match work.iter_mut().find(|work| work.session == there.session) {
+                Some(work) => work.files.extend(there.files),
+                None => work.push(there),
+            }
+        }
+    }
     if args.json {
         let mut status = json!(status);
         status["branch"] = json!(workspace.branch());
@@ -59,6 +68,12 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         show(&workspace, &status, &work);
     }
     silent.map_or(Ok(ExitCode::SUCCESS), |(_, refusal)| Err(refusal.into()))
+}
+
+/// The same from the coordinator as from the journal, if none answers.
+fn work_in(link: &Link) -> Result<Vec<SessionWork>, Refusal> {
+    let asked = link.call(&ListWork::default());
+    Ok(asked.or_else(|_| onepen_coordinator::work_on_record(link.workspace()))?.work)
 }
 
 /// What the journal and its write-ahead log take.
@@ -85,7 +100,9 @@ fn show(workspace: &Workspace, status: &Status, work: &[SessionWork]) {
     }
     for work in work.iter().filter(|work| status.sessions.iter().all(|it| it.id != work.session_id))
     {
-        println!("\n{NAME}{}{NAME:#} (offline)", printable(&work.session));
+        let (name, age) = (printable(&work.session), onepen_client::ago(work.at));
+        println!("\n{NAME}{name}{NAME:#} (offline, last change {age})");
+        work.task.iter().for_each(|task| field("task", printable(task)));
         show_work(label, work);
     }
     if !status.frozen.is_empty() || !status.residue.is_empty() {

@@ -3,12 +3,17 @@
 //! Wherever `sessions` appears, it holds names or ids, and their subagents are included. `paths`
 //! are files or folders, and none means all.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Refusal, WallMs, WorkspacePath, change::Effect, method, records::ChangeRecord,
+    Code, Refusal, WallMs, WorkspacePath, argument, change::Effect, method, records::ChangeRecord,
     resolve::KeptBytes,
 };
+
+/// How many paths one part of a refusal names.
+const PATHS_NAMED: usize = 10;
 
 /// Shows one change, or else the uncommitted work of `sessions`, or else everybody's.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -91,6 +96,8 @@ pub struct Undo {
     pub paths: Vec<WorkspacePath>,
     /// Takes in the sessions' uncertain changes too.
     pub uncertain: bool,
+    /// Goes ahead although some of the sessions' work is left out.
+    pub partial: bool,
     /// Answers the same, and changes nothing.
     pub dry_run: bool,
 }
@@ -108,6 +115,109 @@ pub struct Undone {
     pub conflicts: Vec<Conflict>,
     /// The ids of the sessions' uncertain changes, which are left as they are.
     pub uncertain: Vec<String>,
+    pub left_out: Vec<LeftOut>,
+}
+
+/// Some of the sessions' work, which cannot be taken with the rest.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct LeftOut {
+    pub why: Omission,
+    pub path: WorkspacePath,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Omission {
+    /// Another may have made it.
+    Uncertain,
+    /// The file has become too large or unreadable, so its bytes are not on record.
+    TooLarge,
+    /// A command of the sessions' has written there, and still runs.
+    BeingWritten,
+    /// The path is a submodule or another work tree, with commits of its own.
+    Nested,
+}
+
+impl LeftOut {
+    /// A clause, such as "uncertain (a.txt, b.txt)".
+    pub fn describe(all: &[Self]) -> String {
+        let parts = Self::by_reason(all).into_iter().map(|(why, paths)| {
+            let what = match why {
+                Omission::Uncertain => "uncertain",
+                Omission::TooLarge => "too large or unreadable",
+                Omission::BeingWritten => "still being written by a running command",
+                Omission::Nested => "in a work tree of its own",
+            };
+            let named = paths.iter().take(PATHS_NAMED).map(|path| path.to_string());
+            let more =
+                (paths.len() > PATHS_NAMED).then(|| format!("{} more", paths.len() - PATHS_NAMED));
+            format!("{what} ({})", Vec::from_iter(named.chain(more)).join(", "))
+        });
+        Vec::from_iter(parts).join(", or ")
+    }
+
+    /// Stops unless all of the work is taken, and gives the command for each choice. `outcome` is a
+    /// clause, such as "Nothing was committed".
+    pub fn check(all: &[Self], outcome: &str) -> Result<(), Refusal> {
+        if all.is_empty() {
+            return Ok(());
+        }
+        let hints = Self::by_reason(all).into_iter().map(|(why, paths)| {
+            let first = paths.first().map(|path| argument(path.as_str())).unwrap_or_default();
+            match why {
+                Omission::Uncertain => "`onepen diff --uncertain` shows the uncertain work, and `--uncertain` takes it too.".into(),
+                Omission::TooLarge => format!("Handle a large file yourself, as with `git add {first}`, or raise `max_file_bytes`."),
+                Omission::BeingWritten => "Try again when that command has ended.".into(),
+                Omission::Nested => format!("Run the command inside {first} for the work there."),
+            }
+        });
+        let hints = hints.chain(["Add `--partial` to go ahead with the rest.".into()]);
+        let message = format!("{outcome}, since some of the work is {}.", Self::describe(all));
+        Err(Code::VersionConflict.refuse(message, Vec::from_iter(hints).join(" ")))
+    }
+
+    fn by_reason(all: &[Self]) -> BTreeMap<Omission, BTreeSet<&WorkspacePath>> {
+        let mut reasons = BTreeMap::<_, BTreeSet<_>>::new();
+        for Self { why, path } in all {
+            reasons.entry(*why).or_default().insert(path);
+        }
+        reasons
+    }
+}
+
+/// Gets the ids of `sessions` and their subagents. It passes by those that are not known here.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct FindSessions {
+    pub sessions: Vec<String>,
+}
+method!("findSessions": FindSessions => SessionIds);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SessionIds {
+    pub ids: Vec<String>,
+}
+
+/// Makes uncommitted work another's, for certain: all of one owner's, or that of some changes.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Adopt {
+    /// The id of the new change, chosen by the caller. A retry with it acts only once.
+    pub id: String,
+    /// The new owner: a session's name or id, or `person`.
+    pub session: String,
+    pub from: Option<String>,
+    /// Ids, or enough of their starts.
+    pub changes: Vec<String>,
+    pub paths: Vec<WorkspacePath>,
+}
+method!("adopt": Adopt => Adopted);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Adopted {
+    /// The id of the change that records it, by which it can be undone.
+    pub id: String,
+    pub paths: Vec<WorkspacePath>,
 }
 
 /// A file in which something stands in an undo's way.
@@ -153,8 +263,12 @@ pub struct Run {
 
 /// Lists every session's uncommitted work.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct ListWork {}
+#[serde(default, deny_unknown_fields)]
+pub struct ListWork {
+    /// Also lists, as `person`, what a person and other programs have changed in the files that
+    /// onepen has seen change.
+    pub person: bool,
+}
 method!("listWork": ListWork => Works);
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -168,6 +282,11 @@ pub struct Works {
 pub struct SessionWork {
     pub session: String,
     pub session_id: String,
+    #[serde(default)]
+    pub task: Option<String>,
+    /// When the newest of this work was done.
+    #[serde(default)]
+    pub at: WallMs,
     pub files: Vec<WorkedOn>,
 }
 
@@ -198,7 +317,7 @@ pub struct SelectWork {
     /// What `HEAD` has, as git would check it out, for a single path that has a filter. The
     /// coordinator runs no filter.
     pub base: Option<KeptBytes>,
-    /// With `base`: the next commit of that file will hold this work alone, so the rest goes on.
+    /// The next commit of these files will hold this work alone, so the rest goes on.
     pub committing: bool,
 }
 method!("selectWork": SelectWork => Selection);
@@ -210,6 +329,8 @@ pub struct Selection {
     pub files: Vec<Selected>,
     /// The ids of the sessions' uncertain changes, which are left out.
     pub uncertain: Vec<String>,
+    #[serde(default, rename = "leftOut")]
+    pub left_out: Vec<LeftOut>,
     /// Set if there is another page.
     pub more: Option<WorkspacePath>,
 }

@@ -59,6 +59,12 @@ impl WorkspacePath {
     }
 
     /// The folder that holds this path, or `None` for the root.
+    /// Makes this the same path inside `folder`.
+    pub fn put_below(&mut self, folder: &Self) -> Result<(), Refusal> {
+        *self = Self::parse(&format!("{}/{}", folder.as_str(), self.as_str()))?;
+        Ok(())
+    }
+
     pub fn parent(&self) -> Option<Self> {
         self.0.rsplit_once('/').map(|(parent, _)| Self(parent.to_owned()))
     }

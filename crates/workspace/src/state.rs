@@ -4,12 +4,12 @@
 //! counts only if the two agree, so a moved tree keeps its history and a copy starts its own.
 
 use std::{
-    env, io,
+    env, fs, io,
     path::{Path, PathBuf},
 };
 
 use onepen_disk::Identity;
-use onepen_protocol::{Code, Refusal};
+use onepen_protocol::{Code, Refusal, WorkspacePath};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -88,6 +88,23 @@ impl Workspace {
         Record::of(root)
             .map(|record| record.state)
             .or_else(|| unrecorded(&Folder::at(root).ok()?).ok().filter(|it| belongs(it, root)))
+    }
+
+    /// The work trees inside this one that have a journal, each with its place.
+    pub fn served_below(&self) -> Vec<(WorkspacePath, Self)> {
+        let inside = |state: fs::DirEntry| {
+            let folder: Folder = files::read_json(&state.path().join(OWNER))?;
+            let names = folder.path().strip_prefix(self.root()).ok()?.iter();
+            let names = names.map(|name| name.to_str()).collect::<Option<Vec<_>>>()?;
+            let (place, tree) =
+                (WorkspacePath::parse(&names.join("/")).ok()?, Self::around(folder.path())?);
+            (tree.root() == folder.path() && tree.state_dir()? == state.path())
+                .then_some((place, tree))
+        };
+        let home = self.state_dir().and_then(|state| fs::read_dir(state.parent()?).ok());
+        let mut trees: Vec<_> = home.into_iter().flatten().flatten().filter_map(inside).collect();
+        trees.sort_by(|a, b| a.0.cmp(&b.0));
+        trees
     }
 }
 

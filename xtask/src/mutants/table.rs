@@ -3,19 +3,19 @@
 use super::Judge::{self, Tests, Volumes};
 use super::Mutant;
 
-const APPLY: &str = "coordinator/src/apply.rs";
-const CLAIMS: &str = "coordinator/src/claims.rs";
-const EDIT: &str = "coordinator/src/decide/edit.rs";
-const FORMAT: &str = "coordinator/src/journal/format.rs";
-const KNOWLEDGE: &str = "coordinator/src/decide/knowledge.rs";
-const RECOVERY: &str = "coordinator/src/recovery.rs";
-const RESOLVE: &str = "coordinator/src/resolve.rs";
+const APPLY: &str = "coordinator/src/write/apply.rs";
+const CLAIMS: &str = "coordinator/src/sessions/claims.rs";
+const EDIT: &str = "coordinator/src/write/decide/edit.rs";
+const FORMAT: &str = "journal/src/format.rs";
+const KNOWLEDGE: &str = "coordinator/src/write/decide/knowledge.rs";
+const RECOVERY: &str = "coordinator/src/write/recovery.rs";
+const RESOLVE: &str = "coordinator/src/write/resolve.rs";
 const SIGNER: &str = "coordinator/src/signer.rs";
-const STAGING: &str = "coordinator/src/staging.rs";
+const STAGING: &str = "coordinator/src/write/staging.rs";
 const STEP: &str = "disk/src/step.rs";
 const UNIX: &str = "disk/src/real/unix.rs";
-const WHOLE: &str = "coordinator/src/decide/whole.rs";
-const WRITER: &str = "coordinator/src/writer.rs";
+const WHOLE: &str = "coordinator/src/write/decide/whole.rs";
+const WRITER: &str = "coordinator/src/write/writer.rs";
 
 const CREATE: Judge = Tests("a_create::is_whole_or_absent_after_any_simulated");
 const REPLACE: Judge = Tests("a_replace::is_whole_or_absent_after_any_simulated");
@@ -48,15 +48,15 @@ pub(super) const MUTANTS: &[Mutant] = &[
     row("flush: displaced bytes", STAGING, "«Survives::PowerCut»", UNFLUSHED, DURABLE),
     row("flush: a freeze's candidates", RESOLVE, "«Survives::PowerCut»", UNFLUSHED, DURABLE),
     row("flush: what a person keeps", RESOLVE, "«self.flush_all(&open.steps)»", "Ok(())", DURABLE),
-    row("flush: a message", "coordinator/src/mail.rs", "«Survives::PowerCut»", UNFLUSHED, DURABLE),
+    row("flush: a message", "coordinator/src/sessions/mail.rs", "«Survives::PowerCut»", UNFLUSHED, DURABLE),
     row("flush: the epoch", FORMAT, "«\"PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY\"»", "\"PRAGMA synchronous = NORMAL\"", DURABLE),
-    row("flush: the log after a failed one", "coordinator/src/journal.rs", "if «self.has_failed» {", "false", Tests("a_failed_flush")),
+    row("flush: the log after a failed one", "journal/src/journal.rs", "if «self.has_failed» {", "false", Tests("a_failed_flush")),
     row("flush: the log at a start", FORMAT, "«rewrite_log(path)».map_err", "Ok(())", DURABLE),
     row("flush: a real staged file", UNIX, "«os::flush(file.handle.downcast_ref().expect(\"this disk staged the file\"))?»", "()", Volumes),
     row("flush: a real rename's source", UNIX, "«os::flush(&file?)?»", "()", Volumes),
     row("flush: a real folder", UNIX, "«os::flush(fd(dir))»", "Ok(())", Volumes),
-    row("flush: a command's checkpoint", "coordinator/src/commands/survey/observe.rs", "«Survives::PowerCut»", UNFLUSHED, Volumes),
-    row("flush: a command's settling", "coordinator/src/commands/survey.rs", "«Survives::PowerCut»", UNFLUSHED, Volumes),
+    row("flush: a command's checkpoint", "coordinator/src/tracker/scan.rs", "«Survives::PowerCut»", UNFLUSHED, Volumes),
+    row("flush: a command's settling", "coordinator/src/shell/settle.rs", "«Survives::PowerCut»", UNFLUSHED, Volumes),
     row("flush: the record of the state", "workspace/src/files.rs", "«file.sync_all()»", "Ok(())", Volumes),
     row("flush: the folder of that record", "workspace/src/sys/unix/folders.rs", "«File::open(folder)?.sync_all()»", "Ok(())", Volumes),
 
@@ -66,18 +66,18 @@ pub(super) const MUTANTS: &[Mutant] = &[
     row("fence: expiry", CLAIMS, "«claim.expires > now»", "true", FENCES),
     row("fence: another's claim", APPLY, "«busy.map_or(Ok(()), Err)»", "Ok(())", FENCES),
     row("fence: a change in flight", "coordinator/src/locks.rs", "«drop(self.take([key]))»", "()", FENCES),
-    row("fence: the incarnation", "coordinator/src/room.rs", "«presence.row.incarnation == number»); presence.ok", "true", SIMULATION),
+    row("fence: the incarnation", "coordinator/src/sessions/live.rs", "«presence.row.incarnation == number»); presence.ok", "true", SIMULATION),
     row("fence: a frozen path's change", APPLY, "«self.check_not_frozen(key)?»", "()", EVIDENCE),
-    row("fence: a frozen path's read", "coordinator/src/reading.rs", "«self.check_not_frozen(&key)?»", "()", RENAME),
+    row("fence: a frozen path's read", "coordinator/src/write/reading.rs", "«self.check_not_frozen(&key)?»", "()", RENAME),
     row("fence: a known id", APPLY, "«self.first_outcome(caller, &request.id, fingerprint)?»", "None", EVIDENCE),
     row("fence: an id's fingerprint", APPLY, "«first != fingerprint»", "false", EVIDENCE),
 
     row("version: of a receipt", KNOWLEDGE, "«receipt.version == version»)", "true", SIMULATION),
     row("version: of a stale view", WHOLE, "if «knowledge.view_is_current()» {", "knowledge.view_is_current() || knowledge.stale_view().is_some()", SIMULATION),
-    row("version: of a file that is gone", "coordinator/src/decide.rs", "match («case.receipts.last()», action)", "None", SIMULATION),
+    row("version: of a file that is gone", "coordinator/src/write/decide.rs", "match («case.receipts.last()», action)", "None", SIMULATION),
     row("version: of evidence", STEP, "«Version::of(&bytes) == self.version»", "true", EVIDENCE),
     row("version: of what is cleared", STAGING, "«(mark.identity, mark.version) == (found.stat.identity, blob.version())»", "mark.identity == found.stat.identity", EVIDENCE),
-    row("version: of the intent", "coordinator/src/journal/changes.rs", "«sealed.as_deref() == Some(&seal(&head, steps).0)»", "true", EVIDENCE),
+    row("version: of the intent", "journal/src/changes.rs", "«sealed.as_deref() == Some(&seal(&head, steps).0)»", "true", EVIDENCE),
     row("version: that a person saw", RESOLVE, "«hearing.seen() != seen»", "false", CHOICES),
 
     row("receipt: its signature", APPLY, "«self.signer.receipt(incarnation, receipt) == receipt.signature»", "true", FENCES),

@@ -2,6 +2,7 @@
 
 use onepen_protocol::{
     Refusal,
+    history::{ListWork, SessionWork},
     mail::SendMessage,
     printable,
     session::{ListSessions, SessionInfo, State},
@@ -12,7 +13,7 @@ use serde::Deserialize;
 use super::{Answer, Arguments, Context};
 use crate::{
     new_id,
-    words::{list, quoted, terms},
+    words::{ago, list, quoted, terms},
 };
 
 #[derive(Deserialize, JsonSchema)]
@@ -54,6 +55,13 @@ impl Arguments for Sessions {
         }
         if sessions.iter().all(is_me) {
             lines.push("No other session is here.".into());
+        }
+        let mut left = workspace.ask(&ListWork::default(), &context.call.cancel)?.work;
+        left.retain(|work| sessions.iter().all(|session| session.id != work.session_id));
+        for SessionWork { session, task, at, files, .. } in left {
+            lines.push(format!("{session} (offline, last change {})", ago(at)));
+            lines.extend(task.map(|task| format!("  task: {}", quoted(&task))));
+            lines.push(format!("  uncommitted: {}", list(files.iter().map(|file| &file.path))));
         }
         Ok(Answer::text(lines.join("\n")))
     }

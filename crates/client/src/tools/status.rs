@@ -1,6 +1,6 @@
 //! `mutation_status`.
 
-use std::{fs, path::Path, sync::Arc};
+use std::sync::Arc;
 
 use onepen_protocol::{
     Refusal,
@@ -8,12 +8,11 @@ use onepen_protocol::{
     printable,
     records::ChangeRecord,
 };
-use onepen_workspace::Workspace;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Answer, Arguments, Context};
-use crate::{Cancel, words::list, workspace_session::WorkspaceSession};
+use crate::{words::list, workspace_session::WorkspaceSession};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -68,7 +67,7 @@ fn find(
     if let Some(found) = ask(home.clone())? {
         return Ok(Some(found));
     }
-    for workspace in served_below(home.link.workspace().root(), cancel)? {
+    for (_, workspace) in home.link.workspace().served_below() {
         if let Some(found) = ask(session.in_workspace(workspace)?)? {
             return Ok(Some(found));
         }
@@ -88,22 +87,4 @@ fn settle(context: &Context, id: &str) -> Result<(Arc<WorkspaceSession>, ChangeR
         }
     }
     Ok((workspace, record))
-}
-
-/// The work trees below `root` that have a journal. No link is followed.
-fn served_below(root: &Path, cancel: &Cancel) -> Result<Vec<Workspace>, Refusal> {
-    let (mut folders, mut found) = (vec![root.to_owned()], Vec::new());
-    while let Some(folder) = folders.pop() {
-        cancel.check()?;
-        for entry in fs::read_dir(&folder).into_iter().flatten().flatten() {
-            if entry.file_name() == ".git" {
-                found.extend(Workspace::around(&folder).filter(|tree| {
-                    folder != root && tree.root() == folder && tree.state_dir().is_some()
-                }));
-            } else if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                folders.push(entry.path());
-            }
-        }
-    }
-    Ok(found)
 }

@@ -1,7 +1,8 @@
 //! The rules of shell commands that turn on time. The test itself plays each command.
 
-use std::{fs, process::Command};
+use std::{fs, process::Command, sync::Weak};
 
+use onepen_coordinator::Checkout;
 use onepen_protocol::{
     command::{BeginCommand, Begun, ListCommands, SettleCommand, Settled},
     session::ReleaseSession,
@@ -19,7 +20,11 @@ fn world(in_git: bool) -> (World, Agent) {
         let mut git = Command::new("git");
         assert!(git.args(["init", "-q"]).current_dir(world.file("")).status().unwrap().success());
     }
-    world.outside.workspace.get_or_init(|| Workspace::discover(&world.file("")).unwrap());
+    let workspace = Workspace::discover(&world.file("")).unwrap();
+    world
+        .outside
+        .checkout
+        .get_or_init(|| Checkout::new(&workspace, &Default::default(), Weak::new()));
     world.restart();
     let mut ann = world.agent("ann");
     ann.lands(write("notes.txt", "Her notes.\n"));

@@ -7,7 +7,9 @@ use std::{
     time::Duration,
 };
 
-use onepen_coordinator::{Clock, Connection, Coordinator, Parts, Surroundings};
+use onepen_coordinator::{
+    Checkout, Clock, Connection, Coordinator, Parts, Repository, Surroundings, WorkTree,
+};
 use onepen_protocol::{
     Call, Code, PROTOCOL, Refusal, WorkspacePath,
     change::{Action, ApplyFileChange, ChangeResult, Outcome},
@@ -16,7 +18,7 @@ use onepen_protocol::{
     read::{ReadFile, Receipt},
     session::{Hello, Role, Welcome, Who},
 };
-use onepen_workspace::{Settings, Workspace};
+use onepen_workspace::Settings;
 use parking_lot::Mutex;
 
 #[derive(Default)]
@@ -24,7 +26,7 @@ pub struct Outside {
     pub now: Mutex<Duration>,
     pub branch: Mutex<String>,
     /// Set before a restart, it lets commands run.
-    pub workspace: OnceLock<Workspace>,
+    pub checkout: OnceLock<Checkout>,
 }
 
 impl Clock for Outside {
@@ -43,8 +45,11 @@ impl Surroundings for Outside {
     fn branch(&self) -> Option<String> {
         Some(self.branch.lock().clone())
     }
-    fn workspace(&self) -> Option<&Workspace> {
-        self.workspace.get()
+    fn work_tree(&self) -> Option<&dyn WorkTree> {
+        self.checkout.get()?.work_tree()
+    }
+    fn repository(&self) -> Option<&dyn Repository> {
+        self.checkout.get()?.repository()
     }
     fn is_intact(&self) -> bool {
         true

@@ -9,7 +9,6 @@ fn committed_contents_follow_head() {
     let scratch = Scratch::new();
     let mut repository = scratch.repository();
     assert_eq!(repository.head().unwrap(), None);
-    assert_eq!(repository.former_heads(5).unwrap(), []);
     let odd = if cfg!(windows) { "dir/é file" } else { "dir/é\nfile " };
     for text in ["one", "two"] {
         scratch.write(odd, text);

@@ -40,9 +40,12 @@ pub struct Args {
         required_unless_present = "dry_run"
     )]
     message: Vec<String>,
-    /// Take in the session's uncertain changes too, made while another session's command ran
+    /// Take in the session's uncertain changes too, which another may have made
     #[arg(long)]
     uncertain: bool,
+    /// Go ahead although some of the session's work must be left out
+    #[arg(long)]
+    partial: bool,
     /// List what would be committed, and commit nothing
     #[arg(long)]
     dry_run: bool,
@@ -54,7 +57,10 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let sessions = or_own(args.session);
     if sessions.is_empty() {
-        missing("commit", "name a session with --session NAME; `onepen status` lists them");
+        return Err(missing(
+            "commit",
+            "name a session with --session NAME; `onepen status` lists them",
+        ));
     }
     let (workspace, paths) = locate_all(&args.paths)?;
     let (git, git_dir) = git::of(&workspace)?;
@@ -80,7 +86,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             Some(selection) => selection,
             None => selection::fetch(&link, &git, &request)?,
         };
-        show::uncertain(&selection.uncertain);
+        selection::check_whole(&selection, args.partial, "Nothing was committed")?;
         check(&selection, &request)?;
         if args.dry_run {
             selection
@@ -106,27 +112,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
 fn check(selection: &Selection, request: &SelectWork) -> Result<(), Refusal> {
     let names = list(request.sessions.iter().map(|name| printable(name)));
-    if selection.files.is_empty() && !selection.uncertain.is_empty() {
-        return Err(Code::NotFound.refuse(
-            format!("Nothing was committed. All that is left of the work of {names} is uncertain."),
-            "Look at it with `onepen diff --uncertain`, and add `--uncertain` to commit it.",
-        ));
-    }
     if selection.files.is_empty() {
         return Err(Code::NotFound.refuse(
             format!("There is no uncommitted work of {names} to commit."),
             "`onepen status` lists each session's.",
-        ));
-    }
-    let mixed = selection.files.iter().filter(|it| it.file.uncertain && !request.uncertain);
-    let mixed: Vec<_> = mixed.map(|it| &it.file.path).collect();
-    if !mixed.is_empty() {
-        return Err(Code::VersionConflict.refuse(
-            format!(
-                "Nothing was committed. A part of the work of {names} is uncertain, in {}.",
-                list(mixed)
-            ),
-            "Add `--uncertain` to commit it whole, or name only the other files.",
         ));
     }
     let files = || selection.files.iter().map(|it| &it.file).filter(|file| !file.needs.is_empty());

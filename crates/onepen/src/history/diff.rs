@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use onepen_protocol::history::{Diffs, ShowDiff};
 
-use super::{Named, Subject, link, print, show};
+use super::{Named, Subject, link, nested, print, show};
 use crate::output::{self, WARN};
 
 /// Show a change, or sessions' uncommitted work
@@ -21,7 +21,18 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let Named { workspace, change, sessions, paths, uncertain } = args.subject.named()?;
-    let diffs = link(workspace)?.call(&ShowDiff { change, sessions, paths, uncertain })?;
+    let (link, request) = (link(workspace)?, ShowDiff { change, sessions, paths, uncertain });
+    let mut diffs = link.call(&request)?;
+    if request.change.is_none() {
+        for tree in nested::find(&link, &request.sessions, &request.paths)? {
+            let sessions = tree.sessions.clone();
+            let mut there =
+                tree.link.call(&ShowDiff { sessions, uncertain, ..ShowDiff::default() })?;
+            tree.place_all(&mut there.files)?;
+            diffs.files.extend(there.files);
+            diffs.uncertain.extend(there.uncertain);
+        }
+    }
     if args.json {
         return print(|out| writeln!(out, "{}", serde_json::json!(diffs)));
     }

@@ -18,7 +18,7 @@ use onepen_git::{Git, Repository};
 use onepen_protocol::{Version, WorkspacePath, history::SelectWork, session::Role};
 use onepen_workspace::Workspace;
 
-use super::{git, missing, selection, show};
+use super::{git, missing, selection};
 use crate::{
     here,
     output::{self, WARN},
@@ -44,11 +44,12 @@ impl Copy {
         role: &Role,
         start: &Start,
         uncertain: bool,
+        partial: bool,
     ) -> anyhow::Result<Self> {
         let (git, git_dir) = git::of(workspace)?;
         let link = Link::new(workspace.clone(), role.clone(), start.clone());
         let Some(session) = link.welcome()?.session else {
-            missing("exec", "--mine needs a session: add --session NAME");
+            return Err(missing("exec", "--mine needs a session: add --session NAME"));
         };
         let copies = workspace.state_dir().context("The workspace has no state")?.join(COPIES);
         let home = copies.join(format!("{:?}", Version::of(session.id.as_bytes())));
@@ -58,7 +59,7 @@ impl Copy {
 
         let request = SelectWork { sessions: vec![session.id], uncertain, ..SelectWork::default() };
         let selection = selection::fetch(&link, &git, &request)?;
-        show::uncertain(&selection.uncertain);
+        selection::check_whole(&selection, partial, "Nothing was run")?;
         let files = selection.files.iter().map(|selected| &selected.file);
         let dependent: Vec<_> = files.filter(|file| !file.needs.is_empty()).collect();
         if !dependent.is_empty() {

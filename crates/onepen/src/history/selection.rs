@@ -9,23 +9,39 @@ use std::{
 use onepen_client::Link;
 use onepen_git::{Entry, Git};
 use onepen_protocol::{
-    Code, WorkspacePath,
+    Code, Refusal, WorkspacePath,
     change::Effect,
-    history::{SelectWork, Selected, Selection},
+    history::{LeftOut, SelectWork, Selected, Selection},
     resolve::KeptBytes,
 };
 use tempfile::TempDir;
+
+use super::{nested, show};
 
 /// How often the work is asked for again because `HEAD` moved meanwhile.
 const TRIES: usize = 5;
 
 pub(super) fn fetch(link: &Link, git: &Git, request: &SelectWork) -> anyhow::Result<Selection> {
     for _ in 0..TRIES {
-        if let Some(selection) = fetch_once(link, git, request.clone())? {
+        if let Some(mut selection) = fetch_once(link, git, request.clone())? {
+            selection.left_out.extend(nested::left_out(link, request)?);
             return Ok(selection);
         }
     }
     Err(Code::PathChanged.refuse("`HEAD` keeps moving.", "Try again when git is done.").into())
+}
+
+/// Stops if some of the work is left out, unless the selection may be `partial`.
+pub(super) fn check_whole(
+    selection: &Selection,
+    partial: bool,
+    outcome: &str,
+) -> Result<(), Refusal> {
+    if !partial {
+        LeftOut::check(&selection.left_out, outcome)?;
+    }
+    show::left_out(&selection.left_out);
+    Ok(())
 }
 
 /// `None` if `HEAD` has moved between two replies.
@@ -43,6 +59,7 @@ fn fetch_once(
         }
         all.files.extend(page.files);
         all.uncertain.extend(page.uncertain);
+        all.left_out.extend(page.left_out);
         all.more = page.more;
     }
     let Some(head) = &all.head else { return Ok(Some(all)) };

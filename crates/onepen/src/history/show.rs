@@ -8,7 +8,7 @@ use onepen_client::list;
 use onepen_protocol::{
     WallMs,
     change::Effect,
-    history::{FileDiff, WorkedOn},
+    history::{FileDiff, LeftOut, WorkedOn},
     printable,
 };
 
@@ -100,8 +100,18 @@ pub fn stat(file: &WorkedOn) -> String {
 pub(super) fn uncertain(ids: &[String]) {
     if !ids.is_empty() {
         anstream::eprintln!(
-            "{WARN}Left out,{WARN:#} since another session's command may have made them: {}. `onepen diff ID` shows one, and `--uncertain` takes them in.",
+            "{WARN}Left out,{WARN:#} since another may have made them: {}. `onepen diff ID` shows one, and `--uncertain` takes them in.",
             list(ids.iter().map(|id| printable(id)))
+        );
+    }
+}
+
+/// Names what `--partial` has gone ahead without.
+pub(super) fn left_out(left_out: &[LeftOut]) {
+    if !left_out.is_empty() {
+        anstream::eprintln!(
+            "{WARN}Left out:{WARN:#} the work that is {}.",
+            LeftOut::describe(left_out)
         );
     }
 }

@@ -3,10 +3,14 @@
 use std::process::ExitCode;
 
 use anstream::eprintln;
-use onepen_client::{Cancel, count, new_id};
-use onepen_protocol::{history::Undo, printable};
+use onepen_client::{Cancel, Link, count, new_id};
+use onepen_protocol::{
+    Code, Refusal,
+    history::{Undo, Undone},
+    printable,
+};
 
-use super::{Named, Subject, link, missing, print, show};
+use super::{Named, Subject, link, missing, nested, print, show};
 use crate::output::{GOOD, STRONG};
 
 /// Take back a change, or a session's uncommitted changes
@@ -18,6 +22,9 @@ use crate::output::{GOOD, STRONG};
 pub struct Args {
     #[command(flatten)]
     subject: Subject,
+    /// Go ahead although some of the session's work must be left out
+    #[arg(long)]
+    partial: bool,
     /// Show what would change, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -29,14 +36,15 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let Named { workspace, change, sessions, paths, uncertain } = args.subject.named()?;
     if change.is_none() && sessions.is_empty() {
-        missing("undo", "name a change's id, or --session NAME; `onepen log` lists both");
+        return Err(missing(
+            "undo",
+            "name a change's id, or --session NAME; `onepen log` lists both",
+        ));
     }
     let (link, dry_run) = (link(workspace)?, args.dry_run);
-    let request = Undo { id: new_id(), change, sessions, paths, uncertain, dry_run };
-    let undone = match dry_run {
-        true => link.call(&request)?,
-        false => link.change(&request.id, &request, &Cancel::default())?,
-    };
+    let request =
+        Undo { id: new_id(), change, sessions, paths, uncertain, partial: args.partial, dry_run };
+    let undone = in_all_trees(&link, request)?;
     print(|out| {
         if args.json {
             return writeln!(out, "{}", serde_json::json!(undone));
@@ -59,10 +67,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             writeln!(out, "{GOOD}Undone{GOOD:#} in {files}. To bring it back: onepen undo {id}")
         })
     })?;
-    show::uncertain(&undone.uncertain);
     if let Some(refusal) = undone.refusal {
         return Err(refusal.into());
     }
+    show::left_out(&undone.left_out);
     if dry_run {
         eprintln!(
             "Nothing was changed. Without --dry-run, {} would.",
@@ -70,4 +78,56 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         );
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// Undoes in this work tree and in those inside it, under one id. If one of them would refuse, none
+/// is changed.
+fn in_all_trees(link: &Link, request: Undo) -> anyhow::Result<Undone> {
+    let nested = nested::find(link, &request.sessions, &request.paths)?;
+    let round = |dry_run| -> Result<Undone, Refusal> {
+        let ask = |link: &Link, request: Undo| match dry_run {
+            true => link.call(&Undo { dry_run, ..request }),
+            false => link.change(&request.id, &request, &Cancel::default()),
+        };
+        let has_nothing = |answer: &Result<Undone, Refusal>| {
+            let refusal = answer.as_ref().map_or_else(Some, |undone| undone.refusal.as_ref());
+            refusal.is_some_and(|refusal| refusal.code == Code::NotFound)
+        };
+        let mut all = ask(link, request.clone());
+        for tree in &nested {
+            let there =
+                Undo { sessions: tree.sessions.clone(), paths: Vec::new(), ..request.clone() };
+            let there = ask(&tree.link, there);
+            if has_nothing(&there) {
+                continue;
+            }
+            let (mut there, mut sum) =
+                (there?, if has_nothing(&all) { Undone::default() } else { all? });
+            tree.place_all(&mut there.files)?;
+            let paths = there.conflicts.iter_mut().map(|conflict| &mut conflict.path);
+            paths
+                .chain(there.left_out.iter_mut().map(|it| &mut it.path))
+                .try_for_each(|it| it.put_below(&tree.place))?;
+            let placed = |it: Refusal| Refusal {
+                message: format!("In {}: {}", tree.place, it.message),
+                ..it
+            };
+            (sum.id, sum.refusal) =
+                (sum.id.or(there.id), sum.refusal.or(there.refusal.map(placed)));
+            sum.files.extend(there.files);
+            sum.conflicts.extend(there.conflicts);
+            sum.uncertain.extend(there.uncertain);
+            sum.left_out.extend(there.left_out);
+            all = Ok(sum);
+        }
+        all
+    };
+    if !request.dry_run
+        && !nested.is_empty()
+        && let trial = round(true)?
+        && trial.refusal.is_some()
+    {
+        return Ok(trial);
+    }
+    Ok(round(request.dry_run)?)
 }

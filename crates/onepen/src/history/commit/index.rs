@@ -89,7 +89,7 @@ fn take_in(git: &Git, commit: &str) -> anyhow::Result<()> {
 fn carry(git: &Git, old: Option<&Entry>, staged: &Entry, new: &Entry) -> anyhow::Result<Entry> {
     let bytes = |entry: &Entry| git.pipe(&["cat-file", "blob", &entry.object], &[]);
     let base = old.map(bytes).transpose()?.unwrap_or_default();
-    let merged = onepen_work::rebase(&base, &bytes(staged)?, &bytes(new)?).bytes;
+    let merged = onepen_text::merge_keeping([&base, &bytes(staged)?, &bytes(new)?], None).bytes;
     Ok(Entry {
         mode: if old.is_some_and(|old| old.mode == staged.mode) { new.mode } else { staged.mode },
         object: git.ask_with(&["hash-object", "-w", "--stdin", "--no-filters"], &merged)?,

@@ -1,0 +1,225 @@
+//! Sessions' uncommitted work: in sum for `status`, as a diff, and as files for a commit. It needs
+//! only the records, so the answers are the same with a coordinator and without one.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+use onepen_journal::{Actor, changes::FileRow, sessions, work::Holds};
+use onepen_ownership::{Change, Event, LINK_MODE, Lines, Snapshot, TrackedFile};
+use onepen_protocol::{
+    Code, Refusal, WorkspacePath,
+    change::Effect,
+    history::{
+        Diffs, ListWork, SelectWork, Selected, Selection, SessionWork, ShowDiff, WorkedOn, Works,
+    },
+    resolve::KeptBytes,
+};
+
+use crate::{
+    history::{
+        choice::{Choice, is_file_within},
+        showing::Showing,
+    },
+    surroundings::InCommit,
+    tracker::records::Records,
+};
+
+/// A page of a selection ends once it holds this much.
+const PAGE_BYTES: usize = 16 << 20;
+
+/// Some work that changes a file for git.
+struct Picked {
+    /// Where git will have the file, or has it if it is deleted.
+    path: WorkspacePath,
+    /// Where git has it now, if the work moves it.
+    from: Option<WorkspacePath>,
+    selection: onepen_ownership::Selection,
+}
+
+impl Picked {
+    fn of(
+        path: &WorkspacePath,
+        selection: onepen_ownership::Selection,
+    ) -> Result<Option<Self>, Refusal> {
+        let [old, new] =
+            [&selection.before, &selection.after].map(|it| Some(it.as_ref()?.path.as_str()));
+        // The deletion of a file that had moved is on record under its committed name.
+        if selection.before == selection.after || (new.is_none() && old != Some(path.as_str())) {
+            return Ok(None);
+        }
+        let from = old.filter(|old| new.is_some_and(|new| new != *old)).map(WorkspacePath::parse);
+        let path = new.map_or(Ok(path.clone()), WorkspacePath::parse)?;
+        Ok(Some(Self { path, from: from.transpose()?, selection }))
+    }
+
+    /// What git has at the path before this work.
+    fn replaced(&self) -> Option<&Snapshot> {
+        if self.from.is_some() { None } else { self.selection.before.as_ref() }
+    }
+
+    fn sets_mode(&self) -> bool {
+        let modes = self.replaced().zip(self.selection.after.as_ref());
+        modes.is_none_or(|(old, new)| (old.mode ^ new.mode) & (LINK_MODE | 0o100) != 0)
+    }
+
+    fn effect(&self) -> Effect {
+        match (self.replaced(), &self.selection.after) {
+            (None, _) => Effect::Created,
+            (_, None) => Effect::Deleted,
+            _ => Effect::Updated,
+        }
+    }
+
+    fn summary(&self, records: &Records, uncertain: bool) -> Result<WorkedOn, Refusal> {
+        let (db, selection) = (records.source.db, &self.selection);
+        let mut needs = BTreeSet::new();
+        for actor in selection.needs.iter().map(|change| &change.actor).collect::<BTreeSet<_>>() {
+            needs.insert(
+                sessions::top_of(db, actor.id())?.map_or(actor.id().to_owned(), |top| top.name),
+            );
+        }
+        let (added, removed) = match (&self.from, &selection.after) {
+            (Some(_), Some(moved)) => (Lines::new(&moved.bytes).count(), 0),
+            _ => (selection.added, selection.removed),
+        };
+        let (path, effect, needs) = (self.path.clone(), self.effect(), needs.into_iter().collect());
+        Ok(WorkedOn { path, effect, added, removed, needs, uncertain })
+    }
+}
+
+/// A record whose work git would take. Git ignores no file that it tracks.
+fn committable(records: &Records, path: &WorkspacePath) -> Result<Option<TrackedFile>, Refusal> {
+    let surroundings = records.source.surroundings;
+    let is_tracked = |file: &TrackedFile| {
+        surroundings.repository().is_some() && file.committed_name() == Some(path.as_str())
+    };
+    Ok(records.get(path)?.filter(|file| is_tracked(file) || !surroundings.is_ignored(path)))
+}
+
+pub(super) fn list(records: &mut Records, request: &ListWork) -> Result<Works, Refusal> {
+    // The session at the top of each actor's line, by its name and id.
+    let mut tops: HashMap<Actor, SessionWork> = HashMap::new();
+    let mut all: BTreeMap<(String, String), SessionWork> = BTreeMap::new();
+    for path in
+        records.paths(if request.person { Holds::PersonsWork } else { Holds::SessionsWork })?
+    {
+        let Some(file) = committable(records, &path)? else { continue };
+        let mut changes = file.changes();
+        changes.retain(|change| request.person || change.actor.is_session());
+        for actor in changes.iter().map(|change| &change.actor) {
+            if !tops.contains_key(actor) {
+                let top = sessions::top_of(records.source.db, actor.id())?;
+                let person = || (Actor::Person.into(), Actor::Person.into(), None);
+                let (session, session_id, task) =
+                    top.map_or_else(person, |top| (top.name, top.id, top.task));
+                tops.insert(
+                    actor.clone(),
+                    SessionWork { session, session_id, task, at: 0, files: Vec::new() },
+                );
+            }
+        }
+        let families: BTreeMap<_, _> =
+            changes.iter().map(|it| (&tops[&it.actor].session_id, &tops[&it.actor])).collect();
+        for (id, top) in families {
+            let is_own =
+                |change: &Change| tops.get(&change.actor).is_some_and(|top| top.session_id == *id);
+            let Some(selection) = file.select(&is_own) else { continue };
+            let Some(picked) = Picked::of(&path, selection)? else { continue };
+            let work = all.entry((top.session.clone(), id.clone())).or_insert_with(|| top.clone());
+            work.at =
+                changes.iter().filter(|it| is_own(it)).map(|it| it.at).fold(work.at, i64::max);
+            let uncertain = file.work().into_iter().any(|it| is_own(it) && it.is_uncertain());
+            work.files.push(picked.summary(records, uncertain)?);
+        }
+    }
+    all.values_mut().for_each(|work| work.files.sort_by(|a, b| a.path.cmp(&b.path)));
+    Ok(Works { work: all.into_values().collect() })
+}
+
+/// Each diff starts from what the work builds on, so it shows no other's lines.
+pub(super) fn diff(
+    records: &mut Records,
+    request: &ShowDiff,
+    for_session: bool,
+) -> Result<Diffs, Refusal> {
+    let mut choice = Choice::new(records.source.db, &request.sessions, request.uncertain)?;
+    let (mut showing, mut files) = (Showing::new(records.source, for_session), Vec::new());
+    for path in records.paths(Holds::PersonsWork)? {
+        let file =
+            committable(records, &path)?.filter(|file| is_file_within(&request.paths, &path, file));
+        let Some(file) = file else { continue };
+        choice.note_left_out(&path, &file);
+        let Some(selection) = file.select(&|change| choice.takes(change)) else { continue };
+        let Some(picked) = Picked::of(&path, selection)? else { continue };
+        let [before, after] =
+            [&picked.selection.before, &picked.selection.after].map(Option::as_ref);
+        let row = FileRow {
+            effect: Some(if picked.from.is_some() { Effect::Renamed } else { picked.effect() }),
+            new_mode: if picked.sets_mode() { after.map(|it| it.mode) } else { None },
+            source: picked.from.clone(),
+            ..FileRow::named(picked.path.clone())
+        };
+        files.push(showing.file(&row, Some([before, after].map(|it| Some(&it?.bytes[..])))));
+    }
+    let moved: HashSet<_> = files.iter().filter_map(|file| file.from.clone()).collect();
+    files.retain(|file| file.effect != Effect::Deleted || !moved.contains(&file.path));
+    files.sort_by(|a, b| a.path.cmp(&b.path));
+    Ok(Diffs { files, uncertain: choice.uncertain_ids(records.source.db)?, ..Diffs::default() })
+}
+
+/// Selects from the records of `paths`.
+pub(super) fn select(
+    records: &mut Records,
+    request: &SelectWork,
+    paths: &BTreeSet<WorkspacePath>,
+) -> Result<Selection, Refusal> {
+    let base = request.base.as_ref().map(KeptBytes::bytes).transpose().map_err(|_| {
+        Code::InvalidArgument.refuse("`base` is not in hex.", "Correct it, and send it again.")
+    })?;
+    let mut choice = Choice::new(records.source.db, &request.sessions, request.uncertain)?;
+    let (mut all, mut size) = (Selection { head: records.head.clone(), ..Selection::default() }, 0);
+    for path in paths.iter().filter(|path| request.after.as_ref().is_none_or(|after| after < *path))
+    {
+        let file =
+            committable(records, path)?.filter(|file| is_file_within(&request.paths, path, file));
+        let Some(mut file) = file else { continue };
+        if let Some((bytes, committed)) = base.clone().zip(file.committed()) {
+            let to = Snapshot { bytes, ..committed };
+            file.apply(Event::Head { to: Some(&to), converts: false, at: records.source.now });
+        }
+        let uncertain = choice.note_left_out(path, &file);
+        let Some(selection) = file.select(&|change| choice.takes(change)) else { continue };
+        let crlf = !file.converts();
+        if request.committing {
+            file.apply(Event::Committing(Some(&selection)));
+            records.put(path, file);
+        }
+        let Some(picked) = Picked::of(path, selection)? else { continue };
+        if let InCommit::Opaque { is_too_large: true, .. } =
+            records.in_commit(all.head.as_deref(), &picked.path)?
+        {
+            return Err(Code::TooLarge.refuse(
+                format!("What `HEAD` has for {} is too large to compare with.", picked.path),
+                "Commit that file with git, or name only the other paths.",
+            ));
+        }
+        let after = picked.selection.after.as_ref();
+        all.files.push(Selected {
+            file: picked.summary(records, uncertain)?,
+            content: after.map(|after| KeptBytes::new(&after.bytes)),
+            mode: after.map(|after| after.mode),
+            sets_mode: picked.sets_mode(),
+            crlf: crlf
+                && picked
+                    .replaced()
+                    .is_some_and(|old| old.bytes.windows(2).any(|two| two == b"\r\n")),
+        });
+        size += after.map_or(0, |after| after.bytes.len());
+        if size >= PAGE_BYTES {
+            all.more = Some(path.clone());
+            break;
+        }
+    }
+    all.files.sort_by(|a, b| a.file.path.cmp(&b.file.path));
+    all.uncertain = choice.uncertain_ids(records.source.db)?;
+    Ok(Selection { left_out: choice.left_out, ..all })
+}

@@ -1,0 +1,56 @@
+-- Format 2: work is each file's list of changes, and no longer a column of `checkpoint`.
+
+-- Contents named here or in `pre_conflict` never age out.
+CREATE TABLE work (
+    path TEXT PRIMARY KEY,
+    version BLOB,              -- The text that `record` describes; null for an absent file.
+    origin TEXT,               -- The name under which `HEAD` has the file, if that is another.
+    holds INTEGER NOT NULL,    -- See `work::Holds`.
+    awaited INTEGER NOT NULL,  -- Some of it is selected for a commit.
+    at INTEGER NOT NULL,
+    record BLOB NOT NULL       -- An encoded `TrackedFile`, compressed.
+) STRICT;
+CREATE INDEX work_by_holds ON work (holds, path);
+CREATE INDEX work_by_version ON work (version);
+CREATE INDEX work_by_origin ON work (origin) WHERE origin IS NOT NULL;
+CREATE INDEX awaited_work ON work (path) WHERE awaited;
+CREATE INDEX ended_work ON work (at) WHERE holds < 2;
+
+-- Work as it was before git stopped on a conflict, to be checked when git is done.
+CREATE TABLE pre_conflict (
+    path TEXT PRIMARY KEY,
+    version BLOB,
+    record BLOB NOT NULL,
+    overtaken INTEGER NOT NULL  -- A tool has changed the file since.
+) STRICT;
+
+-- The change `seq` gave what `target` did to a file from one actor to another.
+CREATE TABLE adoptions (
+    seq INTEGER NOT NULL,
+    path TEXT NOT NULL,
+    target INTEGER NOT NULL,
+    was TEXT NOT NULL,  -- Both are JSON, of `ownership::Change`.
+    became TEXT NOT NULL
+) STRICT;
+CREATE INDEX adoptions_by_seq ON adoptions (seq);
+
+-- The files in which format 1 had work, each with its oldest change. The coordinator plays their
+-- changes again, with git at hand, and then empties this.
+CREATE TABLE format1_work (
+    path TEXT PRIMARY KEY,
+    seq INTEGER NOT NULL,
+    pre_conflict TEXT  -- The hex of the version that was parked; empty for an absent file.
+) STRICT;
+INSERT INTO format1_work
+    SELECT old.path, min(owner.atom), max(old.parked) FROM (
+        SELECT path, work, NULL AS parked FROM checkpoint WHERE work IS NOT NULL
+        UNION ALL SELECT path, work, NULL FROM shelved
+        UNION ALL SELECT path, parcel, lower(hex(version)) FROM parked
+    ) old, json_tree(old.work) owner WHERE owner.key = 'seq' GROUP BY old.path;
+
+DROP TABLE parked;
+DROP TABLE shelved;
+DROP INDEX files_with_work;
+DELETE FROM checkpoint WHERE stamp IS NULL;
+ALTER TABLE checkpoint DROP COLUMN work;
+ALTER TABLE ledger RENAME TO tracker;

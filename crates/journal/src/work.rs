@@ -1,0 +1,215 @@
+//! Each file's [`TrackedFile`], and the adoptions that changed their owners.
+
+use std::collections::BTreeSet;
+
+use onepen_ownership::{Change, TrackedFile};
+use onepen_protocol::{Version, WallMs, WorkspacePath};
+use rusqlite::{Connection as Db, params};
+
+use crate::{
+    contents::{self, Blob},
+    error::{Error, Result},
+    sql::{execute, from_word, row, rows},
+};
+
+/// The most that a record holds, by which it is looked up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Holds {
+    CommittedWork,
+    /// Work that may come back, as from a stash.
+    DroppedWork,
+    /// Uncommitted changes, none of them a session's.
+    PersonsWork,
+    SessionsWork,
+}
+
+/// A record that is ready to be stored.
+pub struct Encoded {
+    /// The text that it describes. Its bytes are here only if history may lack them.
+    version: Option<Version>,
+    blob: Option<Blob>,
+    origin: Option<String>,
+    holds: Holds,
+    awaited: bool,
+    record: Vec<u8>,
+}
+
+impl Encoded {
+    /// `None` for a record that need not be kept.
+    pub fn of(db: &Db, path: &WorkspacePath, file: &TrackedFile) -> Result<Option<Self>> {
+        if file.is_empty() {
+            return Ok(None);
+        }
+        let mut blob = file.current().map(|current| Blob::new(current.bytes));
+        let version = blob.as_ref().map(Blob::version);
+        if let Some(version) = version
+            && contents::has(db, version)?
+        {
+            blob = None;
+        }
+        let changes = file.changes();
+        let mut authors = changes.iter().copied().chain(file.unreadable()).chain(file.droppers());
+        let holds = match (authors.any(|change| change.actor.is_session()), changes.is_empty()) {
+            (true, false) => Holds::SessionsWork,
+            (true, true) if file.unreadable().is_some() => Holds::SessionsWork,
+            (false, false) => Holds::PersonsWork,
+            (_, true) if file.has_dropped_work() => Holds::DroppedWork,
+            (_, true) => Holds::CommittedWork,
+        };
+        Ok(Some(Self {
+            version,
+            blob,
+            origin: file.committed_name().filter(|name| *name != path.as_str()).map(String::from),
+            holds,
+            awaited: file.awaits_commit(),
+            record: contents::compress(&file.encode())?,
+        }))
+    }
+
+    fn store_text(&self, db: &Db) -> Result<Option<[u8; 32]>> {
+        self.blob.iter().try_for_each(|blob| contents::store(db, blob))?;
+        Ok(self.version.map(|version| version.0))
+    }
+}
+
+pub fn save(db: &Db, path: &WorkspacePath, file: Option<&Encoded>, at: WallMs) -> Result<()> {
+    let Some(file) = file else {
+        return execute(db, "DELETE FROM work WHERE path = ?", [path.as_str()]);
+    };
+    let Encoded { origin, holds, awaited, record, .. } = file;
+    let values =
+        params![path.as_str(), file.store_text(db)?, origin, *holds as u8, awaited, at, record];
+    execute(db, "INSERT OR REPLACE INTO work VALUES (?, ?, ?, ?, ?, ?, ?)", values)
+}
+
+pub fn load(db: &Db, path: &WorkspacePath) -> Result<Option<TrackedFile>> {
+    row(db, "SELECT version, record FROM work WHERE path = ?", [path.as_str()], |row| {
+        decode(db, row)
+    })
+}
+
+fn decode(db: &Db, row: &rusqlite::Row) -> Result<TrackedFile> {
+    let version = row.get::<_, Option<_>>(0)?.map(Version);
+    let text = version.map(|version| contents::load(db, version)).transpose()?.flatten();
+    let record = contents::decompress(&row.get::<_, Vec<u8>>(1)?);
+    record
+        .and_then(|record| TrackedFile::decode(&record, text.as_ref().map_or(&[], Blob::bytes)))
+        .ok_or_else(|| Error::damaged("the record of a file's work does not fit its text"))
+}
+
+/// The most that a path's record holds, and when it was last changed.
+pub fn summary(db: &Db, path: &WorkspacePath) -> Result<Option<(Holds, WallMs)>> {
+    row(db, "SELECT holds, at FROM work WHERE path = ?", [path.as_str()], |row| {
+        let all = [Holds::DroppedWork, Holds::PersonsWork, Holds::SessionsWork];
+        let number: u8 = row.get(0)?;
+        let holds = all.into_iter().find(|holds| *holds as u8 == number);
+        Ok((holds.unwrap_or(Holds::CommittedWork), row.get(1)?))
+    })
+}
+
+/// The paths whose records hold at least this much.
+pub fn paths(db: &Db, least: Holds) -> Result<BTreeSet<WorkspacePath>> {
+    let sql = "SELECT path FROM work WHERE holds >= ?";
+    Ok(rows(db, sql, [least as u8], |row| from_word(row.get(0)?))?.into_iter().collect())
+}
+
+/// The paths whose records a commit can concern that changes these files.
+pub fn concerned_by(db: &Db, changed: &[WorkspacePath]) -> Result<BTreeSet<WorkspacePath>> {
+    let path = |row: &rusqlite::Row| from_word(row.get(0)?);
+    let mut paths = BTreeSet::from_iter(rows(db, "SELECT path FROM work WHERE awaited", [], path)?);
+    for changed in changed {
+        let sql = "SELECT path FROM work WHERE path = ?1 OR origin = ?1";
+        paths.extend(rows(db, sql, [changed.as_str()], path)?);
+    }
+    Ok(paths)
+}
+
+/// Whether any record has held no uncommitted change since the time `until`.
+pub fn has_ended(db: &Db, until: WallMs) -> Result<bool> {
+    let sql = "SELECT 1 FROM work INDEXED BY ended_work WHERE holds < 2 AND at < ?";
+    Ok(row(db, sql, [until], |_| Ok(()))?.is_some())
+}
+
+pub fn drop_ended(db: &Db, until: WallMs) -> Result<()> {
+    execute(db, "DELETE FROM work INDEXED BY ended_work WHERE holds < 2 AND at < ?", [until])
+}
+
+/// Erases all that is on record of the work at a path.
+pub fn erase(db: &Db, path: &WorkspacePath) -> Result<()> {
+    save(db, path, None, 0)?;
+    save_pre_conflict(db, path, None)
+}
+
+/// A file's record from before git stopped on a conflict.
+pub struct PreConflictState {
+    pub file: TrackedFile,
+    /// A tool has changed the file since, and so has had the last word on it.
+    pub overtaken: bool,
+}
+
+pub fn pre_conflict_paths(db: &Db) -> Result<Vec<WorkspacePath>> {
+    rows(db, "SELECT path FROM pre_conflict", [], |row| from_word(row.get(0)?))
+}
+
+pub fn pre_conflict(db: &Db, path: &WorkspacePath) -> Result<Option<PreConflictState>> {
+    let sql = "SELECT version, record, overtaken FROM pre_conflict WHERE path = ?";
+    row(db, sql, [path.as_str()], |row| {
+        Ok(PreConflictState { file: decode(db, row)?, overtaken: row.get(2)? })
+    })
+}
+
+pub fn save_pre_conflict(db: &Db, path: &WorkspacePath, file: Option<&Encoded>) -> Result<()> {
+    let Some(file) = file else {
+        return execute(db, "DELETE FROM pre_conflict WHERE path = ?", [path.as_str()]);
+    };
+    let values = (path.as_str(), file.store_text(db)?, &file.record);
+    execute(db, "INSERT OR REPLACE INTO pre_conflict VALUES (?, ?, ?, 0)", values)
+}
+
+pub fn overtake_pre_conflict(db: &Db, path: &WorkspacePath) -> Result<()> {
+    execute(db, "UPDATE pre_conflict SET overtaken = 1 WHERE path = ?", [path.as_str()])
+}
+
+/// One change's work in one file, before and after it was given to another.
+#[derive(Clone)]
+pub struct Adoption {
+    pub path: WorkspacePath,
+    pub was: Change,
+    pub became: Change,
+}
+
+pub fn note_adoption(db: &Db, seq: u64, Adoption { path, was, became }: &Adoption) -> Result<()> {
+    let [before, after] = [was, became].map(serde_json::to_string);
+    let values = (seq, path.as_str(), was.seq, before?, after?);
+    execute(db, "INSERT INTO adoptions VALUES (?, ?, ?, ?, ?)", values)
+}
+
+pub fn adoptions(db: &Db, seq: u64) -> Result<Vec<Adoption>> {
+    rows(db, "SELECT path, was, became FROM adoptions WHERE seq = ?", [seq], |row| {
+        let change = |column| Ok::<_, Error>(serde_json::from_str(&row.get::<_, String>(column)?)?);
+        Ok(Adoption { path: from_word(row.get(0)?)?, was: change(1)?, became: change(2)? })
+    })
+}
+
+/// A file in which format 1 had work, and which has no record yet.
+pub struct Format1Work {
+    pub path: WorkspacePath,
+    /// Of its oldest change.
+    pub seq: u64,
+    /// What it held before git stopped on a conflict, in hex. Empty for an absent file.
+    pub pre_conflict: Option<String>,
+}
+
+pub fn format1(db: &Db) -> Result<Vec<Format1Work>> {
+    rows(db, "SELECT path, seq, pre_conflict FROM format1_work", [], |row| {
+        Ok(Format1Work {
+            path: from_word(row.get(0)?)?,
+            seq: row.get(1)?,
+            pre_conflict: row.get(2)?,
+        })
+    })
+}
+
+pub fn clear_format1(db: &Db) -> Result<()> {
+    execute(db, "DELETE FROM format1_work", [])
+}
