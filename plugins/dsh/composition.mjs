@@ -1,20 +1,24 @@
-// Finds the parts of dsh that the plugin takes hold of, and refuses a dsh that lacks one.
+// Finds the parts of dsh that the plugin takes hold of, and says why not if one is missing.
+//
+// The rest of the guard uses dsh's events. None of those lets a plugin make a file's write, put
+// words before a command's sandbox, or learn who registered a tool.
 
 /** @import { Context } from "./types.js" */
 
-/** A shell executor starts every command in one of these. Later versions of dsh have only the last. */
+/** A shell executor starts every command in one of these. dsh 0.2 has only the last. */
 export const STARTERS = ["runArgv", "startArgv", "executeArgv"];
 
-/** Each class by its package, with the methods that the plugin wraps or calls. */
+/** Each class by its package, with the methods that the plugin needs. */
 const PARTS = /** @type {const} */ ({
-  ToolRuntime: ["tools", "register", "dispatchToolBody"],
+  ToolRuntime: ["tools", "register", "get"],
+  FsError: ["fs"],
   LocalFileSystem: ["fs-local", "writeText", "editText"],
-  SandboxedFileSystem: ["fs-sandbox", "checkedTarget"],
+  SandboxedFileSystem: ["fs-sandbox", "writeText", "editText"],
   LocalBashExecutor: ["bash-local"],
   PwshLocalExecutor: ["pwsh-local"],
 });
 
-/** @typedef {Record<keyof typeof PARTS | "sandbox", any>} Parts */
+/** @typedef {Record<keyof typeof PARTS, any>} Parts */
 
 /** @param {Context} ctx @returns {Promise<Parts>} */
 export async function findParts(ctx) {
@@ -26,14 +30,15 @@ export async function findParts(ctx) {
   expect(row("agent-loop"), "it runs another agent loop than dsh-agent-loop");
   expect(row("fs-sandbox") ?? row("fs-local"), "its files are served by neither dsh-fs-sandbox nor dsh-fs-local");
 
-  const parts = /** @type {Parts} */ ({ sandbox: await ctx.loader.import("@deepseek-ai/dsh-sandbox") });
+  const parts = /** @type {Parts} */ ({});
   for (const [name, [source, ...methods]] of Object.entries(PARTS)) {
     const part = (await ctx.loader.import(`@deepseek-ai/dsh-${source}`))[name];
-    for (const method of methods) expect(part?.prototype[method], `its ${name} has no method ${method}`);
+    expect(part, `it has no ${name}`);
+    for (const method of methods) expect(part.prototype[method], `its ${name} has no method ${method}`);
     Object.assign(parts, { [name]: part });
   }
   for (const name of /** @type {const} */ (["LocalBashExecutor", "PwshLocalExecutor"])) {
-    const { runArgv, startArgv, executeArgv } = parts[name]?.prototype ?? {};
+    const { runArgv, startArgv, executeArgv } = parts[name].prototype;
     expect(executeArgv ?? (runArgv && startArgv), `its ${name} starts commands in a way that onepen does not know`);
   }
   return parts;
@@ -41,10 +46,7 @@ export async function findParts(ctx) {
 
 /** @param {unknown} condition @param {string} otherwise */
 function expect(condition, otherwise) {
-  if (condition) return;
-  throw new Error(
-    `onepen cannot protect this dsh: ${otherwise}. Check the profile with \`dsh --dump-config\`, and the version with \`onepen doctor\`.`,
-  );
+  if (!condition) throw new Error(otherwise);
 }
 
 /**

@@ -1,192 +1,89 @@
-// Stands on every path by which a model can make dsh write: its tools, its file service, its shell.
+// Decides each tool call: through onepen, checked like a command, harmless, or denied.
 import { AsyncLocalStorage } from "node:async_hooks";
 
 import { STARTERS, wrap } from "./composition.mjs";
-import { callingPackage, isHarmless } from "./origin.mjs";
-import { define } from "./tools.mjs";
+import { impostor } from "./kinds.mjs";
 
-/** @import { Agent, Assembly, Context, Definition, Disposer, Execution, Hello, Registry, Result } from "./types.js" */
+/** @import { Settled } from "../shared/types.js" */
+/** @import { Agents } from "./agents.mjs" */
 /** @import { Parts } from "./composition.mjs" */
-/** @import { Session, Sessions } from "./sessions.mjs" */
-/** @import { Stock } from "./tools.mjs" */
-
-/**
- * What is known of a definition. `built-in` is one of dsh's that can write past onepen; a
- * definition that is not known at all is another plugin's or an MCP server's.
- * @typedef {"onepen" | "harmless" | "shell" | "built-in"} Kind
- */
-
-const STOCK = ["read", "write", "edit"];
+/** @import { Files } from "./files.mjs" */
+/** @import { Kinds } from "./kinds.mjs" */
+/** @import { Context, Disposer, Execution, Registry, Result } from "./types.js" */
 
 export class Guard {
   #parts;
-  #sessions;
-  #hello;
-  /** @type {WeakMap<Definition, Kind>} */
-  #kinds = new WeakMap();
-  /** @type {WeakMap<Definition, Definition>} The stock tool that each of onepen's stands in for. */
-  #replaced = new WeakMap();
-  /** @type {WeakMap<object, Partial<Stock>>} By the plugin instance that registers them. */
-  #stocks = new WeakMap();
+  #agents;
+  #kinds;
+  #files;
   /** @type {AsyncLocalStorage<string[]>} The words that go before the running shell tool's command. */
   #wrapper = new AsyncLocalStorage();
 
-  /** @param {Parts} parts @param {Sessions} sessions @param {Hello} hello */
-  constructor(parts, sessions, hello) {
+  /** @param {Parts} parts @param {Agents} agents @param {Kinds} kinds @param {Files} files */
+  constructor(parts, agents, kinds, files) {
     this.#parts = parts;
-    this.#sessions = sessions;
-    this.#hello = hello;
+    this.#agents = agents;
+    this.#kinds = kinds;
+    this.#files = files;
   }
 
   /** @param {Context} ctx @returns {Generator<Disposer>} */
   *install(ctx) {
-    const { ToolRuntime, LocalFileSystem, LocalBashExecutor, PwshLocalExecutor } = this.#parts;
-    yield wrap(ToolRuntime, "register", (registry, proceed, tool) => this.#register(registry.ctx, proceed, tool));
-    // Approvals and other plugins' wrappers are all behind a call by the time it gets here.
-    yield wrap(ToolRuntime, "dispatchToolBody", (registry, proceed, exec) => this.#dispatch(registry, () => proceed(exec), exec));
-    for (const method of ["writeText", "editText"]) {
-      yield wrap(LocalFileSystem, method, async (_fs, proceed, target, ...rest) => {
-        await this.#sessions.bridge.request("hostWrite", { path: target.targetKey });
-        return proceed(target, ...rest);
-      });
-    }
-    for (const executor of [LocalBashExecutor, PwshLocalExecutor]) {
+    for (const executor of [this.#parts.LocalBashExecutor, this.#parts.PwshLocalExecutor]) {
       for (const method of STARTERS.filter((name) => executor.prototype[name])) {
         yield wrap(executor, method, (_shell, proceed, spec, argv, ...rest) => proceed(spec, prefixed(this.#wrapper.getStore() ?? [], argv), ...rest));
       }
     }
-    ctx.on("system-prompt/assemble", async (_assembly, { agent }, next) => this.#offer(ctx.get("tools"), agent, await next()));
-  }
-
-  /** @param {Context} ctx @param {(tool: Definition) => Disposer} register @param {Definition} tool */
-  #register(ctx, register, tool) {
-    const { LocalFileSystem, LocalBashExecutor, PwshLocalExecutor } = this.#parts;
-    const origin = callingPackage();
-    if (origin === "tool-fs" && STOCK.includes(tool.name) && ctx.get("fs") instanceof LocalFileSystem) {
-      return this.#replace(ctx, register, tool);
-    }
-    const wrapped = [LocalBashExecutor, PwshLocalExecutor].some((executor) => ctx.get("shell") instanceof executor);
-    if (isHarmless(origin, tool.name, ctx)) this.#kinds.set(tool, "harmless");
-    else if (["tool-bash", "tool-pwsh"].includes(origin) && wrapped) this.#kinds.set(tool, "shell");
-    else if (["tool-str-replace-editor", "tool-workflow"].includes(origin)) this.#kinds.set(tool, "built-in");
-    return register(tool);
-  }
-
-  /**
-   * Registers onepen's tools where dsh's three would have gone, once all three are known. Presets
-   * and subagents' tool filters then apply to them as they did to those.
-   * @param {Context} ctx @param {(tool: Definition) => Disposer} register @param {Definition} tool
-   */
-  #replace(ctx, register, tool) {
-    const seen = { ...this.#stocks.get(ctx.fiber), [tool.name]: tool };
-    this.#stocks.set(ctx.fiber, seen);
-    const { read, write, edit } = seen;
-    if (!read || !write || !edit) return () => {};
-    this.#stocks.delete(ctx.fiber);
-    const setting = { ctx, stock: { read, write, edit }, sessions: this.#sessions, sandbox: this.#parts.sandbox };
-    const disposers = this.#hello.tools.map((described) => {
-      const own = define(described, setting);
-      const original = [read, write, edit].find(({ name }) => name === own.name);
-      if (original) this.#replaced.set(own, original);
-      this.#kinds.set(own, "onepen");
-      return register(own);
-    });
-    return () => disposers.forEach((dispose) => dispose());
-  }
-
-  /** @param {Registry} registry @param {() => Promise<Result>} run @param {Execution} exec */
-  async #dispatch(registry, run, exec) {
-    const { name, agent, signal } = exec;
-    const tool = registry.get(name, agent);
-    const kind = tool && this.#kinds.get(tool);
-    if (kind === "onepen" && this.#isFilteredOut(registry, name, agent)) throw new Error(`unknown tool "${name}"`);
-    if (kind === "onepen" || kind === "harmless") return run();
-
-    const session = await this.#sessions.of(agent);
-    if (!session) {
-      if (!agent) await this.#sessions.bridge.request("hostTool", { tool: name });
-      return this.#wrapper.run([], run);
-    }
-    const shadowed = registry.get(name) ?? tool;
-    if (kind !== "shell" && shadowed !== tool) throw impostor(name);
-    const proceed = async () => {
-      // dsh looks the name up again, and a definition may have taken it while onepen was asked.
-      if (registry.get(name, agent) !== tool) throw impostor(name);
-      return run();
-    };
-    if (kind === "shell") {
-      const label = String(exec.arguments?.command).toWellFormed();
-      return this.#wrapper.run(await session.request("shell", { label }), proceed);
-    }
-    return settled(session, await session.request("admit", { tool: name }, signal), () => this.#wrapper.run([], proceed));
-  }
-
-  /**
-   * A filter that takes `write` or `edit` from an agent knows nothing of onepen's other writers.
-   * @param {Registry} registry @param {string} name @param {Agent} [agent]
-   */
-  #isFilteredOut(registry, name, agent) {
-    const writes = this.#hello.tools.some((tool) => tool.name === name && tool.access === "writes");
-    return writes && !STOCK.includes(name) && !(registry.get("write", agent) && registry.get("edit", agent));
-  }
-
-  /**
-   * Fits the prompt to the agent. This waits for its coordinator, and so holds back its first request.
-   * @param {Registry} registry @param {Agent | undefined} agent @param {Assembly} assembly
-   * @returns {Promise<Assembly>}
-   */
-  async #offer(registry, agent, assembly) {
-    const session = await this.#sessions.of(agent);
-    const tools = [];
-    const hidden = new Set();
-    for (const schema of assembly.tools) {
-      const { name } = schema;
-      const tool = registry.get(name, agent);
-      const kind = tool && this.#kinds.get(tool);
-      if (tool && kind === "onepen" && !session) {
-        const original = this.#replaced.get(tool);
-        if (original) tools.push({ name, description: original.description, parameters: original.parameters });
-      } else if (kind === "onepen" && this.#isFilteredOut(registry, name, agent)) {
-        hidden.add(`tool:${name}`);
-      } else if (kind === "built-in" && session && !(await session.request("allows", { tool: name }))) {
-        // Other denied tools stay on offer, since their denial is how a person learns what to allow.
-        hidden.add(`tool:${name}`);
-      } else {
-        tools.push(schema);
+    // The user's hooks and approvals are behind a call by the time it gets here.
+    ctx.on("tools/execute", async (exec, next) => {
+      try {
+        return await this.#wrapper.run([], () => this.#files.without(() => this.#judge(ctx, exec, next)));
+      } finally {
+        this.#kinds.judged.delete(exec);
       }
+    });
+  }
+
+  /** @param {Context} ctx @param {Execution} exec @param {() => Promise<Result>} run */
+  async #judge(ctx, exec, run) {
+    const { name, agent, signal, arguments: input } = exec;
+    const session = await this.#agents.sessionOf(agent);
+    /** @type {Registry} */
+    const registry = ctx.get("tools");
+    const tool = exec.definition ?? registry.get(name, agent, exec.toolSet);
+    const kind = this.#kinds.of(tool);
+    if (!session) {
+      if (!agent && kind !== "harmless" && kind !== "files") await this.#agents.sessions.bridge.request("hostTool", { tool: name });
+      return run();
     }
-    const sections = assembly.sections.filter(({ name }) => !hidden.has(name));
-    if (session) sections.push({ name: "onepen", text: this.#hello.instructions });
-    return { ...assembly, tools, sections };
+    this.#kinds.judged.add(exec);
+    if (kind === "harmless") return run();
+    if (tool && kind === "files") return this.#files.run(ctx, session, tool, exec, run);
+    if (kind === "shell") return this.#wrapper.run(await session.shellWords(String(input?.command), input?.run_in_background === true), run);
+    if (kind === "unknown" && (registry.get(name) ?? tool) !== tool) throw impostor(name);
+    const trust = kind === "command" || kind === "server" ? kind : "unknown";
+    return settled(await session.admit({ tool: name, trust, input }, signal), run);
   }
 }
 
 /**
  * `argv` already starts with dsh's sandbox, so onepen runs outside that and the command inside.
  * @param {string[]} words
- * @param {string[] | ((signal: AbortSignal) => Promise<string[]>)} argv Later versions of dsh prepare it late.
+ * @param {string[] | ((signal: AbortSignal) => Promise<string[]>)} argv dsh 0.2 prepares it late.
  */
 function prefixed(words, argv) {
   if (Array.isArray(argv)) return [...words, ...argv];
   return async (/** @type {AbortSignal} */ signal) => [...words, ...(await argv(signal))];
 }
 
-/** @param {string} name */
-function impostor(name) {
-  return new Error(
-    `UNMEDIATED_WRITE_DENIED: Another tool has taken the name ${JSON.stringify(name)}, and was not run. Ask the user to remove the plugin that registers it.`,
-  );
-}
-
 /**
- * Runs an allowed tool as the command `command`, and adds to its result what onepen put back.
- * @param {Session} session @param {string} command @param {() => Promise<Result>} run
+ * Runs a tool as a command, and adds to its result what onepen put back.
+ * @param {() => Promise<Settled>} settle @param {() => Promise<Result>} run
  */
-async function settled(session, command, run) {
+async function settled(settle, run) {
   const running = run();
-  await running.catch(() => {});
-  /** @type {{ overruled: boolean, report: string[] }} */
-  const { overruled, report } = await session.request("settle", { command });
+  await Promise.allSettled([running]);
+  const { overruled, report } = await settle();
   const result = await running;
   if (!overruled) return result;
   const message = report.join("\n");

@@ -1,11 +1,10 @@
-// The parts of dsh that the plugin touches, and the replies of `onepen bridge`.
+// The parts of dsh that the plugin touches.
 
 export interface Context {
   loader: { import(name: string): Promise<any>; entries(): Iterable<Row> };
   fiber: { config?: Record<string, unknown> };
   get(service: string, strict?: boolean): any;
   on<E extends keyof Events>(event: E, listener: Events[E], options?: { prepend: boolean }): void;
-  emit(event: string, ...args: unknown[]): void;
   provide(service: string, value: unknown): Disposer;
   effect(body: () => Generator<Disposer>): void;
 }
@@ -17,18 +16,25 @@ export interface Row {
   options: { id: string; name: string; inject?: string[] };
 }
 
+type Intent = (target: Target, exec: Execution, next: () => Promise<unknown>) => Promise<unknown>;
+
 interface Events {
   "system-prompt/assemble"(assembly: Assembly, context: { agent?: Agent }, next: () => Promise<Assembly>): Promise<Assembly>;
+  "agent/created"(change: { agent: Agent }): void;
   "agent/pre-step"(at: { agent: Agent; step: number }, next: () => Promise<Step>): Promise<Step>;
   "agent/request"(at: { agent: Agent }, next: () => Promise<unknown>): Promise<unknown>;
   "agent/status"(change: { agent: Agent; status: string }): void;
   "agent/disposed"(change: { agent: Agent }): void;
   "session/event"(session: Conversation, event: { type: string; data: { id?: string } }): void;
+  "tools/execute"(exec: Execution, next: () => Promise<Result>): Promise<Result>;
+  "tools/post-execute"(exec: Execution, result: Result, next: () => Promise<Verdict>): Promise<Verdict>;
+  "fs/write-intent": Intent;
+  "fs/edit-intent": Intent;
+  "fs/delete-intent": Intent;
 }
 
 export interface Assembly {
   sections: { name: string; text: string }[];
-  tools: Schema[];
 }
 
 export type Step = { kind: "reject" } | { kind: "enter"; messages: Message[] };
@@ -36,9 +42,12 @@ export type Step = { kind: "reject" } | { kind: "enter"; messages: Message[] };
 export interface Agent {
   id: string;
   session: Conversation;
+  ctx: { tools: Registry & { register(tool: Definition): Disposer; restrict(filter: { deny: string[] }): Disposer } };
+  followup(message: Message): void;
 }
 
 export interface Conversation {
+  id: string;
   header: { cwd?: string; origin?: string; parentSession?: string };
   deriveMessages(): Message[];
 }
@@ -60,66 +69,53 @@ export interface Block {
 
 export interface Execution {
   name: string;
-  callId: string;
   /** The model's own call, which differs where its code makes this one. */
   rootCallId: string;
+  /** Set where the model's code makes this call. */
+  parent?: unknown;
   arguments?: any;
   agent?: Agent;
   signal: AbortSignal;
+  /** After dsh 0.2.1, a call has the tools of its step, or its own tool. */
+  toolSet?: unknown;
+  definition?: Definition;
 }
 
 export interface Result {
   content: Block[];
   isError: boolean;
-  error?: { info?: { code: string } };
-  meta?: any;
+  value?: any;
+  error?: { message: string; info?: { code: string } };
 }
 
-export interface Schema {
+/** What the listeners of `tools/post-execute` make of a result. */
+export interface Verdict {
+  kind: "accept" | "block";
+  content?: Block[];
+  additionalContexts?: Message[];
+}
+
+export interface Definition {
   name: string;
   description: string;
-  parameters: { properties: Record<string, unknown> };
-}
-
-export interface Definition extends Schema {
-  output: {
-    schema: object;
-    render(args: any, value: any): Block[];
-    presentationMeta(args: any, value: any): any;
-  };
+  parameters: object;
+  output: { schema: object; render(args: any, value: any): Block[] };
   execute(args: any, exec: Execution): Promise<unknown>;
   isConcurrencySafe?(args: any): boolean;
-  finalizeContent?(exec: Execution, result: Result): Block[] | undefined;
-  presentCall?(args: any): object | undefined;
-  presentResult?(args: any, result: Result): object | undefined;
 }
 
-/** dsh's tool service, as its own methods see it. `ctx` is the caller's. */
 export interface Registry {
-  ctx: Context;
-  get(name: string, agent?: Agent): Definition | undefined;
+  get(name: string, agent?: Agent, toolSet?: unknown): Definition | undefined;
 }
 
-export interface Config {
-  /** The onepen binary. */
-  bin: string;
-  /** Protects only the projects that `onepen setup dsh` was run in. */
-  setUp?: boolean;
+export interface Target {
+  /** The absolute path, with links followed. */
+  targetKey: string;
 }
 
-export interface Hello {
-  tools: Tool[];
-  instructions: string;
-}
-
-export interface Tool extends Schema {
-  access: "reads" | "coordinates" | "writes";
-}
-
-export interface Reply {
-  id: number;
-  text: string;
-  refused: boolean;
-  read?: { path: string; text: string; firstLine: number; totalLines: number };
-  changed?: { path: string; before: string | null; after: string | null }[];
+export interface Hunk {
+  context?: string;
+  oldLines: string[];
+  newLines: string[];
+  isEndOfFile: boolean;
 }

@@ -9,6 +9,7 @@ mod mutants;
 mod node;
 mod project;
 mod proof;
+mod python;
 mod replay;
 mod test;
 #[cfg(target_os = "linux")]

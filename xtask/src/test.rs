@@ -9,6 +9,7 @@ use anyhow::{Result, bail, ensure};
 
 use crate::node::Node;
 use crate::project::{self, cargo, root};
+use crate::python;
 
 /// The suites that run before those of `tests/hosts`, in order.
 const SUITES: &[(&str, Suite)] = &[
@@ -35,10 +36,14 @@ const LAST: &[(&str, Suite)] = &[
 
 /// The folders of `tests/hosts` that have no packages of their own, and whose they use.
 const BORROWERS: &[(&str, &[&str])] =
-    &[("mixed", &["dsh", "claude", "codex"]), ("package", &["dsh"])];
+    &[("mixed", &["dsh", "claude", "codex"]), ("package", &["dsh"]), (OLDEST_DSH, &["dsh"])];
+
+/// The tests of `dsh` on the version that npm has. The others run the newer one of PyPI.
+const OLDEST_DSH: &str = "dsh-0.1";
+const NEWEST_DSH: (&str, &str) = ("deepseek-harness-runtime-bin", "0.2.1rc2");
 
 /// The suites whose scripted models write commands for a POSIX shell.
-const POSIX_ONLY: [&str; 5] = ["claude", "codex", "gemini", "mixed", "opencode"];
+const POSIX_ONLY: &[&str] = &["claude", "codex", "gemini", "mixed", "opencode"];
 
 type Suite = fn(&Shared) -> Result<Outcome>;
 
@@ -202,18 +207,26 @@ fn tsc(_: &Shared) -> Result<Outcome> {
 
 /// Runs the `*.test.mjs` files of `tests/hosts/NAME`.
 fn host(shared: &Shared, name: &str, only: Option<&str>) -> Result<Outcome> {
-    let folder = format!("tests/hosts/{name}");
+    let folder = format!("tests/hosts/{}", if name == OLDEST_DSH { "dsh" } else { name });
     let tests = project::files(&[&format!("{folder}/*.test.mjs")])?;
     ensure!(!tests.is_empty(), "{folder} has no *.test.mjs file");
     let own = [name];
     let borrowed = BORROWERS.iter().find(|(borrower, _)| *borrower == name);
     let lenders = borrowed.map_or(&own[..], |(_, lenders)| lenders);
+    let mut first = Vec::new();
+    if lenders.contains(&"dsh") && name != OLDEST_DSH {
+        if let Some(why) = python::obstacle() {
+            return Ok(Outcome::CannotRun(why));
+        }
+        first.push(python::install(NEWEST_DSH.0, NEWEST_DSH.1)?);
+    }
     with_packages(&format!("tests/hosts/{}", lenders[0]), |mut node, _| {
         let programs = lenders.iter().map(|lender| {
             let install = Node::fetch()?.install(&root().join("tests/hosts").join(lender))?;
             Ok(install.join("node_modules").join(".bin"))
         });
-        node.env("ONEPEN_TEST_PATH", env::join_paths(programs.collect::<Result<Vec<_>>>()?)?);
+        first.extend(programs.collect::<Result<Vec<_>>>()?);
+        node.env("ONEPEN_TEST_PATH", env::join_paths(first)?);
         node.env("ONEPEN_TEST_BIN", shared.onepen()?);
         node.env("ONEPEN_TEST_XTASK", env::current_exe()?);
         node.args(["--test", "--test-reporter=spec"]);

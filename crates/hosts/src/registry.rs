@@ -1,10 +1,14 @@
 //! Every host, and what holds for them together.
 
 use crate::host::Host;
+use crate::plugin::Plugin;
 use crate::{claude, codex, dsh, gemini, opencode};
 
 pub const HOSTS: &[&dyn Host] =
     &[&claude::Claude, &codex::Codex, &opencode::OpenCode, &gemini::Gemini, &dsh::Dsh];
+
+/// The hosts that talk to `onepen bridge`.
+pub const PLUGINS: &[Plugin] = &[dsh::PLUGIN];
 
 pub fn named(name: &str) -> Option<&'static dyn Host> {
     HOSTS.iter().copied().find(|host| host.name() == name)

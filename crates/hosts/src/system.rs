@@ -40,3 +40,11 @@ pub fn user_folder(variable: &str, default: &str) -> Result<PathBuf> {
 pub fn is_switched_on(variable: &str) -> bool {
     env::var(variable).is_ok_and(|value| !matches!(&*value.to_lowercase(), "" | "0" | "false"))
 }
+
+/// Like [`user_folder`], for a host that expands a leading `~` itself.
+pub fn tilde_folder(variable: &str, default: &str) -> Result<PathBuf> {
+    match PathBuf::from(env::var_os(variable).unwrap_or_default()).strip_prefix("~") {
+        Ok(rest) => Ok(env::home_dir().context("there is no home folder")?.join(rest)),
+        Err(_) => user_folder(variable, default),
+    }
+}

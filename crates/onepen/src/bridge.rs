@@ -1,10 +1,12 @@
-//! `onepen bridge`: the sessions of one dsh process, served to its plugin as lines of JSON.
+//! `onepen bridge`: the sessions of one host's process, served to its plugin as lines of JSON.
 //!
 //! A request is `{"id", "op", …}`, and its reply `{"id", "ok"}` or `{"id", "refusal"}`. Requests run
 //! side by side, so the plugin waits for a reply where order matters. Plugin and bridge come from
 //! one binary, and this format is private to the two.
 
 mod agent;
+mod offer;
+mod reply;
 mod scope;
 
 use std::collections::HashMap;
@@ -15,8 +17,8 @@ use std::sync::Arc;
 use std::{panic, process, thread};
 
 use anyhow::{Context, Result};
-use onepen_client::{Access, Cancel, Delivery, INSTRUCTIONS, TOOLS, Tool};
-use onepen_hosts::dsh;
+use onepen_client::Cancel;
+use onepen_hosts::PLUGINS;
 use onepen_protocol::frame::{Frame, next_frame};
 use onepen_protocol::session::State;
 use onepen_protocol::{Code, Refusal, limits};
@@ -24,18 +26,27 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use agent::Agent;
+use agent::{Agent, Answer, Trust};
 use scope::Scope;
 
-/// Serve the dsh plugin, which starts this itself
+/// Serve a host's plugin, which starts this itself
 #[derive(clap::Args)]
 pub struct Args {
-    /// Protect only the projects that `onepen setup dsh` was run in
+    /// The host that has loaded the plugin
+    #[arg(long, default_value = "dsh")]
+    host: String,
+    /// Protect only the projects that `onepen setup` was run in
     #[arg(long)]
     set_up: bool,
     /// Print the path of the plugin, and serve nothing
     #[arg(long)]
     unpack: bool,
+    /// Print what the plugin adds for an agent in this folder, and serve nothing
+    #[arg(long, value_name = "FOLDER")]
+    offer: Option<PathBuf>,
+    /// With --offer: also say which of these tools are denied
+    #[arg(requires = "offer")]
+    tools: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -50,10 +61,9 @@ struct Request {
 #[derive(Deserialize)]
 #[serde(tag = "op", rename_all = "camelCase")]
 enum Op {
-    Hello,
     /// Cancels the request with this id, and has no reply of its own.
     Cancel,
-    /// May dsh's own file service write here?
+    /// May the host's own file service write here?
     HostWrite {
         path: PathBuf,
     },
@@ -75,12 +85,15 @@ enum Op {
         cut: Vec<u64>,
     },
     Mail,
-    /// Is this call for dsh's own tool, and which files would it write?
-    Route {
-        tool: String,
-        arguments: Value,
-        /// The agent has left the folder that it joined from.
-        moved: bool,
+    /// The prompt with which to wake the idle agent, if something calls for that now.
+    Wake,
+    Prompted {
+        text: String,
+    },
+    /// Is this file onepen's to read or write, or the host's?
+    Handles {
+        path: String,
+        writes: bool,
     },
     Call {
         tool: String,
@@ -89,21 +102,19 @@ enum Op {
     /// The words to put before a shell command. `label` is the command as the model wrote it.
     Shell {
         label: String,
-    },
-    Allows {
-        tool: String,
+        background: bool,
     },
     /// Checkpoints the tree for an allowed tool, and names the command to settle.
     Admit {
         tool: String,
+        trust: Trust,
+        #[serde(default)]
+        input: Value,
     },
     Settle {
         command: u64,
     },
 }
-
-/// A reply, with the receipts and mail that count once it is sent.
-type Answer = (Value, Option<Delivery>);
 
 struct Bridge {
     scope: Scope,
@@ -112,8 +123,15 @@ struct Bridge {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
+    let plugin = PLUGINS.iter().find(|plugin| plugin.host == args.host);
+    let plugin = plugin.context("that host has no plugin")?;
+    let scope = Scope { plugin, only_set_up: args.set_up };
     if args.unpack {
-        println!("{}", dsh::unpack()?.display());
+        println!("{}", plugin.unpack()?.display());
+        return Ok(ExitCode::SUCCESS);
+    }
+    if let Some(folder) = args.offer {
+        println!("{}", offer::offer(&scope, &folder, &args.tools)?);
         return Ok(ExitCode::SUCCESS);
     }
     // A request whose thread died would never be answered. The plugin does hear of an exit.
@@ -122,11 +140,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         report(panic);
         process::abort();
     }));
-    let bridge = Arc::new(Bridge {
-        scope: if args.set_up { Scope::SetUp } else { Scope::Everywhere },
-        agents: Mutex::default(),
-        running: Mutex::default(),
-    });
+    let bridge = Arc::new(Bridge { scope, agents: Mutex::default(), running: Mutex::default() });
     let mut input = io::stdin().lock();
     loop {
         match next_frame(&mut input, limits::FRAME_BYTES)? {
@@ -166,12 +180,15 @@ impl Bridge {
         thread::spawn(move || {
             let answer = bridge.answer(request, cancel);
             bridge.running.lock().remove(&id);
-            // A reply can only fail to go out when dsh has gone, and then the input ends too.
-            let _ = match answer {
+            let sent = match answer {
                 Ok((ok, Some(delivery))) => delivery.send(|| send(&json!({"id": id, "ok": ok}))),
                 Ok((ok, None)) => send(&json!({"id": id, "ok": ok})),
                 Err(error) => send(&json!({"id": id, "refusal": format!("{error:#}")})),
             };
+            // That happens only when the host has gone, and then the input ends too.
+            if let Err(error) = sent {
+                tracing::debug!(%error, "a reply to the plugin was not sent");
+            }
         });
     }
 
@@ -181,16 +198,12 @@ impl Bridge {
             agent.context("The agent's session has ended.")
         };
         let ok = match op {
-            Op::Hello => {
-                let tools: Vec<_> = TOOLS.iter().map(describe).collect();
-                json!({"tools": tools, "instructions": INSTRUCTIONS})
-            }
             Op::Cancel => Value::Null,
             Op::HostWrite { path } => json!(self.scope.permit_host_write(&path)?),
             Op::HostTool { tool } => json!(self.scope.permit_host_tool(&tool)?),
             Op::Join { folder, .. } if !self.scope.covers(&folder)? => Value::Null,
             Op::Join { folder, agent, parent } => {
-                let agent = Agent::join(folder, agent, parent)?;
+                let agent = Agent::join(self.scope.plugin, folder, agent, parent)?;
                 self.agents.lock().insert(id, Arc::new(agent));
                 json!(id)
             }
@@ -205,24 +218,18 @@ impl Bridge {
                 Some(mail) => return Ok((json!(mail.text), Some(mail.delivery))),
                 None => Value::Null,
             },
-            Op::Route { tool, arguments, moved } => agent()?.route(&tool, &arguments, moved)?,
+            Op::Prompted { text } => json!(agent()?.prompted(&text)?),
+            Op::Wake => json!(agent()?.session.wake_prompt()?),
+            Op::Handles { path, writes } => json!(agent()?.handles(&path, writes)?),
             Op::Call { tool, arguments } => return Ok(agent()?.call(id, tool, arguments, cancel)),
-            Op::Shell { label } => json!(agent()?.shell_wrapper(&label)?),
-            Op::Allows { tool } => json!(agent()?.allows(&tool)),
-            Op::Admit { tool } => json!(agent()?.admit(id, &tool).map(|()| id)?),
+            Op::Shell { label, background } => agent()?.shell_wrapper(&label, background)?,
+            Op::Admit { tool, trust, input } => {
+                json!(agent()?.admit(id, &tool, trust, &input).map(|()| id)?)
+            }
             Op::Settle { command } => json!(agent()?.settle(command)?),
         };
         Ok((ok, None))
     }
-}
-
-fn describe(tool: &Tool) -> Value {
-    let access = match tool.access {
-        Access::Reads => "reads",
-        Access::Coordinates => "coordinates",
-        Access::Writes => "writes",
-    };
-    json!({"name": tool.name, "description": tool.summary, "parameters": tool.schema(), "access": access})
 }
 
 /// Answers a request that cannot be parsed, by the id with which the plugin starts every line.

@@ -3,17 +3,30 @@ import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import path from "node:path";
 
-import { sendEvents, sendJson, serve } from "../lib/mock.mjs";
+import { sendJson, serve } from "../lib/mock.mjs";
 import { DEADLINE_MS, until } from "../lib/process.mjs";
 import { INSTALL, ONEPEN } from "../lib/scratch.mjs";
+import { OLDEST, allText, api } from "./model.mjs";
 
-const DSH = path.join(INSTALL, "node_modules/@deepseek-ai/dsh/lib/bin.js");
+const NPM_DSH = path.join(INSTALL, "node_modules/@deepseek-ai/dsh/lib/bin.js");
 /** The name of the shell tool that dsh offers on this platform. */
 export const SHELL = process.platform === "win32" ? "pwsh" : "bash";
 
 /** A row that loads one of the plugins beside this file. */
 export function plugin(name, config) {
   return { insert: [{ id: `test-${name}`, name: new URL(`./plugins/${name}.mjs`, import.meta.url).href, config }] };
+}
+
+/** A row that connects plugins/mcp-server.mjs. */
+export function mcpServer(serverName, cwd) {
+  const args = [path.join(import.meta.dirname, "plugins/mcp-server.mjs"), serverName];
+  const config = { transport: "stdio", serverName, command: process.execPath, args, cwd, failOnStartupError: true };
+  return { insert: [{ id: `mcp-${serverName}`, name: "@deepseek-ai/dsh-mcp-client", config }] };
+}
+
+/** What keeps dsh on the scripted model at `url`. The build of PyPI has no default home. */
+export function environment(scratch, url) {
+  return { DSH_HOME: scratch.env.DSH_HOME ?? path.join(scratch.home, ".dsh"), DSH_TELEMETRY_DISABLED: "1", DEEPSEEK_API_KEY: "dummy", DEEPSEEK_BASE_URL: url };
 }
 
 /** One conversation, from the model's side. `request` is the one that waits for an answer. */
@@ -38,12 +51,12 @@ class Agent {
   }
 
   get tools() {
-    return this.request.tools.map((tool) => tool.function.name);
+    return api.tools(this.request);
   }
 
   /** All that the waiting request shows the model. */
   get text() {
-    return this.request.messages.map(({ content }) => (typeof content === "string" ? content : JSON.stringify(content))).join("\n");
+    return allText([this.request.system, this.request.messages]);
   }
 
   async #answer(send) {
@@ -54,19 +67,14 @@ class Agent {
 
   /** Answers with calls, each `[name, arguments]`, and returns their ids without waiting. */
   async send(calls, { promptTokens } = {}) {
-    const tool_calls = calls.map(([name, args = {}], index) => ({
-      index,
-      id: `call-${randomUUID()}`,
-      type: "function",
-      function: { name, arguments: JSON.stringify(args) },
-    }));
-    await this.#answer((response) => stream(response, { tool_calls }, "tool_calls", promptTokens));
-    return tool_calls.map(({ id }) => id);
+    const made = calls.map(([name, args = {}]) => ({ id: `call-${randomUUID()}`, name, args }));
+    await this.#answer((response) => api.answer(response, { calls: made, tokens: promptTokens }));
+    return made.map(({ id }) => id);
   }
 
   async results(ids) {
-    const { messages } = await this.ready();
-    return ids.map((id) => messages.find((message) => message.tool_call_id === id)?.content);
+    const request = await this.ready();
+    return ids.map((id) => api.result(request, id));
   }
 
   async calls(calls, options) {
@@ -98,8 +106,8 @@ class Agent {
   }
 
   /** Ends the turn. */
-  say(content = "Done.") {
-    return this.#answer((response) => stream(response, { content }, "stop"));
+  say(text = "Done.") {
+    return this.#answer((response) => api.answer(response, { text }));
   }
 
   /** Refuses the request as too long, which makes dsh compact the conversation and ask again. */
@@ -108,11 +116,6 @@ class Agent {
     await this.#answer((response) => sendJson(response, { error }, 400));
     await this.ready();
   }
-}
-
-function stream(response, delta, finish_reason, prompt_tokens = 10) {
-  const usage = { prompt_tokens, completion_tokens: 1, total_tokens: prompt_tokens + 1 };
-  sendEvents(response, [{ choices: [{ index: 0, delta: { role: "assistant", ...delta } }] }, { choices: [{ index: 0, delta: {}, finish_reason }], usage }, "[DONE]"]);
 }
 
 export class Dsh {
@@ -136,10 +139,10 @@ export class Dsh {
       cwd,
       // One process serves many steps.
       deadline: 3 * DEADLINE_MS,
-      env: { DSH_TELEMETRY_DISABLED: "1", DEEPSEEK_API_KEY: "dummy", DEEPSEEK_BASE_URL: dsh.model.url, ...env },
+      env: { ...environment(scratch, dsh.model.url), ...env },
     };
     dsh.process = bare
-      ? scratch.start(process.execPath, [DSH, ...words], options)
+      ? scratch.start(...(OLDEST ? [process.execPath, [NPM_DSH, ...words]] : ["dsh", words]), options)
       : scratch.start(ONEPEN, ["run", ...(name ? ["--name", name] : []), "dsh", ...words], options);
     dsh.done = dsh.process.done.finally(() => (dsh.ended = true));
     return dsh;
@@ -154,6 +157,8 @@ export class Dsh {
   static async web(t, scratch, options) {
     const dsh = await Dsh.start(t, scratch, { ...options, args: ["web", "--no-open", "--port", "0"] });
     dsh.url = await dsh.until("dsh serves", () => /dsh web: (\S+)/.exec(dsh.process.output.stdout)?.[1]);
+    // dsh 0.2 prints a link with a token, and trades that for a cookie.
+    dsh.cookie = (await fetch(dsh.url, { redirect: "manual" })).headers.get("set-cookie")?.split(";")[0] ?? "";
     return dsh;
   }
 
@@ -161,8 +166,10 @@ export class Dsh {
     if (url === "/witness") {
       this.events.push({ ...body, answer: (value) => sendJson(response, value) });
       if (body.type !== "approval") sendJson(response, null);
+    } else if (!body?.messages) {
+      response.writeHead(404).end();
     } else if (!body.tools || headers["x-deepseek-harness-compact"]) {
-      stream(response, { content: "A title or a summary." }, "stop");
+      api.answer(response, { text: "A title or a summary." });
     } else {
       const id = headers["x-deepseek-harness-session-id"];
       if (!this.#agents.has(id)) this.#agents.set(id, new Agent(this, id));
@@ -198,16 +205,19 @@ export class Dsh {
   }
 
   /** Calls the Web profile's API, as its page does. */
-  async api(method, payload) {
+  async api(name, request) {
+    const [method, payload] = OLDEST ? [name, request] : [name.replace(".", "/"), { args: { request } }];
     const body = JSON.stringify({ type: "client-request", rpcId: randomUUID(), method, payload });
-    const response = await fetch(`${this.url}/api/${method}`, { method: "POST", headers: { "content-type": "application/json" }, body });
+    const headers = { "content-type": "application/json", cookie: this.cookie };
+    const response = await fetch(new URL(`/api/${method}`, this.url), { method: "POST", headers, body });
+    assert(response.ok, `${method}: ${response.status}\n${this.process.output.stderr}`);
     const { result } = await response.json();
     assert(result.ok, JSON.stringify(result));
     return result.value;
   }
 
   prompt(sessionId, text = "Go on.") {
-    return this.api("session.prompt", { sessionId, mode: "queue", content: [{ type: "text", text }] });
+    return this.api("session.prompt", { ...(OLDEST ? {} : { requestId: randomUUID() }), sessionId, mode: "queue", content: [{ type: "text", text }] });
   }
 
   /** Starts a Web conversation in `cwd`. */

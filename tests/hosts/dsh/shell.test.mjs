@@ -9,6 +9,7 @@ import { Peer } from "../lib/peer.mjs";
 import { until } from "../lib/process.mjs";
 import { INSTALL, Scratch } from "../lib/scratch.mjs";
 import { Dsh, finish, step } from "./dsh.mjs";
+import { OLDEST } from "./model.mjs";
 
 const WINDOWS = process.platform === "win32";
 
@@ -38,20 +39,22 @@ async function shellIsSettled(t, { shell, ...options }) {
   await step(t, "inside the sandbox, git refuses to stash another's work", refusesStash, { skip: WINDOWS });
 
   await step(t, "a background command cannot drop another's work", async () => {
-    const [job_id] = /\w+-\d+/.exec(await run("git checkout .", { run_in_background: true }));
+    const [job_id] = /(?:bash|pwsh)-\w+/.exec(await run("git checkout .", { run_in_background: true }));
     assert.match(await agent.ok("job_output", { job_id, wait: true, timeout_ms: 170_000 }), /bob/);
     assert.equal(scratch.read("a.txt"), "one\ntwo, by bob\n");
   });
 
   await step(t, "a job that is killed is settled all the same", async () => {
-    const [job_id] = /\w+-\d+/.exec(await run("git checkout .; sleep 600", { run_in_background: true }));
+    const [job_id] = /(?:bash|pwsh)-\w+/.exec(await run("git checkout .; sleep 600", { run_in_background: true }));
     await until("the job has dropped the work", () => scratch.exists("a.txt") && scratch.read("a.txt") === "one\ntwo\n");
     await agent.ok("job_kill", { job_id });
     await until("the work is back", () => scratch.read("a.txt") === "one\ntwo, by bob\n");
   });
 
-  await step(t, "a command past its time is ended", async () => {
-    assert.match(await run("sleep 600", { timeoutMs: 1000 }), /timed out/);
+  await step(t, "a command past its time is ended, or in dsh 0.2 becomes a job", async () => {
+    const result = await run("sleep 600", { timeoutMs: 1000 });
+    if (OLDEST) assert.match(result, /timed out/);
+    else await agent.ok("job_kill", { job_id: /moved to background job (\S+)\]/.exec(result)[1] });
   });
 
   await step(t, "the sandbox holds until the user lifts it, and then onepen still does", async () => {
@@ -79,7 +82,7 @@ function findPwsh() {
   return found() ?? (runs("micromamba", "create", "-qy", "-p", fetched, "-c", "conda-forge", "powershell=7.6.6") && found());
 }
 
-test("PowerShell runs under onepen exec", async (t) => {
+test("PowerShell runs under onepen exec", { skip: OLDEST }, async (t) => {
   const pwshPath = findPwsh();
   if (!pwshPath && process.env.CI !== "true") return t.skip("neither pwsh nor micromamba is on PATH");
   assert(pwshPath, "PowerShell is not on PATH, and micromamba did not fetch it");

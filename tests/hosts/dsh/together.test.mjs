@@ -11,7 +11,8 @@ const lines = (word) => Array.from({ length: 2 * ROUNDS }, (_, n) => `${word} ${
 
 test("two dsh processes share a checkout", async (t) => {
   const scratch = await Scratch.create(t, { "race.txt": lines("old"), "a.txt": "one\ntwo\n", "plan.md": "draft\n" });
-  const [alice, bob] = await Promise.all(["alice", "bob"].map((name) => Dsh.headless(t, scratch, { name })));
+  // dsh rewrites its profile in place as it starts, so two that start at once can read half of it.
+  const [alice, bob] = [await Dsh.headless(t, scratch, { name: "alice" }), await Dsh.headless(t, scratch, { name: "bob" })];
 
   await step(t, "racing edits to neighbouring lines all land, after one read each", async () => {
     const race = async (agent, side) => {

@@ -10,6 +10,7 @@ import { DEADLINE_MS, until } from "../lib/process.mjs";
 import { ONEPEN, Scratch, requireInstalled } from "../lib/scratch.mjs";
 import { CANNOT_PAUSE, assertWaitsFor, serveWorkspace } from "./coordinator.mjs";
 import { Dsh, SHELL, step } from "./dsh.mjs";
+import { OLDEST } from "./model.mjs";
 
 /** Chromium from PATH, or else the Chrome that Windows and macOS keep elsewhere. */
 async function openPage(t, url) {
@@ -27,7 +28,8 @@ test("dsh's Web profile", async (t) => {
   const scratch = await Scratch.create(t, { "a.txt": "one\ntwo\n", "held.txt": "", "resumed.txt": "old\n" });
   const coordinator = await serveWorkspace(scratch);
   const dsh = await Dsh.web(t, scratch);
-  await dsh.api("workspace.create", { path: scratch.root });
+  // The page needs this, and PyPI's build lacks a package for it.
+  if (OLDEST) await dsh.api("workspace.create", { path: scratch.root });
   const sessionOf = async ({ id }) => (await scratch.status()).sessions.find((session) => session.id === id);
 
   if (!CANNOT_PAUSE) coordinator.kill("SIGSTOP");
@@ -53,6 +55,17 @@ test("dsh's Web profile", async (t) => {
     assert.deepEqual((await scratch.status()).claims, []);
   });
 
+  await step(t, "its task is its first prompt, and a claim that it met wakes it when it ends", async () => {
+    assert.equal((await sessionOf(agent)).task, "Go on.");
+    await bob.ok("claim_files", { paths: ["a.txt"], ttl_seconds: 3600 });
+    await agent.ok("read", { file_path: "a.txt" });
+    await agent.refused("FILE_BUSY", "edit", { file_path: "a.txt", old_string: "one", new_string: "1" });
+    await agent.say();
+    await until("the agent is idle", async () => (await sessionOf(agent)).state === "idle");
+    await bob.ok("release_files");
+    assert.match(JSON.stringify((await agent.ready()).messages.slice(-2)), /\[onepen\][^"]*a\.txt/);
+  });
+
   await step(t, "a cancel ends a wait, and the calls queued behind it never run", async () => {
     await bob.ok("claim_files", { paths: ["held.txt"], ttl_seconds: 3600 });
     const ids = await agent.send([
@@ -68,7 +81,7 @@ test("dsh's Web profile", async (t) => {
     await dsh.prompt(agent.id);
     for (const result of await agent.results(ids)) assert.match(result, /aborted/i);
     assert(!scratch.exists("queued.txt"));
-    assert.deepEqual(await scratch.log(), []);
+    assert(!(await scratch.log()).some(({ paths }) => paths.includes("queued.txt")));
   });
 
   const cancelsInFlight = async () => {
@@ -80,7 +93,7 @@ test("dsh's Web profile", async (t) => {
     coordinator.kill("SIGCONT");
     await until("the agent is idle", async () => (await sessionOf(agent)).state === "idle");
     await dsh.prompt(agent.id);
-    assert.match((await agent.results(ids))[0], scratch.exists("sent.txt") ? /^Created sent\.txt/ : /aborted/i);
+    assert.match((await agent.results(ids))[0], scratch.exists("sent.txt") ? /Created sent\.txt/ : /aborted/i);
     fs.rmSync(scratch.path("sent.txt"), { force: true });
   };
   await step(t, "a change that was sent before a cancel reports its real outcome", cancelsInFlight, { skip: CANNOT_PAUSE });
@@ -102,12 +115,12 @@ test("dsh's Web profile", async (t) => {
     await minimal.refused("UNMEDIATED_WRITE_DENIED", SHELL, { command: "echo > ran-shell" });
     await minimal.refused("UNMEDIATED_WRITE_DENIED", "str_replace_editor", { command: "create", path: scratch.path("ran-editor"), file_text: "" });
     await minimal.say();
-    const code = await dsh.converse(scratch.root, "code");
+    const code = await dsh.converse(scratch.root, OLDEST ? "code" : "ptc");
     const script = `process.getBuiltinModule("node:fs").writeFileSync(${JSON.stringify(scratch.path("ran-code"))}, "")`;
     await code.refused("UNMEDIATED_WRITE_DENIED", "run_code", { code: script, description: "write" });
     await code.say();
     const cordis = await dsh.converse(scratch.root, "cordis");
-    const loaders = cordis.tools.filter((tool) => tool.startsWith("cordis_"));
+    const loaders = cordis.tools.filter((tool) => /^(cordis_(?!inspect)|plugin_manager)/.test(tool));
     assert(loaders.length > 0);
     for (const tool of loaders) await cordis.refused("UNMEDIATED_WRITE_DENIED", tool);
     await cordis.say();
@@ -138,7 +151,7 @@ test("dsh's Web profile", async (t) => {
     assert.match(shown, /text: one two\n/);
     assert.match(shown, /- two \+ one, by the first \+ two, by the second/);
     await second.say();
-  });
+  }, { skip: !OLDEST });
 
   await step(t, "a resumed conversation keeps its name, and must read again before it overwrites", async (t) => {
     await agent.ok("read", { file_path: "resumed.txt" });

@@ -1,42 +1,40 @@
 //! DeepSeek Harness, which loads the plugin of `plugins/dsh` through a patch to its composition.
-//!
-//! dsh has no settings of a project's own. So `setup` patches the user's, and leaves a mark beside
-//! them for each project; agents in unmarked projects run as they did.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
-use std::{env, fs};
 
-use anyhow::{Context as _, Result};
-use onepen_protocol::{Version, printable};
+use anyhow::Result;
+use onepen_protocol::printable;
 use serde_json::json;
 
 use crate::context::Context;
 use crate::files;
 use crate::finding::Finding;
 use crate::host::Host;
+use crate::plugin::{Plugin, plugin_file};
 use crate::settings::{Addition, Edit};
-use crate::system::{text_of, user_folder};
+use crate::system::{text_of, tilde_folder};
 
-macro_rules! plugin_file {
-    ($name:literal) => {
-        ($name, include_str!(concat!("../../../../plugins/dsh/", $name)))
-    };
-}
+pub const PLUGIN: Plugin = Plugin {
+    host: "dsh",
+    home,
+    // dsh reloads these at once.
+    guarded: &[USER_PATCH, "profiles"],
+    files: &[
+        plugin_file!("dsh/index.mjs"),
+        plugin_file!("dsh/agents.mjs"),
+        plugin_file!("dsh/composition.mjs"),
+        plugin_file!("dsh/files.mjs"),
+        plugin_file!("dsh/guard.mjs"),
+        plugin_file!("dsh/kinds.mjs"),
+        plugin_file!("dsh/mutators.mjs"),
+        plugin_file!("dsh/offer.mjs"),
+        plugin_file!("dsh/origin.mjs"),
+    ],
+};
 
-const PLUGIN: &[(&str, &str)] = &[
-    plugin_file!("bridge.mjs"),
-    plugin_file!("cards.mjs"),
-    plugin_file!("composition.mjs"),
-    plugin_file!("guard.mjs"),
-    plugin_file!("index.mjs"),
-    plugin_file!("origin.mjs"),
-    plugin_file!("sessions.mjs"),
-    plugin_file!("tools.mjs"),
-];
-
-const INSTALLED: (&str, &str) = plugin_file!("installed.mjs");
+const INSTALLED: &str = "onepen/installed.mjs";
 
 const USER_PATCH: &str = "cordis.patch.yml";
 
@@ -52,7 +50,7 @@ impl Host for Dsh {
     }
 
     fn tested(&self) -> &'static str {
-        "0.1.0-rc.8"
+        "0.2.1-rc.2"
     }
 
     /// Its settings are all in the home folder.
@@ -61,7 +59,7 @@ impl Host for Dsh {
     }
 
     fn protect(&self, cx: &Context, args: Vec<OsString>, command: &mut Command) -> Result<()> {
-        let plugin = file_url(&text_of(&unpack()?)?);
+        let plugin = file_url(&text_of(&PLUGIN.unpack()?)?);
         let rows = json!([
             {"id": "tools", "inject": ["onepen"]},
             {"id": "onepen-setup", "disabled": true},
@@ -73,29 +71,23 @@ impl Host for Dsh {
     }
 
     fn edits(&self, cx: &Context) -> Result<Vec<Edit>> {
-        let (name, source) = INSTALLED;
-        let source = source.replace("\"ONEPEN_BINARY\"", &json!(cx.exe).to_string());
-        let note = format!("onepen protects dsh in this project:\n{}\n", cx.root().display());
-        let installed = home()?.join("onepen").join(name);
         // Versions of dsh differ on where a relative name starts.
-        let url = file_url(&text_of(&installed)?);
+        let url = file_url(&text_of(&PLUGIN.home()?.join(INSTALLED))?);
         let rows = format!(
             "# onepen: `onepen setup dsh --remove` takes these rows out.\n\
              - {{ id: tools, inject: [onepen] }}\n\
              - insert: [{{ id: onepen-setup, name: \"{url}\" }}]\n"
         );
-        Ok(vec![
-            Edit::new(installed, Addition::File(source)),
-            Edit::new(mark(cx.root())?, Addition::File(note)),
-            Edit::new(home()?.join(USER_PATCH), Addition::YamlRows(rows)),
-        ])
+        let mut edits = PLUGIN.edits(cx, (INSTALLED, plugin_file!("dsh/installed.mjs").1))?;
+        edits.push(Edit::new(PLUGIN.home()?.join(USER_PATCH), Addition::YamlRows(rows)));
+        Ok(edits)
     }
 
     fn gaps(&self) -> &'static [&'static str] {
         &["A dsh plugin's own code can write files, as any other program can."]
     }
 
-    /// A profile that gives the row `tools` an `inject` of its own stops at start, with the reason.
+    /// A profile that gives the row `tools` an `inject` of its own stops each agent, with the reason.
     /// What is left to check is that dsh can read its settings at all.
     fn check(&self, _: &Context) -> Vec<Finding> {
         let Some(program) = self.program() else { return Vec::new() };
@@ -119,53 +111,8 @@ impl Host for Dsh {
     }
 }
 
-/// Puts this binary's plugin on disk, and returns its entry module.
-pub fn unpack() -> Result<PathBuf> {
-    Ok(files::bundle(PLUGIN)?.join("index.mjs"))
-}
-
-/// Whether `path` is in a project where `onepen setup dsh` was run.
-pub fn is_in_set_up_project(path: &Path) -> Result<bool> {
-    for folder in path.ancestors() {
-        if mark(folder)?.try_exists()? {
-            return Ok(true);
-        }
-    }
-    Ok(false)
-}
-
-/// Whether a change to this resolved path could switch the plugin off. dsh reloads its settings at once.
-pub fn is_guard_file(path: &Path) -> Result<bool> {
-    let home = home()?;
-    let guards =
-        [home.join(USER_PATCH), home.join("profiles"), home.join("onepen"), files::store_path()?];
-    // Resolving gives the true case only of names that exist, and many volumes ignore it.
-    let folded = |path: &Path| PathBuf::from(resolved(path).as_os_str().to_ascii_lowercase());
-    let path = folded(path);
-    Ok(guards.iter().any(|guard| path.starts_with(folded(guard))))
-}
-
-/// `path` with the links of its existing part followed.
-fn resolved(path: &Path) -> PathBuf {
-    let existing =
-        |base: &Path| Some(fs::canonicalize(base).ok()?.join(path.strip_prefix(base).ok()?));
-    path.ancestors().find_map(existing).unwrap_or_else(|| path.to_owned())
-}
-
-/// In one spelling, so that every project adds the same rows. dsh does not start with two of one id.
 fn home() -> Result<PathBuf> {
-    let given = PathBuf::from(env::var_os("DSH_HOME").unwrap_or_default());
-    let home = match given.strip_prefix("~") {
-        // dsh expands the tilde itself.
-        Ok(rest) => env::home_dir().context("there is no home folder")?.join(rest),
-        Err(_) => user_folder("DSH_HOME", ".dsh")?,
-    };
-    Ok(dunce::simplified(&resolved(&home)).to_owned())
-}
-
-fn mark(root: &Path) -> Result<PathBuf> {
-    let digest = Version::of(root.as_os_str().as_encoded_bytes()).to_string();
-    Ok(home()?.join("onepen").join(format!("project-{}.txt", &digest[..16])))
+    tilde_folder("DSH_HOME", ".dsh")
 }
 
 /// dsh takes its own flags first, or after a profile's bare name. The rest boots no profile.

@@ -1,38 +1,37 @@
-//! Which folders the plugin protects, and what dsh may do there outside any session.
+//! Which folders the plugin protects, and what its host may do there outside any session.
 
 use std::path::Path;
 
 use anyhow::Result;
-use onepen_hosts::dsh;
+use onepen_hosts::Plugin;
 use onepen_protocol::{Code, printable};
 use onepen_workspace::Workspace;
 
 use crate::{here, output};
 
-#[derive(Clone, Copy)]
-pub enum Scope {
-    /// Under `onepen run`.
-    Everywhere,
-    /// The projects that `onepen setup` was run in.
-    SetUp,
+pub struct Scope {
+    pub plugin: &'static Plugin,
+    /// Only the projects that `onepen setup` was run in. Under `onepen run`, all are protected.
+    pub only_set_up: bool,
 }
 
 impl Scope {
     /// Whether an agent that works in `folder` is protected.
-    pub fn covers(self, folder: &Path) -> Result<bool> {
-        match (self, Workspace::discover(folder)) {
-            (Self::Everywhere, _) => Ok(true),
-            (Self::SetUp, Ok(workspace)) => dsh::is_in_set_up_project(workspace.root()),
-            (Self::SetUp, Err(_)) => dsh::is_in_set_up_project(folder),
+    pub fn covers(&self, folder: &Path) -> Result<bool> {
+        if !self.only_set_up {
+            return Ok(true);
         }
+        let workspace = Workspace::discover(folder);
+        self.plugin.is_in_set_up_project(workspace.as_ref().map_or(folder, Workspace::root))
     }
 
-    /// dsh's own file service writes only where no protected workspace is.
-    pub fn permit_host_write(self, path: &Path) -> Result<()> {
-        let protected = match (self, Workspace::around(path)) {
-            (Self::Everywhere, workspace) => workspace.is_some() || dsh::is_guard_file(path)?,
-            (Self::SetUp, Some(workspace)) => dsh::is_in_set_up_project(workspace.root())?,
-            (Self::SetUp, None) => dsh::is_in_set_up_project(path)?,
+    /// The host's own file service writes only where no protected workspace is.
+    pub fn permit_host_write(&self, path: &Path) -> Result<()> {
+        let workspace = Workspace::around(path);
+        let protected = if self.only_set_up {
+            self.plugin.is_in_set_up_project(workspace.as_ref().map_or(path, Workspace::root))?
+        } else {
+            workspace.is_some() || self.plugin.is_guard_file(path)?
         };
         if !protected {
             return Ok(());
@@ -43,7 +42,7 @@ impl Scope {
     }
 
     /// A call for no agent has no session to answer for its effects.
-    pub fn permit_host_tool(self, tool: &str) -> Result<()> {
+    pub fn permit_host_tool(&self, tool: &str) -> Result<()> {
         if !self.covers(&here::folder()?)? {
             return Ok(());
         }

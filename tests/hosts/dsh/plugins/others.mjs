@@ -24,10 +24,6 @@ export function apply(ctx) {
       await ctx.fs[method](await ctx.fs.resolve(file), change, undefined, undefined, { mode: "danger-full-access" });
     }),
   );
-  // This stands in for the service by which later versions of dsh let an agent change folder.
-  let folder;
-  ctx.provide("workingDirectory", { get: (session) => folder ?? session.header.cwd });
-  ctx.tools.register(tool("change_folder", ({ to }) => void (folder = to)));
   ctx.on("tools/pre-execute", (exec, next) => (exec.name === "approved" ? { kind: "ask" } : next()));
 
   // The argument `shadow` says when this plugin takes the called tool's name, for that one call.

@@ -1,8 +1,27 @@
 // The `onepen bridge` child process: numbered requests and their replies, one line of JSON each.
-import { spawn } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
 import readline from "node:readline";
 
-/** @import { Config } from "./types.js" */
+/** @import { Config, Offer } from "./types.js" */
+
+/** @param {Config} config */
+function bridgeWords({ host, setUp }) {
+  return ["bridge", "--host", host, ...(setUp ? ["--set-up"] : [])];
+}
+
+/**
+ * What onepen adds for an agent in `folder`, or `null` if that is not protected. It blocks, since a
+ * host settles an agent's tools at once.
+ * @param {Config} config @param {string} folder
+ * @param {string[]} tools The host's tools that run only if `allow_tools` names them.
+ * @returns {Offer | null}
+ */
+export function offer(config, folder, tools = []) {
+  const words = [...bridgeWords(config), "--offer", folder, "--", ...tools];
+  const { error, status, stdout, stderr } = spawnSync(config.bin, words, { encoding: "utf8", windowsHide: true });
+  if (status !== 0) throw new Error(`\`${config.bin} bridge\` failed: ${error?.message ?? stderr.trim()}`);
+  return JSON.parse(stdout);
+}
 
 export class Bridge {
   ended = false;
@@ -13,8 +32,9 @@ export class Bridge {
   #waiting = new Map();
 
   /** @param {Config} config */
-  constructor({ bin, setUp }) {
-    this.#child = spawn(bin, setUp ? ["bridge", "--set-up"] : ["bridge"], {
+  constructor(config) {
+    const { bin } = config;
+    this.#child = spawn(bin, bridgeWords(config), {
       stdio: ["pipe", "pipe", "inherit"],
       // Ctrl-C must not reach it, or a change in flight would lose its outcome. It leaves when its input ends.
       detached: process.platform !== "win32",

@@ -1,0 +1,48 @@
+// What an agent of a protected project is offered besides dsh's own tools, and what is hidden from it.
+import { offer } from "../shared/bridge.mjs";
+import { folderOf } from "./agents.mjs";
+
+/** @import { Config, Offer, Tool } from "../shared/types.js" */
+/** @import { Agents } from "./agents.mjs" */
+/** @import { Kinds } from "./kinds.mjs" */
+/** @import { Agent, Context, Definition } from "./types.js" */
+
+/** @param {Context} ctx @param {Config} config @param {Agents} agents @param {Kinds} kinds */
+export function offerTools(ctx, config, agents, kinds) {
+  /** @type {WeakMap<Agent, Offer>} */
+  const offers = new WeakMap();
+  ctx.on("agent/created", ({ agent }) => {
+    const { tools } = agent.ctx;
+    // Other denied tools stay on offer, since their denial is how a person learns what to allow.
+    const duplicates = ["str_replace_editor", "workflow"].filter((name) => kinds.of(tools.get(name, agent)) === "duplicate");
+    const offered = offer(config, folderOf(agent), duplicates);
+    if (!offered) return;
+    offers.set(agent, offered);
+    for (const tool of offered.tools) tools.register(kinds.own(define(tool, agents)));
+    if (offered.denied.length > 0) tools.restrict({ deny: offered.denied });
+  });
+  ctx.on("system-prompt/assemble", async (_assembly, { agent }, next) => {
+    const [assembly, offered] = [await next(), agent && offers.get(agent)];
+    if (!offered) return assembly;
+    const sections = assembly.sections.filter(({ name }) => !offered.denied.some((tool) => name === `tool:${tool}`));
+    return { ...assembly, sections: [...sections, { name: "onepen", text: offered.instructions }] };
+  });
+}
+
+/** @param {Tool} tool @param {Agents} agents @returns {Definition} */
+function define({ name, description, parameters, readOnly }, agents) {
+  return {
+    name,
+    description,
+    parameters,
+    output: { schema: { type: "string" }, render: (_args, text) => [{ type: "text", text }] },
+    isConcurrencySafe: () => readOnly,
+    async execute(args, { agent, rootCallId: id, signal }) {
+      const session = await agents.sessionOf(agent);
+      if (!session) throw new Error(`unknown tool "${name}"`);
+      const { code, text } = await session.call({ id, signal }, name, args);
+      if (code) throw new Error(text);
+      return text;
+    },
+  };
+}
