@@ -6,15 +6,17 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use onepen_client::{Tool, ToolCall};
+use onepen_client::{INSTRUCTIONS, Tool, ToolCall};
 use onepen_protocol::{Refusal, session::Who};
+use onepen_text::Budget;
 use onepen_workspace::Workspace;
 use serde_json::{Map, Value};
 
 use crate::context::Context;
 use crate::finding::Finding;
-use crate::hook::call::{Kind, Target};
+use crate::hook::call::{Kind, ShownLines, Target, not_permitted};
 use crate::hook::event::{Answer, Decision, Event, Moment};
+use crate::hook::log::{HookLog, notes};
 use crate::settings::Edit;
 
 /// How long a host is told to let one of onepen's tools run. It outlasts the longest `wait`.
@@ -79,6 +81,79 @@ pub trait Hooks: Host {
     /// What the host's own modes and rules say to one of onepen's tools touching `targets`.
     fn permit(&self, event: &Event, tool: &Tool, targets: &[Target]) -> Result<Decision>;
 
+    /// Completes an event before anything else sees it, and says which moment it really is.
+    fn interpret(&self, _event: &mut Event, moment: Moment) -> Result<Moment> {
+        Ok(moment)
+    }
+
+    /// Whether an MCP client of this name is the host.
+    fn is_client(&self, _name: &str) -> bool {
+        true
+    }
+
+    /// Whether onepen has code inside the host that makes its own file tools write through onepen.
+    fn has_adapter(&self) -> bool {
+        false
+    }
+
+    /// Decides a call of the adapter's tool, which must not be a model's.
+    fn permit_adapter(&self, _event: &Event) -> Decision {
+        not_permitted("This tool is not for a model.")
+    }
+
+    /// Whether the adapter is sure to make the write of this call of the host's own writer.
+    fn is_mediated(&self, _event: &Event) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// After a tool: what it showed, if it is the host's own reader and no adapter reports that.
+    fn shown_lines(&self, _event: &Event) -> Option<ShownLines> {
+        None
+    }
+
+    /// Where the host's settings would cut a reply of `tool` that onepen's own limits allow.
+    fn reply_limit(&self, _tool: &str, _folder: &Path) -> Option<Budget> {
+        None
+    }
+
+    /// What the MCP server tells the model.
+    fn instructions(&self) -> &'static str {
+        INSTRUCTIONS
+    }
+
+    /// What the hook adds to that when a conversation begins.
+    fn briefing(&self) -> Option<String> {
+        let prefix = self.prefix();
+        Some(format!(
+            "Other agents share this checkout through onepen. Read its files with {prefix}read, and \
+             change them with {prefix}edit, {prefix}apply_patch or {prefix}write. The built-in file \
+             writers are denied here, and a built-in read does not count as having read a file. Use \
+             the shell as usual; what a command drops of another agent's work is put back."
+        ))
+    }
+
+    /// What a model is to do when the host's own writer is denied.
+    fn instead(&self) -> String {
+        let prefix = self.prefix();
+        format!(
+            "Read the file with {prefix}read, then use {prefix}edit, {prefix}apply_patch or {prefix}write."
+        )
+    }
+
+    /// The text with which a turn begins.
+    fn prompt<'a>(&self, event: &'a Event) -> &'a str {
+        event.field("prompt").as_str().unwrap_or_default()
+    }
+
+    fn can_wake(&self) -> bool {
+        self.has_adapter()
+    }
+
+    /// Begins a turn of the idle session `id`. An adapter looks for the note.
+    fn wake(&self, id: &str, prompt: &str) -> Result<()> {
+        HookLog::of(id)?.leave(notes::WAKE, "", prompt)
+    }
+
     /// The folder in which the host started `onepen mcp`.
     fn project(&self, event: &Event) -> PathBuf {
         event.cwd.clone()
@@ -94,8 +169,18 @@ pub trait Hooks: Host {
         true
     }
 
+    /// The variable in which its commands have the id of their conversation.
+    fn session_variable(&self) -> Option<&'static str> {
+        None
+    }
+
     /// Whether the host's variables show that this process is a command of one of its agents.
     fn runs_this_command(&self) -> bool {
+        self.session_variable().and_then(HookLog::session_named_by).is_some()
+    }
+
+    /// Whether, started as `run`, it passes its commands through `onepen exec`, which traces them.
+    fn wraps_commands(&self, _cx: &Context, _run: &Command) -> bool {
         false
     }
 
@@ -112,6 +197,12 @@ pub trait Hooks: Host {
     /// The process that runs `script`, for a host whose commands pass `onepen hook HOST --wrap`.
     fn wrap(&self, _script: OsString) -> Result<Command> {
         bail!("{} has no shell prefix", self.title())
+    }
+
+    /// For an adapter that can choose the host's shell: a stand-in for the `configured` one, or
+    /// else the usual one, that runs commands under `onepen exec`.
+    fn shell_wrapper(&self, _cx: &Context, _configured: Option<&str>) -> Result<Option<PathBuf>> {
+        Ok(None)
     }
 
     /// Whether MCP calls say nothing of their caller, so that the hook must add it.

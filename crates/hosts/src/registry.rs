@@ -1,5 +1,6 @@
 //! Every host, and what holds for them together.
 
+use crate::hook::log::HookLog;
 use crate::host::Host;
 use crate::plugin::Plugin;
 use crate::{claude, codex, dsh, gemini, opencode};
@@ -17,6 +18,12 @@ pub fn named(name: &str) -> Option<&'static dyn Host> {
 /// The [guard files](Host::guard_files) of all hosts, whether or not they are installed.
 pub fn guard_files() -> impl Iterator<Item = &'static str> {
     HOSTS.iter().flat_map(|host| host.guard_files()).copied()
+}
+
+/// The id of the session whose command this process is, where a host's own variables say so.
+pub fn hooked_session() -> Option<String> {
+    let mut variables = HOSTS.iter().filter_map(|host| host.hooks()?.session_variable());
+    variables.find_map(HookLog::session_named_by)
 }
 
 /// Whether this process is a command of an agent's that hooks settle. No `exec` is above it then,

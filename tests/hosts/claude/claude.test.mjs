@@ -5,7 +5,7 @@ import { test } from "node:test";
 import { Agent } from "../lib/agent.mjs";
 import { Peer } from "../lib/peer.mjs";
 import { until } from "../lib/process.mjs";
-import { LINES, keepsThePromises, otherServer, steps } from "../lib/promises.mjs";
+import { LINES, keepsThePromises, losesNothingBesideABusyPeer, otherServer, steps } from "../lib/promises.mjs";
 import { ONEPEN, Scratch } from "../lib/scratch.mjs";
 import { claude } from "./dialect.mjs";
 
@@ -28,43 +28,88 @@ keepsThePromises({
   settings: { ".claude/settings.local.json": '{\r\n\t"permissions": { "allow": ["Bash(ls:*)"] }\r\n}' },
 });
 
-test("Claude Code's rules for paths hold for onepen's tools", async (t) => {
-  const files = { ".env": "KEY=1\n", "src/a.txt": LINES, "src/gen/b.txt": LINES, "c.txt": LINES, "d.txt": LINES };
+losesNothingBesideABusyPeer(claude);
+
+test("Claude Code's rules for paths hold for its own tools, and for onepen's where no module loads", async (t) => {
+  const files = { ".env": "KEY=1\n", "src/a.txt": LINES, "src/gen/b.txt": LINES, "d.txt": LINES };
   const untrusted = JSON.stringify({ permissions: { allow: ["Edit(/d.txt)"], deny: ["Read(.env)", "Edit(/src/gen/**)"] } });
   const scratch = await Scratch.create(t, { ...files, ".claude/settings.json": untrusted });
   await scratch.ok("ln", ["-s", ".env", "innocent"]);
-  const agent = await Agent.start(t, claude, scratch, { args: [...MANUAL, "--allowedTools", "Edit(src/**),Bash(cd:*)"] });
+  let agent = await Agent.start(t, claude, scratch, { args: [...MANUAL, "--allowedTools", "Edit(src/**),Bash(cd:*)"] });
   const step = steps(t);
 
-  await step("an edit that a rule allows needs no approval", async () => {
-    await agent.edit("src/a.txt", "one", "ONE");
-    assert.match(scratch.read("src/a.txt"), /ONE/);
+  await step("only an edit that a trusted rule allows needs no approval", async () => {
+    for (const file of ["src/a.txt", "src/gen/b.txt", "d.txt"]) await agent.edit(file, "one", "ONE");
+    assert.deepEqual(["src/a.txt", "src/gen/b.txt", "d.txt"].map((file) => scratch.read(file)), [LINES.replace("one", "ONE"), LINES, LINES]);
   });
-  await step("any other edit needs it, whatever an untrusted project allows", async () => {
-    for (const file of ["c.txt", "d.txt"]) {
-      assert.match(await agent.edit(file, "one", "ONE"), /haven't granted/);
-      assert.equal(scratch.read(file), LINES);
-    }
+  await step("a model cannot call the tools that it is not offered", async () => {
+    const write = { file_path: scratch.path("new.txt"), content: "x\n" };
+    await agent.onepen("write", write);
+    await agent.onepen("host_adapter", { op: "change", tool: "write", arguments: write, _onepen: { id: "x" } });
+    assert(!scratch.exists("new.txt"));
   });
-  await step("a denial beats an allowance, in a patch too", async () => {
-    assert.match(await agent.edit("src/gen/b.txt", "one", "ONE"), /PERMISSION_DENIED.*src\/gen/);
-    const patch = "*** Begin Patch\n*** Add File: src/ok.txt\n+x\n*** Add File: src/gen/new.txt\n+x\n*** End Patch";
-    assert.match(await agent.onepen("apply_patch", { patch }), /PERMISSION_DENIED/);
-    assert(!scratch.exists("src/ok.txt"));
+  await step("wrapping a command does not approve it, and cd persists", async () => {
+    await agent.shell("python3 -c 'open(\"new.txt\", \"w\")'");
+    assert(!scratch.exists("new.txt"));
+    await agent.shell("cd src");
+    assert.match(await agent.shell("pwd"), /repo\/src/);
+    await agent.finish();
   });
-  await step("a file that may not be read is not shown, by any name", async () => {
+  await step("without the module its writers are denied, and onepen's take their place", async () => {
+    await scratch.onepen("setup", "claude");
+    scratch.write(`${scratch.home}/.claude/skills/onepen/hooks/onepen.mjs`, "broken(");
+    agent = await Agent.start(t, claude, scratch, { bare: true });
+    assert.match(await agent.edit("d.txt", "one", "ONE"), /UNMEDIATED_WRITE_DENIED.*\n.*mcp__onepen__edit/);
+    await agent.onepen("read", { file_path: "d.txt" });
+    await agent.onepen("edit", { file_path: "d.txt", old_string: "two", new_string: "TWO" });
+    assert.equal(scratch.read("d.txt"), LINES.replace("two", "TWO"));
+  });
+  await step("they keep to its denials, by any name and in a patch, and ask for a protected name", async () => {
     for (const file_path of [".env", "src/../.env", "innocent"]) {
       assert.match(await agent.onepen("read", { file_path }), /PERMISSION_DENIED.*Read\(\.env\)/);
     }
-  });
-  await step("wrapping a command does not approve it", async () => {
-    await agent.shell("python3 -c 'open(\"new.txt\", \"w\")'");
-    assert(!scratch.exists("new.txt"));
-  });
-  await step("cd persists, and a relative path is then refused", async () => {
+    const patch = "*** Begin Patch\n*** Add File: src/ok.txt\n+x\n*** Add File: src/gen/new.txt\n+x\n*** End Patch";
+    assert.match(await agent.onepen("apply_patch", { patch }), /PERMISSION_DENIED/);
+    await agent.onepen("write", { file_path: ".npmrc", content: "x\n" });
+    assert(!scratch.exists("src/ok.txt") && !scratch.exists(".npmrc"));
     await agent.shell("cd src");
-    assert.match(await agent.shell("pwd"), /repo\/src/);
     assert.match(await agent.onepen("read", { file_path: "a.txt" }), /Give an absolute path/);
+  });
+});
+
+test("Claude Code's own tools keep the promises that its own checks do not", async (t) => {
+  const cell = (id, source) => ({ cell_type: "code", execution_count: 1, id, metadata: {}, outputs: [], source: [source] });
+  const notebook = JSON.stringify({ cells: ["a", "b"].map((id) => cell(id, `${id} = 1`)), metadata: {}, nbformat: 4, nbformat_minor: 5 }, null, 1);
+  const scratch = await Scratch.create(t, { "a.txt": LINES, "n.ipynb": notebook });
+  const agent = await Agent.start(t, claude, scratch, { name: "ann" });
+  const peer = await Peer.join(scratch, "bob");
+  const step = steps(t);
+
+  await step("its shell finds the git that guards", async () => {
+    assert.match(await agent.shell("command -v git"), new RegExp(`^${scratch.env.ONEPEN_HOME}/.*/git$`, "m"));
+  });
+  await step("a read that the model has not seen yet does not count for a write", async () => {
+    await peer.edit("a.txt", "seven", "SEVEN");
+    await agent.together(agent.fileCall("read", "a.txt"), agent.fileCall("write", "a.txt", LINES.replace("one", "ONE")));
+    assert.equal(scratch.read("a.txt"), LINES.replace("seven", "SEVEN"));
+  });
+  await step("a notebook's cell is replaced beside a peer's change, and never over it", async () => {
+    const replace = (cell_id, new_source) => agent.call("NotebookEdit", { notebook_path: scratch.path("n.ipynb"), cell_id, new_source });
+    const sources = () => JSON.parse(scratch.read("n.ipynb")).cells.map(({ source }) => [source].flat().join(""));
+    await agent.call("ToolSearch", { query: "select:NotebookEdit" });
+    await agent.read("n.ipynb");
+    await peer.edit("n.ipynb", "b = 1", "b = 2");
+    await replace("a", "a = 3");
+    assert.match(await replace("b", "b = 3"), /VERSION_CONFLICT/);
+    assert.deepEqual(sources(), ["a = 3", "b = 2"]);
+    assert.equal((await scratch.log())[0].session, "ann");
+  });
+  await step("in a worktree of its own it edits there, and not the main tree", async () => {
+    await agent.call("ToolSearch", { query: "select:EnterWorktree" });
+    await agent.call("EnterWorktree", { name: "side" });
+    await agent.edit("a.txt", "two", "TWO");
+    await agent.edit(".claude/worktrees/side/a.txt", "two", "TWO");
+    assert.deepEqual([scratch.read("a.txt"), scratch.read(".claude/worktrees/side/a.txt")], [LINES.replace("seven", "SEVEN"), LINES.replace("two", "TWO")]);
   });
 });
 
@@ -90,7 +135,7 @@ test("Claude Code's turns drive claims, messages and receipts", async (t) => {
 
   await step("the end of a turn frees its claims", async () => {
     tell("Work.");
-    await agent.onepen("read", { file_path: "a.txt" });
+    await agent.read("a.txt");
     await agent.onepen("claim_files", { paths: ["a.txt"] });
     assert.equal((await scratch.status()).claims.length, 1);
     await agent.say();
@@ -110,19 +155,27 @@ test("Claude Code's turns drive claims, messages and receipts", async (t) => {
     await agent.say("<summary>A summary.</summary>");
     await turnsEnded(3);
     tell("Go on.");
-    assert.match(await agent.onepen("write", { file_path: "a.txt", content: "blind\n" }), /READ_REQUIRED/);
+    assert.match(await agent.write("a.txt", "blind\n"), /READ_REQUIRED/);
   });
-  await step("a cleared conversation is a new session, whose tools and shell are one", async () => {
-    await agent.onepen("read", { file_path: "a.txt" });
+  await step("a cleared conversation goes on with the session's work, and has read nothing", async () => {
+    await agent.edit("a.txt", "one", "ONE");
     await agent.say();
     await turnsEnded(4);
     tell("/clear");
     await turnsEnded(5);
-    tell("Go on.");
-    assert.match(await agent.onepen("write", { file_path: "a.txt", content: "blind\n" }), /READ_REQUIRED/);
-    await agent.edit("a.txt", "one", "ONE");
-    await agent.shell("git checkout .");
-    assert.equal(scratch.read("a.txt"), LINES);
+    tell("Another task.");
+    assert.match(await agent.write("a.txt", "blind\n"), /READ_REQUIRED/);
+    await agent.edit("a.txt", "seven", "SEVEN");
+    await agent.shell("echo made > made.txt");
+    await agent.shell("onepen commit -m both");
+    assert.equal(await scratch.git("status", "--short"), "");
+    assert.equal((await scratch.status()).sessions.find(({ name }) => name === "ann").task, "Another task.");
+    await agent.say();
+    await turnsEnded(6);
+  });
+  await step("a person's message wakes it", async () => {
+    await scratch.tell("ann", "stop there");
+    assert.match(JSON.stringify((await agent.request()).body), /Message from.*> stop there/);
   });
 });
 
@@ -147,8 +200,8 @@ test("Claude Code is guarded below the root, and in a linked worktree", async (t
   for (const [cwd, bare] of [[sub, false], [sub, true], [linked, true]]) {
     const agent = await Agent.start(t, claude, scratch, { cwd, bare });
     const file = path.join(cwd, `${bare}.txt`);
-    assert.match(await agent.call(...claude.write(file, "past\n")), /UNMEDIATED_WRITE_DENIED/);
-    assert.match(await agent.onepen("write", { file_path: file, content: "through\n" }), /Created/);
+    await agent.write(file, "through\n");
+    assert.match(await scratch.ok(ONEPEN, ["log"], { cwd }), new RegExp(`write.*${bare}\\.txt`));
     await agent.finish();
   }
 });

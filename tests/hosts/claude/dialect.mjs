@@ -6,7 +6,12 @@ export const claude = {
   name: "claude",
   tool: (name) => `mcp__onepen__${name}`,
   shell: (command) => ["Bash", { command }],
-  write: (file_path, content) => ["Write", { file_path, content }],
+  own: {
+    read: (file_path) => ["Read", { file_path }],
+    edit: (file_path, old_string, new_string) => ["Edit", { file_path, old_string, new_string }],
+    write: (file_path, content) => ["Write", { file_path, content }],
+  },
+  keeps: ["read", "edit", "write"],
   delegate: ["Agent", { description: "help", prompt: SUBTASK, subagent_type: "general-purpose", run_in_background: false }],
 
   launch: (scratch, url, { args = ["--permission-mode", "acceptEdits", "--allowedTools", "Bash"], prompt = ["Work."] }) => ({
@@ -32,16 +37,17 @@ export const claude = {
     };
   },
 
-  answer(response, { text, id, name, args }, { body }) {
+  answer(response, { text, id, name, args, more = [] }, { body }) {
     const usage = { input_tokens: 10, output_tokens: 1 };
-    const [content_block, delta] = name
-      ? [{ type: "tool_use", id, name, input: {} }, { type: "input_json_delta", partial_json: JSON.stringify(args) }]
-      : [{ type: "text", text: "" }, { type: "text_delta", text }];
+    const call = ({ id, name, args }) => [{ type: "tool_use", id, name, input: {} }, { type: "input_json_delta", partial_json: JSON.stringify(args) }];
+    const blocks = name ? [{ id, name, args }, ...more].map(call) : [[{ type: "text", text: "" }, { type: "text_delta", text }]];
     sendEvents(response, [
       { type: "message_start", message: { id: `msg_${crypto.randomUUID()}`, role: "assistant", model: body.model, content: [], usage } },
-      { type: "content_block_start", index: 0, content_block },
-      { type: "content_block_delta", index: 0, delta },
-      { type: "content_block_stop", index: 0 },
+      ...blocks.flatMap(([content_block, delta], index) => [
+        { type: "content_block_start", index, content_block },
+        { type: "content_block_delta", index, delta },
+        { type: "content_block_stop", index },
+      ]),
       { type: "message_delta", delta: { stop_reason: name ? "tool_use" : "end_turn" }, usage },
       { type: "message_stop" },
     ]);

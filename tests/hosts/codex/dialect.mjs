@@ -11,7 +11,11 @@ export const codex = {
   name: "codex",
   tool: (name) => `mcp__onepen.${name}`,
   shell: (cmd, options) => script("exec_command", { cmd, login: false, yield_time_ms: 30_000, ...options }),
-  write: (file, content) => script("apply_patch", `*** Begin Patch\n*** Add File: ${file}\n+${content.trimEnd()}\n*** End Patch`),
+  own: {
+    read: (file) => script("exec_command", { cmd: `cat ${file}`, login: false }),
+    edit: (file, from, to) => script("apply_patch", `*** Begin Patch\n*** Update File: ${file}\n@@\n-${from}\n+${to}\n*** End Patch`),
+    write: (file, content) => script("apply_patch", `*** Begin Patch\n*** Add File: ${file}\n+${content.trimEnd()}\n*** End Patch`),
+  },
   delegate: ["collaboration.spawn_agent", { task_name: "help", message: SUBTASK, fork_turns: "none" }],
 
   launch(scratch, url, { args = ["-s", "workspace-write"], settings = "" }) {

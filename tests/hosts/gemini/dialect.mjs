@@ -8,7 +8,12 @@ export const gemini = {
   name: "gemini",
   tool: (name) => `mcp_onepen_${name}`,
   shell: (command) => ["run_shell_command", { command }],
-  write: (file_path, content) => ["write_file", { file_path, content }],
+  own: {
+    read: (file_path) => ["read_file", { file_path }],
+    edit: (file_path, old_string, new_string) => ["replace", { file_path, old_string, new_string, instruction: "Change it." }],
+    write: (file_path, content) => ["write_file", { file_path, content }],
+  },
+  keeps: ["read"],
 
   launch(scratch, url, { args = ["--approval-mode", "yolo"], settings }) {
     const quiet = {

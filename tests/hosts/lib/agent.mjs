@@ -1,6 +1,7 @@
 // A real host whose model is the test. Each request waits until the test says what the model does
 // next, so a test reads as one conversation, and other agents can act between any two steps.
 import assert from "node:assert/strict";
+import path from "node:path";
 
 import { serve } from "./mock.mjs";
 import { ONEPEN } from "./scratch.mjs";
@@ -11,16 +12,21 @@ export const SUBTASK = "Do the delegated part.";
 /**
  * One agent's side of the requests. A `dialect` is what differs between hosts:
  *   parse(request) -> { tools, userText, result(id) }, where `tools` is empty for a title or summary
- *   answer(response, { text } | { id, name, args }, request)
+ *   answer(response, { text } | { id, name, args, more }, request), where `more` are further calls
  *   tool(name) -> the host's name for one of onepen's tools
  *   shell(command) -> [tool, args]
+ *   own: { read(path), edit(path, from, to), write(path, content) } -> [tool, args], its own file tools
+ *   keeps: those of the three that a model still uses under onepen
  */
 class Conversation {
   #requests = [];
   #wake = () => {};
   static #calls = 0;
+  static #newId = () => `call_${process.pid}_${++Conversation.#calls}`;
 
-  constructor(dialect, ended) {
+  constructor(dialect, ended, { cwd, stock }) {
+    this.cwd = cwd;
+    this.stock = stock;
     this.dialect = dialect;
     this.ended = ended;
   }
@@ -47,7 +53,7 @@ class Conversation {
 
   /** Calls a tool by the host's name for it, without waiting for the result. */
   async begin(name, args, extra) {
-    const id = `call_${process.pid}_${++Conversation.#calls}`;
+    const id = Conversation.#newId();
     await this.#answer({ id, name, args, ...extra });
     return id;
   }
@@ -56,6 +62,13 @@ class Conversation {
   async call(name, args, extra) {
     const id = await this.begin(name, args, extra);
     return (await this.request()).result(id);
+  }
+
+  /** Makes several calls, each `[tool, args]`, in one response. */
+  async together(...calls) {
+    const [first, ...more] = calls.map(([name, args]) => ({ id: Conversation.#newId(), name, args }));
+    await this.#answer({ ...first, more });
+    await this.request();
   }
 
   /** Calls one of onepen's tools. */
@@ -67,10 +80,29 @@ class Conversation {
     return this.call(...this.dialect.shell(command));
   }
 
-  /** Reads a file and replaces `from` with `to` in it, through onepen. */
-  async edit(file_path, from, to) {
-    await this.onepen("read", { file_path });
-    return this.onepen("edit", { file_path, old_string: from, new_string: to });
+  /** The call of a file tool as a model makes it in this host, which may be its own tool or onepen's. */
+  fileCall(name, file, ...rest) {
+    if (this.stock || this.dialect.keeps?.includes(name)) return this.dialect.own[name](path.resolve(this.cwd, file), ...rest);
+    const args = { read: {}, edit: { old_string: rest[0], new_string: rest[1] }, write: { content: rest[0] } };
+    return [this.dialect.tool(name), { file_path: file, ...args[name] }];
+  }
+
+  read(file) {
+    return this.call(...this.fileCall("read", file));
+  }
+
+  replace(file, from, to) {
+    return this.call(...this.fileCall("edit", file, from, to));
+  }
+
+  write(file, content) {
+    return this.call(...this.fileCall("write", file, content));
+  }
+
+  /** Reads a file and replaces `from` with `to` in it. */
+  async edit(file, from, to) {
+    await this.read(file);
+    return this.replace(file, from, to);
   }
 
   say(text = "Done.", extra = {}) {
@@ -83,24 +115,24 @@ export class Agent extends Conversation {
   #lastWords = false;
 
   /**
-   * Starts a host in `scratch`: by `onepen run`, or by itself if `bare`. Besides the above,
+   * Starts a host in `scratch`: by `onepen run`, or by itself if `bare` or `stock`. Besides the above,
    * `dialect.launch(scratch, url, options)` prepares the host and gives `{ args, env }`.
    */
-  static async start(t, dialect, scratch, { bare, name, env, keepStdin, cwd = scratch.root, ...options } = {}) {
-    const agent = new Agent(dialect);
+  static async start(t, dialect, scratch, { stock, bare = stock, name, env, keepStdin, deadline, cwd = scratch.root, ...options } = {}) {
+    const agent = new Agent(dialect, { cwd, stock });
     const model = await serve(t, (request, response) => agent.#hear(request, response));
     const launch = dialect.launch(scratch, model.url, options);
     const run = [ONEPEN, "run", ...(name ? ["--name", name] : [])];
     const [program, ...args] = [...(bare ? [] : run), dialect.name, ...launch.args];
-    agent.process = scratch.start(program, args, { env: { ...launch.env, ...env }, keepStdin, cwd });
+    agent.process = scratch.start(program, args, { env: { ...launch.env, ...env }, keepStdin, deadline, cwd });
     agent.#exited = agent.process.done;
     return agent;
   }
 
-  constructor(dialect) {
+  constructor(dialect, place) {
     const ended = () => this.#exited;
-    super(dialect, ended);
-    this.subagent = new Conversation(dialect, ended);
+    super(dialect, ended, place);
+    this.subagent = new Conversation(dialect, ended, place);
   }
 
   #hear(request, response) {

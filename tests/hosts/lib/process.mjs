@@ -2,7 +2,8 @@
 import { spawn } from "node:child_process";
 import { setTimeout as sleep } from "node:timers/promises";
 
-export const DEADLINE_MS = 180_000;
+/** Whoever mends a test that hangs can set a shorter one. */
+export const DEADLINE_MS = Number(process.env.ONEPEN_TEST_DEADLINE_MS ?? 180_000);
 
 /**
  * Starts a program. `done` resolves with `{ status, signal, stdout, stderr }` when it exits, and

@@ -6,7 +6,7 @@ import { test } from "node:test";
 
 import { Agent } from "./agent.mjs";
 import { Peer } from "./peer.mjs";
-import { until } from "./process.mjs";
+import { DEADLINE_MS, until } from "./process.mjs";
 import { ONEPEN, Scratch } from "./scratch.mjs";
 
 export const LINES = "one\ntwo\nthree\nfour\nfive\nsix\nseven\n";
@@ -37,7 +37,7 @@ export function snapshot(scratch) {
 
 /**
  * Registers the tests. Besides being a dialect, `host` has:
- *   write(path, content), delegate: calls of its own writer, and of a subagent
+ *   delegate: the call of a subagent
  *   configure(scratch) -> launch options that deny `touch` and add `otherServer` as "other"
  *   otherTool, allowOther: that server's tool as the model calls it, and as `allow_tools` does
  *   scratchFile(scratch): a path in no workspace that it may write
@@ -48,6 +48,17 @@ export function snapshot(scratch) {
  *   compact(agent, scratch): makes it compact the conversation, if it can in mid-turn
  */
 export function keepsThePromises(host) {
+  const ownWrite = host.own?.write ?? host.write;
+  const keepsWriters = host.keeps?.includes("write");
+  /** The host's own writer makes a change on record, or none. */
+  async function cannotWritePast(agent, scratch, file = "new.txt") {
+    const shown = await agent.call(...ownWrite(scratch.path(file), "x\n"));
+    if (keepsWriters) assert.deepEqual((await scratch.log()).slice(0, 1).map(({ kind, paths }) => [kind, paths]), [["write", [file]]], shown);
+    else assert.match(shown, DENIED);
+    assert.equal(scratch.exists(file), Boolean(keepsWriters));
+    fs.rmSync(scratch.path(file), { force: true });
+  }
+
   test(`onepen run ${host.name}`, async (t) => {
     const long = Array.from({ length: 4000 }, (_, n) => `line ${n + 1} ${"é".repeat(20)}\n`).join("");
     const scratch = await Scratch.create(t, { "a.txt": LINES, "b.txt": LINES, "long.txt": long, "sub/c.txt": LINES });
@@ -59,7 +70,7 @@ export function keepsThePromises(host) {
 
     await step("the model has the tools and is told to use them, and no file has changed", async () => {
       const request = await agent.request();
-      assert(request.tools.includes(host.tool("edit")), request.tools.join(" "));
+      assert.deepEqual(["sessions", "edit"].map((name) => request.tools.includes(host.tool(name))), [true, !keepsWriters], request.tools.join(" "));
       assert.match(JSON.stringify(request.body), /share this checkout through onepen/);
       assert.deepEqual(snapshot(scratch), before);
     });
@@ -70,20 +81,22 @@ export function keepsThePromises(host) {
       assert.equal((await scratch.log())[0].session, "ann");
     });
 
-    await step("the built-in writer cannot write past onepen", async () => {
-      assert.match(await agent.call(...host.write(scratch.path("new.txt"), "x\n")), DENIED);
-      assert(!scratch.exists("new.txt"));
+    await step("its task is the first line of its prompt", async () => {
+      const task = async () => (await scratch.status()).sessions.find(({ name }) => name === "ann").task;
+      assert.match(await until("it has a task", task), /^Work\.$/);
     });
+
+    await step("the built-in writer cannot write past onepen", () => cannotWritePast(agent, scratch));
 
     await step("the built-in writer still writes a scratch file elsewhere", async () => {
       const file = host.scratchFile(scratch);
-      const shown = await agent.call(...host.write(file, "x\n"));
+      const shown = await agent.call(...ownWrite(file, "x\n"));
       assert(scratch.exists(file), shown);
     });
 
     await step("a stale write keeps the peer's change", async () => {
       await peer.edit("a.txt", "seven", "SEVEN");
-      await agent.onepen("write", { file_path: "a.txt", content: LINES.replace("one\ntwo", "ONE\nTWO") });
+      await agent.write("a.txt", LINES.replace("one\ntwo", "ONE\nTWO"));
       assert.equal(scratch.read("a.txt"), "ONE\nTWO\nthree\nfour\nfive\nsix\nSEVEN\n");
     });
 
@@ -121,21 +134,32 @@ export function keepsThePromises(host) {
       await wipes();
     });
 
-    await step("the longest read reaches the model whole", async () => {
-      const shown = await agent.onepen("read", { file_path: "long.txt" });
+    await step("a file that was shown in part can be edited there, and not replaced", async () => {
+      const shown = await agent.read("long.txt");
       const numbers = [...shown.matchAll(/line (\d+) é{20}/g)].map((match) => Number(match[1]));
-      assert(numbers.length > 400, shown.slice(0, 500));
+      assert(numbers.length > 400 && numbers.length < 4000, shown.slice(0, 500));
       assert.deepEqual(numbers, numbers.map((_, index) => index + 1));
-      assert.match(shown, new RegExp(`offset\\W+${numbers.length + 1}\\b`));
+      assert.match(await agent.replace("long.txt", `line ${numbers.length + 1} `, "unseen "), /READ_REQUIRED/);
+      assert.match(await agent.write("long.txt", "short\n"), /READ_REQUIRED/);
+      await agent.replace("long.txt", "line 400 é", "seen");
+      assert.equal(scratch.read("long.txt"), long.replace("line 400 é", "seen"));
     });
 
-    const replaceB = (by) => by.onepen("write", { file_path: "b.txt", content: "blind\n" });
+    await step("a file with CRLF, a BOM and no final line break is read, edited and replaced", async () => {
+      scratch.write("odd é.txt", "\ufeffone\r\n\r\ntwo");
+      await agent.edit("odd é.txt", "two", "TWO");
+      assert.equal(scratch.read("odd é.txt"), "\ufeffone\r\n\r\nTWO");
+      await agent.write("odd é.txt", "1\n2\n");
+      assert.equal(scratch.read("odd é.txt"), "\ufeff1\r\n2\r\n");
+    });
+
+    const replaceB = (by) => by.write("b.txt", "blind\n");
     if (host.delegate) {
       await step("a subagent is a session of its own, without its parent's reads", async () => {
-        await agent.onepen("read", { file_path: "b.txt" });
+        await agent.read("b.txt");
         await agent.begin(...host.delegate);
         assert.match(await replaceB(agent.subagent), /READ_REQUIRED/);
-        assert.match(await agent.subagent.call(...host.write(scratch.path("new.txt"), "x\n")), DENIED);
+        await cannotWritePast(agent.subagent, scratch, "theirs.txt");
         await agent.subagent.edit("sub/c.txt", "one", "1");
         assert.equal(scratch.read("sub/c.txt"), LINES.replace("one", "1"));
         assert.notEqual((await scratch.log())[0].session, "ann");
@@ -145,7 +169,7 @@ export function keepsThePromises(host) {
 
     if (host.compact) {
       await step("compaction drops what was read", async () => {
-        await agent.onepen("read", { file_path: "b.txt" });
+        await agent.read("b.txt");
         await host.compact(agent, scratch);
         assert.match(await replaceB(agent), /READ_REQUIRED/);
         assert.equal(scratch.read("b.txt"), LINES);
@@ -163,9 +187,9 @@ export function keepsThePromises(host) {
   test(`${host.name} writes nothing in its read-only mode`, async (t) => {
     const scratch = await Scratch.create(t, { "a.txt": LINES });
     const agent = await Agent.start(t, host, scratch, host.readOnly);
-    assert.match(await agent.onepen("read", { file_path: "a.txt" }), /seven/);
-    await agent.onepen("edit", { file_path: "a.txt", old_string: "one", new_string: "ONE" });
-    await agent.onepen("write", { file_path: "new.txt", content: "x\n" });
+    assert.match(await agent.read("a.txt"), /seven/);
+    await agent.replace("a.txt", "one", "ONE");
+    await agent.write("new.txt", "x\n");
     assert.deepEqual([scratch.read("a.txt"), scratch.exists("new.txt")], [LINES, false]);
   });
 
@@ -189,16 +213,16 @@ export function keepsThePromises(host) {
     await step("the host, started by itself, is protected", async () => {
       agent = await Agent.start(t, host, scratch, { bare: true });
       await agent.edit("a.txt", "one", "ONE");
-      assert.match(await agent.call(...host.write(scratch.path("new.txt"), "x\n")), DENIED);
       await agent.shell("echo made > made.txt");
       const [command, edit] = await scratch.log();
       assert.deepEqual([command.paths, edit.paths, command.session], [["made.txt"], ["a.txt"], edit.session]);
+      await cannotWritePast(agent, scratch, "own.txt");
     });
 
     const writesNothing = async () => {
-      await agent.call(...host.write(scratch.path("new.txt"), "x\n"));
+      await agent.call(...ownWrite(scratch.path("new.txt"), "x\n"));
       await agent.shell("echo x > new.txt");
-      await agent.onepen("write", { file_path: "new.txt", content: "x\n" });
+      await agent.write("new.txt", "x\n");
       assert(!scratch.exists("new.txt"));
     };
 
@@ -229,5 +253,32 @@ export function keepsThePromises(host) {
       await scratch.onepen("off");
       assert.deepEqual(snapshot(scratch), before);
     });
+  });
+}
+
+/** Registers the test of a host whose own edit tool writes through onepen, beside a peer that never pauses. */
+export function losesNothingBesideABusyPeer(host) {
+  test(`200 edits by ${host.name}'s own tool lose nothing beside a busy peer`, async (t) => {
+    const numbers = Array.from({ length: 200 }, (_, n) => n);
+    const file = (state, count) => numbers.map((n) => `ann ${n}: ${state}\n${n === 99 ? `bob:${" x".repeat(count)}.\n` : ""}`).join("");
+    const scratch = await Scratch.create(t, { "a.txt": file("open", 0) });
+    const agent = await Agent.start(t, host, scratch, { name: "ann", deadline: 10 * DEADLINE_MS });
+    const peer = await Peer.join(scratch, "bob");
+    await Promise.all([agent.request(), peer.ok("read", { file_path: "a.txt" })]);
+    let [isDone, count] = [false, 0];
+    const peersEdits = (async () => {
+      for (; !isDone; count++) await peer.ok("edit", { file_path: "a.txt", old_string: `${count ? " x" : ":"}.`, new_string: `${count ? " x" : ":"} x.` });
+    })();
+    try {
+      await agent.read("a.txt");
+      for (const n of numbers) await agent.replace("a.txt", `ann ${n}: open`, `ann ${n}: done`);
+    } finally {
+      isDone = true;
+      await peersEdits;
+    }
+    assert.equal(scratch.read("a.txt"), file("done", count));
+    const log = await scratch.log();
+    assert.deepEqual([log.length, log.filter(({ kind, outcome }) => kind !== "edit" || outcome !== "applied")], [200 + count, []]);
+    t.diagnostic(`the peer made ${count} edits`);
   });
 }

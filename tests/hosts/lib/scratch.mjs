@@ -2,8 +2,10 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import { createRequire } from "node:module";
+import net from "node:net";
 import os from "node:os";
 import path from "node:path";
+import readline from "node:readline";
 
 import { start } from "./process.mjs";
 
@@ -109,6 +111,17 @@ export class Scratch {
   /** The changes on record, newest first. */
   async log() {
     return (await this.onepen("log", "--json")).split("\n").filter(Boolean).map((line) => JSON.parse(line));
+  }
+
+  /** Sends a session a message from the person, as the page does. */
+  async tell(to, text) {
+    const socket = net.connect(JSON.parse(this.read(".git/onepen/state.json")).endpoint);
+    const answers = readline.createInterface({ input: socket })[Symbol.asyncIterator]();
+    for (const [method, params] of [["hello", { protocol: 1, role: "person" }], ["sendMessage", { requestId: crypto.randomUUID(), to, text }]]) {
+      socket.write(`${JSON.stringify({ method, params })}\n`);
+      assert.equal(JSON.parse((await answers.next()).value).error, undefined);
+    }
+    socket.end();
   }
 
   async dispose() {

@@ -22,7 +22,9 @@ test("dsh, Claude Code and Codex work on one file at once", async (t) => {
     Agent.start(t, claude, scratch, { name: "carl" }),
     Agent.start(t, codex, scratch, { name: "cody" }),
   ]);
-  const tools = { dora: dora.call.bind(dora), carl: carl.onepen.bind(carl), cody: cody.onepen.bind(cody) };
+  const own = { read: "Read", edit: "Edit", write: "Write" };
+  const carls = (name, args) => (own[name] ? carl.call(own[name], { ...args, file_path: scratch.path(file_path) }) : carl.onepen(name, args));
+  const tools = { dora: dora.call.bind(dora), carl: carls, cody: cody.onepen.bind(cody) };
   const together = (act) => Promise.all(NAMES.map((name) => act(tools[name], name)));
   const done = lines.replaceAll("open", "done");
   const step = steps(t);

@@ -4,7 +4,8 @@ import { test } from "node:test";
 
 import { Agent } from "../lib/agent.mjs";
 import { Peer } from "../lib/peer.mjs";
-import { LINES, keepsThePromises, otherServer, steps } from "../lib/promises.mjs";
+import { until } from "../lib/process.mjs";
+import { LINES, keepsThePromises, losesNothingBesideABusyPeer, otherServer, steps } from "../lib/promises.mjs";
 import { Scratch } from "../lib/scratch.mjs";
 import { QUIET, opencode } from "./dialect.mjs";
 
@@ -27,29 +28,57 @@ keepsThePromises({
   compact: (agent) => agent.call(...opencode.shell("true"), { tokens: 200_000 }),
 });
 
-test("OpenCode's permissions hold for onepen's tools, in a project that is also set up", async (t) => {
-  const scratch = await Scratch.create(t, { ".env": "KEY=1\n", "a.txt": LINES, "gen/b.txt": LINES });
-  await scratch.onepen("setup", "opencode");
-  const agent = await Agent.start(t, opencode, scratch, { name: "ann", settings: { permission: { edit: { "gen/*": "deny" } } } });
-  const step = steps(t);
+losesNothingBesideABusyPeer(opencode);
 
-  await step("a rule for a path denies that path alone", async () => {
+test("OpenCode's server, in a project that is also set up", async (t) => {
+  const scratch = await Scratch.create(t, { "a.txt": LINES, "b.txt": LINES });
+  await scratch.onepen("setup", "opencode");
+  const settings = { tool_output: { max_bytes: 2000 } };
+  const agent = await Agent.start(t, opencode, scratch, { name: "ann", command: ["serve", "--port", "0"], settings });
+  const url = await until("it listens", () => /http:\/\/127\.0\.0\.1:\d+/.exec(agent.process.output.stdout)?.[0]);
+  const post = (route, body = {}) => fetch(url + route, { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify(body) }).then((it) => it.json());
+  const session = `/session/${(await post("/session")).id}`;
+  const prompt = () => post(`${session}/message`, { parts: [{ type: "text", text: "Work." }] });
+  const peer = await Peer.join(scratch, "bob");
+  const becomes = (file, text) => until(`${file} is ${JSON.stringify(text)}`, () => scratch.read(file) === text);
+  const step = steps(t);
+  let turn = prompt();
+
+  await step("it has one guard, and its commands run under exec", async () => {
     assert.equal(JSON.stringify((await agent.request()).body).match(/share this checkout through onepen/g).length, 1);
-    assert.match(await agent.edit("gen/b.txt", "one", "ONE"), /PERMISSION_DENIED/);
+    assert.match(await agent.shell("ps -o args= -p $PPID"), /onepen/);
+  });
+  await step("a read counts only as far as a low limit let it be shown", async () => {
+    const long = "some words\n".repeat(500);
+    scratch.write("long.txt", long);
+    const shown = await agent.read("long.txt");
+    await agent.write("long.txt", "some words\n".repeat(shown.split("some words").length - 2));
+    assert(shown.length > 5000 || scratch.read("long.txt") === long);
+  });
+  await step("a read that the model has not seen yet does not count for a write", async () => {
+    await peer.edit("b.txt", "seven", "SEVEN");
+    await agent.together(agent.fileCall("read", "b.txt"), agent.fileCall("write", "b.txt", LINES.replace("one", "ONE")));
+    assert.equal(scratch.read("b.txt"), LINES.replace("seven", "SEVEN"));
+    await agent.say();
+    await turn;
+  });
+  await step("its undo and redo move its own changes, and leave the peer's", async () => {
+    turn = prompt();
     await agent.edit("a.txt", "one", "ONE");
-    assert.deepEqual([scratch.read("gen/b.txt"), scratch.read("a.txt")], [LINES, LINES.replace("one", "ONE")]);
+    await peer.edit("a.txt", "seven", "SEVEN");
+    await agent.shell("echo made > made.txt");
+    await agent.say();
+    const messageID = (await turn).info.parentID;
+    await post(`${session}/revert`, { messageID });
+    await becomes("a.txt", LINES.replace("seven", "SEVEN"));
+    assert(!scratch.exists("made.txt"));
+    await post(`${session}/unrevert`);
+    await until("the file is back", () => scratch.exists("made.txt"));
+    await becomes("a.txt", LINES.replace("one", "ONE").replace("seven", "SEVEN"));
   });
-  await step("a file that it would ask about is not shown", async () => {
-    assert.match(await agent.onepen("read", { file_path: ".env" }), /PERMISSION_DENIED/);
-  });
-  await step("a message comes with the next turn, and an edit that needs approval asks for it", async () => {
-    await agent.finish();
-    await (await Peer.join(scratch, "bob")).ok("message", { to: "ann", text: "mind the gap" });
-    const again = await Agent.start(t, opencode, scratch, { args: ["--continue"], settings: { permission: { edit: "ask" } } });
-    assert.match((await again.request()).userText, /Message from bob.*\n> mind the gap/);
-    await again.onepen("read", { file_path: "a.txt" });
-    await again.begin(opencode.tool("edit"), { file_path: "a.txt", old_string: "two", new_string: "TWO" });
-    assert.match((await again.process.done).stderr, /permission requested: onepen_edit/);
-    assert.doesNotMatch(scratch.read("a.txt"), /TWO/);
+  await step("a person's message wakes it, and a peer's waits for that turn", async () => {
+    await peer.ok("message", { to: "ann", text: "mind the gap" });
+    await scratch.tell("ann", "stop there");
+    assert.match((await agent.request()).userText, /Message from bob.*\n> mind the gap[^]*> stop there/);
   });
 });

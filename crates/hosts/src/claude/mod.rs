@@ -1,5 +1,7 @@
-//! Claude Code: hooks guard its tools, and a shell prefix runs its commands under `exec`.
+//! Claude Code: a module makes its own file tools write through onepen, hooks guard its tools, and
+//! a shell prefix runs its commands under `exec`.
 
+mod clear;
 mod rules;
 mod shell;
 
@@ -9,21 +11,22 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Result, bail, ensure};
-use onepen_client::Tool;
+use onepen_client::{Access, SHORT_INSTRUCTIONS, Tool};
 use onepen_protocol::session::Who;
+use onepen_text::Budget;
 use onepen_workspace::Workspace;
 use serde_json::{Map, Value, json};
 
 use crate::context::Context;
 use crate::files;
 use crate::finding::Finding;
-use crate::hook::call::{Kind, Target};
+use crate::hook::call::{Kind, Target, not_permitted};
 use crate::hook::event::{Decision, Event, Moment};
 use crate::hook::line::try_line;
-use crate::hook::log::HookLog;
+use crate::hook::log::{HookLog, notes};
 use crate::host::{Hooks, Host};
 use crate::settings::{self, Addition, Edit};
-use crate::system::{is_switched_on, working_folder};
+use crate::system::{is_switched_on, user_folder, working_folder};
 use rules::{Rules, SETTINGS};
 
 /// Built-in tools that change no file of a workspace, or only through calls that are hooked too.
@@ -36,6 +39,24 @@ const HARMLESS: &str = "Agent AskUserQuestion CronCreate CronDelete CronList Ent
 /// With one of these flags, or the variable that stands for it, Claude Code runs no hooks.
 const UNGUARDED: [(&str, &str); 2] =
     [("--bare", "CLAUDE_CODE_SIMPLE"), ("--safe-mode", "CLAUDE_CODE_SAFE_MODE")];
+
+/// The plugin that holds the module. Claude Code loads one of a project only once that is trusted,
+/// so `setup` puts it among the user's, where it does nothing in a project without onepen's server.
+const PLUGIN: [(&str, &str); 3] = [
+    (
+        ".claude-plugin/plugin.json",
+        "{\"name\": \"onepen\", \"description\":\n\"Written by onepen, which also removes it.\"}\n",
+    ),
+    ("hooks/hooks.json", "{\"modules\": [\"./onepen.mjs\"]}\n"),
+    ("hooks/onepen.mjs", include_str!("module.mjs")),
+];
+
+/// Its own checkpoints know nothing of onepen's writes, so it would report a restore that it had
+/// not made. The module offers to take the edits back instead.
+const NO_CHECKPOINTS: (&str, &str) = ("CLAUDE_CODE_DISABLE_FILE_CHECKPOINTING", "1");
+
+/// It cuts the middle out of a tool's error above 10,000 characters.
+const REFUSAL_LIMIT: Budget = Budget { bytes: 9_500, lines: usize::MAX };
 
 const NOT_JSON: &str = "Claude Code ignores .claude/settings.local.json, and so onepen's hooks, while \
     that file is not plain JSON. Take its comments and trailing commas out.";
@@ -76,15 +97,19 @@ impl Host for Claude {
         if rules.disable_hooks() {
             bail!(HOOKS_OFF);
         }
-        let bundle = files::bundle(&[
-            (".claude-plugin/plugin.json", r#"{"name": "onepen"}"#),
-            ("hooks/hooks.json", &json!({"hooks": hooks(cx)}).to_string()),
-            ("servers.json", &servers(cx).to_string()),
-        ])?;
+        let mut plugin = json!({"modules": ["./onepen.mjs"]});
         // A plugin carries the hooks, because a second `--settings` would replace the user's.
         if rules.limits_sources() || !has_guard(cx, &folder) {
-            command.arg("--plugin-dir").arg(&bundle);
+            plugin["hooks"] = hooks(cx).into();
         }
+        let [manifest, (list, _), module] = PLUGIN;
+        let bundle = files::bundle(&[
+            manifest,
+            (list, &plugin.to_string()),
+            module,
+            ("servers.json", &servers(cx).to_string()),
+        ])?;
+        command.arg("--plugin-dir").arg(&bundle).envs([NO_CHECKPOINTS]);
         // Without the `=`, this flag would take the user's prompt for one more file.
         let mut servers = OsString::from("--mcp-config=");
         servers.push(bundle.join("servers.json"));
@@ -95,8 +120,9 @@ impl Host for Claude {
 
     fn edits(&self, cx: &Context) -> Result<Vec<Edit>> {
         let mut settings = json!({"enabledMcpjsonServers": ["onepen"], "hooks": hooks(cx)});
+        settings["env"] = json!({NO_CHECKPOINTS.0: NO_CHECKPOINTS.1});
         if let Some(prefix) = shell::prefix(cx, &Rules::load(cx.root(), &[])?)? {
-            settings["env"] = json!({shell::PREFIX_VARIABLE: prefix});
+            settings["env"][shell::PREFIX_VARIABLE] = json!(prefix);
         }
         // A project's shared list of servers stays as it is; the user's own has a part for each.
         let server = if cx.is_tracked(".mcp.json")? {
@@ -105,17 +131,21 @@ impl Host for Claude {
         } else {
             Edit::new(".mcp.json", Addition::Json(servers(cx)))
         };
-        Ok(vec![server, Edit::new(SETTINGS, Addition::Json(settings))])
+        let folder = user_folder("CLAUDE_CONFIG_DIR", ".claude")?.join("skills").join("onepen");
+        let plugin =
+            PLUGIN.map(|(name, text)| Edit::new(folder.join(name), Addition::File(text.into())));
+        Ok([server, Edit::new(SETTINGS, Addition::Json(settings))]
+            .into_iter()
+            .chain(plugin)
+            .collect())
     }
 
     fn gaps(&self) -> &'static [&'static str] {
         &[
             "Started with --bare or --safe-mode, it runs no hooks and is not protected.",
             "In its sandbox, on Windows, or with a shell prefix of your own, a command that waits over 30 s for approval is recorded but not put back.",
-            "A custom subagent that is denied Edit must also be denied mcp__onepen.",
+            "It shows no language server's findings after an edit.",
             "After `setup`, on Windows or outside git, it is protected only when started at the project's root. `run` has no such limit.",
-            #[cfg(not(target_os = "linux"))]
-            "After `setup`, rules that are given as flags, such as --disallowedTools, miss onepen's tools. `run` has no such limit.",
         ]
     }
 
@@ -170,10 +200,50 @@ impl Hooks for Claude {
     }
 
     fn permit(&self, event: &Event, tool: &Tool, targets: &[Target]) -> Result<Decision> {
-        if targets.is_empty() {
+        if targets.is_empty() && tool.access != Access::Writes {
             return Ok(Decision::Allow);
         }
         Rules::of_running(&self.project(event))?.decide(event, tool, targets)
+    }
+
+    fn interpret(&self, event: &mut Event, moment: Moment) -> Result<Moment> {
+        if event.name == "SessionStart" {
+            shell::keep_git_shim_first()?;
+        }
+        clear::follow(event, moment)
+    }
+
+    fn is_client(&self, name: &str) -> bool {
+        name == "claude-code"
+    }
+
+    fn has_adapter(&self) -> bool {
+        true
+    }
+
+    fn permit_adapter(&self, event: &Event) -> Decision {
+        if event.call().starts_with("toolu_plugin_") {
+            Decision::Allow
+        } else {
+            not_permitted("This tool is not for a model.")
+        }
+    }
+
+    /// A module that did not load fails open, so it announces each call before the hook sees it.
+    fn is_mediated(&self, event: &Event) -> Result<bool> {
+        Ok(HookLog::of(event.agent())?.look(notes::ANNOUNCED, &event.call()).is_some())
+    }
+
+    fn reply_limit(&self, tool: &str, _: &Path) -> Option<Budget> {
+        Tool::named(tool).is_none_or(|tool| tool.access == Access::Writes).then_some(REFUSAL_LIMIT)
+    }
+
+    fn instructions(&self) -> &'static str {
+        SHORT_INSTRUCTIONS
+    }
+
+    fn briefing(&self) -> Option<String> {
+        None
     }
 
     fn project(&self, event: &Event) -> PathBuf {
@@ -184,8 +254,16 @@ impl Hooks for Claude {
         env::var(shell::SESSION_VARIABLE).ok()
     }
 
-    fn runs_this_command(&self) -> bool {
-        HookLog::is_named_by(shell::SESSION_VARIABLE)
+    fn session_variable(&self) -> Option<&'static str> {
+        Some(shell::SESSION_VARIABLE)
+    }
+
+    fn wraps_commands(&self, cx: &Context, run: &Command) -> bool {
+        let words: Vec<_> = run.get_args().map(|arg| arg.to_string_lossy().into_owned()).collect();
+        let rules = working_folder().and_then(|folder| Rules::load(&folder, &words));
+        rules.is_ok_and(|rules| {
+            !rules.has_sandbox() && shell::prefix(cx, &rules).is_ok_and(|it| it.is_some())
+        })
     }
 
     fn wrap(&self, script: OsString) -> Result<Command> {

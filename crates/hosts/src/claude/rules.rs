@@ -1,7 +1,9 @@
-//! Claude Code's modes and rules for its own file tools, applied to onepen's.
+//! Claude Code's settings, and what they forbid onepen's own file tools.
 //!
-//! Claude Code knows no path in an MCP call. Without this it would ask before every call or before
-//! none, and a rule such as `Read(.env)` would mean nothing.
+//! With the module, Claude Code applies its rules itself. Where that cannot load, the model uses
+//! onepen's tools, in whose calls Claude Code knows no path: a rule such as `Read(.env)` would mean
+//! nothing. Only what forbids is copied here. Unless edits are accepted, it asks about a write as
+//! about any MCP tool's call.
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -15,7 +17,7 @@ use serde_json::{Value, json};
 
 use crate::hook::call::{Target, not_permitted};
 use crate::hook::event::{Decision, Event};
-use crate::system::user_folder;
+use crate::system::{shown, user_folder};
 use crate::{files, settings};
 
 /// Holds the arguments that `onepen run` gave Claude Code, as JSON.
@@ -32,8 +34,9 @@ const MANAGED: &str = if cfg!(windows) {
 };
 
 /// Names that configure other programs. Claude Code asks for them even when it accepts edits.
-const SENSITIVE: &str = ".bash_profile .bashrc .claude .claude.json .gitconfig .gitmodules .husky \
-    .idea .mcp.json .profile .ripgreprc .vscode .zprofile .zshrc";
+const SENSITIVE: &str = ".bash_profile .bashrc .cargo .claude .claude.json .devcontainer .envrc \
+    .gitconfig .gitmodules .husky .idea .mcp.json .npmrc .pre-commit-config.yaml .profile .ripgreprc \
+    .vscode .yarnrc .yarnrc.yml .zprofile .zshenv .zshrc";
 
 /// Built-in subagents that have every tool but the file writers.
 const READERS: [&str; 2] = ["Explore", "Plan"];
@@ -49,18 +52,9 @@ struct Source {
     settings: Value,
     /// What a pattern that starts with one `/` is relative to.
     anchor: PathBuf,
-    origin: Origin,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Origin {
-    User,
-    Project,
-    Flags,
-    Managed,
-}
-
-/// The file in which Claude Code keeps the user's MCP servers, and which folders they trust.
+/// The file in which Claude Code keeps the user's MCP servers.
 pub fn state_file() -> Result<PathBuf> {
     Ok(user_folder("CLAUDE_CONFIG_DIR", "")?.join(".claude.json"))
 }
@@ -86,59 +80,51 @@ impl Rules {
         let project = dunce::canonicalize(project)?;
         let mut rules = Self { project: project.clone(), sources: Vec::new(), args: args.to_vec() };
         let user = user_folder("CLAUDE_CONFIG_DIR", ".claude")?;
-        rules.read(&user.join("settings.json"), &user, Origin::User)?;
+        rules.read(&user.join("settings.json"), &user)?;
         let workspace = Workspace::around(&project);
         // Its worktrees share the local settings of the main checkout.
         if let Some((workspace, main)) =
             workspace.iter().find_map(|it| Some((it, it.main_checkout()?)))
         {
-            rules.read(&main.join(SETTINGS), workspace.root(), Origin::Project)?;
+            rules.read(&main.join(SETTINGS), workspace.root())?;
         }
         let root = workspace.as_ref().map(Workspace::root).filter(|root| *root != project);
         for folder in root.into_iter().chain([project.as_path()]) {
             for name in ["settings.json", "settings.local.json"] {
-                rules.read(&folder.join(".claude").join(name), folder, Origin::Project)?;
+                rules.read(&folder.join(".claude").join(name), folder)?;
             }
         }
         for given in rules.flag(&["--settings"]).into_iter().take(1) {
             if given.trim_start().starts_with('{') {
-                rules.add(settings::parse_json(&given)?, &project, Origin::Flags);
+                rules.add(settings::parse_json(&given)?, &project);
             } else {
                 let file = project.join(given);
-                rules.read(&file, file.parent().unwrap_or(&project), Origin::Flags)?;
+                rules.read(&file, file.parent().unwrap_or(&project))?;
             }
         }
-        let list = |names| split_rules(&rules.flag(names).join(" "));
-        let permissions = json!({"permissions": {
-            "allow": list(&["--allowedTools", "--allowed-tools"]),
-            "deny": list(&["--disallowedTools", "--disallowed-tools"]),
-            "additionalDirectories": rules.flag(&["--add-dir"]),
-        }});
-        rules.add(permissions, &project, Origin::Flags);
+        let denied = rules.flag(&["--disallowedTools", "--disallowed-tools"]).join(" ");
+        let permissions = json!({"permissions": {"deny": split_rules(&denied)}});
+        rules.add(permissions, &project);
         let managed = Path::new(MANAGED);
         let parts = managed.join("managed-settings.d").read_dir().into_iter().flatten().flatten();
         let parts =
             parts.map(|part| part.path()).filter(|part| part.extension() == Some("json".as_ref()));
         for file in [managed.join("managed-settings.json")].into_iter().chain(parts) {
-            rules.read(&file, &project, Origin::Managed)?;
+            rules.read(&file, &project)?;
         }
         Ok(rules)
     }
 
-    fn read(&mut self, file: &Path, anchor: &Path, origin: Origin) -> Result<()> {
+    fn read(&mut self, file: &Path, anchor: &Path) -> Result<()> {
         if let Some(text) = files::read(file)? {
             let settings = settings::parse_json(&text);
-            self.add(
-                settings.with_context(|| format!("cannot read {}", file.display()))?,
-                anchor,
-                origin,
-            );
+            self.add(settings.with_context(|| format!("cannot read {}", file.display()))?, anchor);
         }
         Ok(())
     }
 
-    fn add(&mut self, settings: Value, anchor: &Path, origin: Origin) {
-        self.sources.push(Source { settings, anchor: anchor.to_owned(), origin });
+    fn add(&mut self, settings: Value, anchor: &Path) {
+        self.sources.push(Source { settings, anchor: anchor.to_owned() });
     }
 
     /// The words that follow a flag, up to the next flag.
@@ -182,38 +168,19 @@ impl Rules {
         self.args.iter().any(|word| word == "--restricted" || word.starts_with("--setting-sources"))
     }
 
-    /// Whether Claude Code heeds what `source` allows. What one forbids is heeded always.
-    fn heeds(&self, source: &Source) -> bool {
-        match source.origin {
-            Origin::Managed => true,
-            _ if self.is_on("/allowManagedPermissionRulesOnly") => false,
-            Origin::Flags => true,
-            Origin::User => !self.limits_sources(),
-            Origin::Project => !self.limits_sources() && self.is_trusted(),
-        }
-    }
-
-    fn is_trusted(&self) -> bool {
-        let state = state_file().map(|file| files::json(&file)).unwrap_or_default();
-        let trusted =
-            |folder| state["projects"][project_key(folder)]["hasTrustDialogAccepted"] == true;
-        self.project.ancestors().any(trusted)
-    }
-
     pub fn decide(&self, event: &Event, tool: &Tool, targets: &[Target]) -> Result<Decision> {
         let writes = tool.access == Access::Writes;
-        let mode = event.permission_mode.as_str();
-        if writes && mode == "plan" {
+        if writes && event.permission_mode == "plan" {
             return Ok(not_permitted("Claude Code is in plan mode."));
         }
         if writes && self.lacks_writers(event) {
             return Ok(not_permitted("This agent has been given no tool that writes files."));
         }
         // A file that may not be read may not be edited, and `Edit` rules are for every writer.
-        let (forbidding, allowing): (&[&str], &[&str]) = match tool.name {
-            "read" => (&["Read"], &["Read"]),
-            "edit" => (&["Read", "Edit"], &["Edit"]),
-            _ => (&["Read", "Edit", "Write"], &["Edit", "Write"]),
+        let forbidding: &[&str] = match tool.name {
+            "read" => &["Read"],
+            "edit" => &["Read", "Edit"],
+            _ => &["Read", "Edit", "Write"],
         };
         let paths: Vec<_> = targets.iter().flat_map(Target::paths).collect();
         let forbids = |list| {
@@ -230,15 +197,36 @@ impl Rules {
         if let Some((rule, path)) = forbids("ask") {
             return Ok(Decision::Ask(says(rule, path)));
         }
-        let is_free = |path: &&Path| {
-            if writes && self.is_sensitive(path) {
-                return false;
-            }
-            let by_mode = !writes || matches!(mode, "acceptEdits" | "auto");
-            by_mode && self.is_working_folder(path)
-                || self.matching("allow", allowing, path).any(|(source, _)| self.heeds(source))
-        };
-        Ok(if paths.iter().all(is_free) { Decision::Allow } else { Decision::Leave })
+        if writes && let Some(path) = paths.iter().find(|path| self.is_sensitive(path)) {
+            return Ok(Decision::Ask(format!("{} configures other programs.", shown(path))));
+        }
+        if writes && paths.iter().any(|path| self.has_left(&event.cwd, path)) {
+            return Ok(not_permitted(
+                "This agent works in a worktree, and that file is not in it.",
+            ));
+        }
+        if writes && self.has_edit_hooks() {
+            return Ok(Decision::Ask("Your hooks for Edit and Write do not see this call.".into()));
+        }
+        let is_free = (!writes || event.permission_mode == "acceptEdits")
+            && paths.iter().all(|path| path.starts_with(&self.project));
+        Ok(if is_free { Decision::Allow } else { Decision::Leave })
+    }
+
+    /// Whether `folder` is in one of the project's worktrees, and `path` in the project outside it.
+    fn has_left(&self, folder: &Path, path: &Path) -> bool {
+        Workspace::around(folder).is_some_and(|tree| {
+            tree.main_checkout().is_some_and(|main| path.starts_with(main))
+                && !path.starts_with(tree.root())
+        })
+    }
+
+    /// Whether a hook could block its own writers, and would miss onepen's.
+    fn has_edit_hooks(&self) -> bool {
+        let lists =
+            self.sources.iter().filter_map(|it| it.settings["hooks"]["PreToolUse"].as_array());
+        let mut matchers = lists.flatten().filter_map(|group| group["matcher"].as_str());
+        matchers.any(|matcher| matcher.contains("Edit") || matcher.contains("Write"))
     }
 
     fn lacks_writers(&self, event: &Event) -> bool {
@@ -252,17 +240,6 @@ impl Rules {
         let below = path.strip_prefix(&self.project).unwrap_or(path);
         let below = below.strip_prefix(".claude/worktrees").unwrap_or(below);
         below.iter().any(|name| SENSITIVE.split(' ').any(|it| name.eq_ignore_ascii_case(it)))
-    }
-
-    fn is_working_folder(&self, path: &Path) -> bool {
-        let holds = |folder: &str| {
-            dunce::canonicalize(self.project.join(folder))
-                .is_ok_and(|folder| path.starts_with(folder))
-        };
-        path.starts_with(&self.project)
-            || self
-                .entries("additionalDirectories")
-                .any(|(source, it)| holds(it) && self.heeds(source))
     }
 
     fn entries(&self, list: &'static str) -> impl Iterator<Item = (&Source, &str)> {

@@ -6,11 +6,13 @@
 
 use std::env;
 use std::ffi::OsString;
+use std::fs::File;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context as _, Result};
-use onepen_protocol::session::Who;
+use onepen_protocol::{command::Sort, session::Who};
 use onepen_workspace::Workspace;
 use serde::{Deserialize, Serialize};
 
@@ -32,6 +34,7 @@ struct Announced {
     who: Who,
     root: Option<PathBuf>,
     label: Option<String>,
+    is_background: bool,
     /// The hooks checkpoint and settle it.
     is_covered: bool,
 }
@@ -57,6 +60,14 @@ fn is_ours(prefix: &str) -> bool {
     Path::new(prefix).ends_with(PREFIX_NAME)
 }
 
+/// A command's script loads a snapshot of the user's shell, which resets `PATH`. Claude Code runs
+/// what a session's first hooks leave in this file after that.
+pub fn keep_git_shim_first() -> Result<()> {
+    let Some(path) = env::var_os("CLAUDE_ENV_FILE") else { return Ok(()) };
+    let mut file = File::options().create(true).append(true).open(path)?;
+    Ok(writeln!(file, r#"export PATH="${{ONEPEN_GIT_SHIM:+$ONEPEN_GIT_SHIM:}}$PATH""#)?)
+}
+
 /// Tells the prefix of the command that comes next, and returns whether it will guard it.
 pub fn announce(event: &Event, who: &Who, at: &Workspace, rules: &Rules) -> Result<bool> {
     let is_shell = matches!(event.tool_name.as_str(), "Bash" | "Monitor");
@@ -67,6 +78,7 @@ pub fn announce(event: &Event, who: &Who, at: &Workspace, rules: &Rules) -> Resu
         who: who.clone(),
         root: Some(at.root().to_owned()),
         label: event.argument("command").map(|text| text.chars().take(1000).collect()),
+        is_background: event.sort() == Sort::Server,
         is_covered: rules.has_sandbox(),
     };
     // Subagents' shells have their parent's session id, so the note is the parent's.
@@ -77,8 +89,9 @@ pub fn announce(event: &Event, who: &Who, at: &Workspace, rules: &Rules) -> Resu
 /// The shell that runs `script`, under `exec` unless the hooks cover it.
 pub fn wrap(script: OsString) -> Result<Command> {
     let id = env::var(SESSION_VARIABLE).context("this is for Claude Code's shell prefix")?;
+    let id = HookLog::session_of(&id);
     let note = HookLog::of(&id)?.look(NOTE, "").and_then(|note| serde_json::from_str(&note).ok());
-    let Announced { who, root, label, is_covered } = note.unwrap_or_default();
+    let Announced { who, root, label, is_background, is_covered } = note.unwrap_or_default();
     let shell = shell_of(&script.to_string_lossy());
     let mut command = Command::new(if is_covered { shell.clone() } else { env::current_exe()? });
     if !is_covered {
@@ -88,6 +101,7 @@ pub fn wrap(script: OsString) -> Result<Command> {
             command.arg(format!("--parent={parent}")).env_remove("ONEPEN_SESSION");
         }
         command.args(label.map(|label| format!("--label={label}")));
+        command.args(is_background.then_some("--background"));
         if let Some(root) = root {
             command.arg("--workspace").arg(root);
         }

@@ -8,7 +8,7 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Result, bail, ensure};
-use onepen_client::{Access, Tool, ToolCall};
+use onepen_client::{Access, TOOLS, Tool, ToolCall};
 use onepen_protocol::{Refusal, session::Who};
 use serde_json::{Map, Value, json};
 
@@ -19,7 +19,6 @@ use crate::hook::call::{Kind, Target, not_permitted};
 use crate::hook::deadline::TIMEOUT;
 use crate::hook::event::{Decision, Event, Moment};
 use crate::hook::line::{shell_line, try_line};
-use crate::hook::log::HookLog;
 use crate::host::{CALL_TIMEOUT, Hooks, Host};
 use crate::settings::{self, Addition, Edit};
 use trust::{HOOKS_FILE, user_config};
@@ -37,6 +36,9 @@ const HARMLESS: &str = "clock close_agent collaboration list_ multi_agent read_m
 /// that onepen did not start.
 const UNGUARDED_FLAGS: [&str; 4] =
     ["--disable hooks ", "-c features.hooks false ", "-c hooks", "--remote "];
+
+/// Codex reckons four bytes a token, and this leaves room for its own wrapping.
+const REPLY_TOKENS: usize = onepen_protocol::limits::REPLY_BYTES / 2;
 
 pub struct Codex;
 
@@ -175,8 +177,8 @@ impl Hooks for Codex {
         Ok(if plans { not_permitted("Codex is in plan mode.") } else { Decision::Leave })
     }
 
-    fn runs_this_command(&self) -> bool {
-        HookLog::is_named_by("CODEX_THREAD_ID")
+    fn session_variable(&self) -> Option<&'static str> {
+        Some("CODEX_THREAD_ID")
     }
 
     fn caller(
@@ -223,6 +225,10 @@ fn with_flags(mut args: Vec<OsString>, flags: Vec<OsString>) -> Vec<OsString> {
 }
 
 fn server(cx: &Context) -> Value {
+    // An unknown model, or the user's settings, would cut replies that receipts cover.
+    let tools = TOOLS.iter().filter(|tool| tool.is_file_tool());
+    let tools =
+        tools.map(|tool| (tool.name.to_owned(), json!({"output_token_limit": REPLY_TOKENS})));
     json!({
         "command": cx.exe,
         "args": ["mcp", "--host", "codex"],
@@ -233,6 +239,7 @@ fn server(cx: &Context) -> Value {
         "default_tools_approval_mode": "approve",
         // A script may keep a result to itself, and a receipt must cover what the model saw.
         "omit_tools_from": ["code_mode", "deferred"],
+        "tools": Map::from_iter(tools),
     })
 }
 

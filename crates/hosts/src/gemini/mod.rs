@@ -3,18 +3,21 @@
 
 mod config;
 mod home;
+mod output;
 mod policy;
 
 use std::ffi::OsString;
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
-use onepen_client::Tool;
+use onepen_client::{SHORT_INSTRUCTIONS, Tool};
+use onepen_text::Budget;
 use serde_json::{Map, Value, json};
 
 use crate::context::Context;
 use crate::finding::Finding;
-use crate::hook::call::{Kind, Target};
+use crate::hook::call::{Kind, ShownLines, Target};
 use crate::hook::deadline::TIMEOUT;
 use crate::hook::event::{Answer, Decision, Event, Moment};
 use crate::hook::line::{shell_line, try_line};
@@ -154,6 +157,35 @@ impl Hooks for Gemini {
         }
     }
 
+    fn shown_lines(&self, event: &Event) -> Option<ShownLines> {
+        output::shown_lines(event)
+    }
+
+    fn reply_limit(&self, _: &str, folder: &Path) -> Option<Budget> {
+        output::reply_limit(folder)
+    }
+
+    fn instructions(&self) -> &'static str {
+        SHORT_INSTRUCTIONS
+    }
+
+    /// Only its own reader loads a folder's instructions.
+    fn briefing(&self) -> Option<String> {
+        Some(format!("The built-in file writers are denied in this checkout. {}", self.instead()))
+    }
+
+    fn instead(&self) -> String {
+        format!(
+            "Read a file with read_file, then use {PREFIX}edit, {PREFIX}apply_patch or {PREFIX}write."
+        )
+    }
+
+    /// What hooks have added comes first.
+    fn prompt<'a>(&self, event: &'a Event) -> &'a str {
+        let prompt = event.field("prompt").as_str().unwrap_or_default();
+        prompt.rsplit_once("</hook_context>").map_or(prompt, |(_, prompt)| prompt)
+    }
+
     /// It does not say when a turn is interrupted.
     fn reports_state(&self) -> bool {
         false
@@ -201,7 +233,7 @@ fn find_flag(args: &[OsString], short: char, long: &str) -> Option<usize> {
     })
 }
 
-fn disable_hooks(folder: &std::path::Path) -> Result<bool> {
+fn disable_hooks(folder: &Path) -> Result<bool> {
     Ok(settings(folder)?.iter().map(|settings| &settings["hooksConfig"]).any(|config| {
         let disabled = config["disabled"].as_array();
         config["enabled"] == false || disabled.is_some_and(|names| names.contains(&json!("onepen")))
@@ -212,7 +244,8 @@ fn server(cx: &Context) -> Value {
     let mut server = json!({"command": cx.exe, "args": ["mcp", "--host", "gemini"]});
     server["timeout"] = json!(CALL_TIMEOUT.as_millis() as u64);
     // An extension's server gets none of the user's variables.
-    let kept = ["ONEPEN_HOME", "XDG_STATE_HOME"].map(|name| (name, format!("${{{name}:-}}")));
+    let kept = ["GEMINI_CLI_HOME", "ONEPEN_HOME", "XDG_STATE_HOME"]
+        .map(|name| (name, format!("${{{name}:-}}")));
     server["env"] = kept.into_iter().collect();
     server
 }

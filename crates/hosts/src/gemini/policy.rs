@@ -12,7 +12,7 @@ use onepen_protocol::printable;
 use regex_automata::meta::Regex;
 use serde_json::{Value, json};
 
-use super::config::{PREFIX, settings, user};
+use super::config::{PREFIX, SYSTEM, settings, user};
 use crate::files;
 use crate::hook::call::{Target, not_permitted};
 use crate::hook::event::Decision;
@@ -103,8 +103,12 @@ pub fn decide(folder: &Path, tool: &Tool, targets: &[Target]) -> Result<Decision
     let given: Vec<String> = given.unwrap_or_default();
     let mut policies = [listed("/policyPaths"), listed("/adminPolicyPaths")].concat();
     policies.extend(given.iter().map(String::as_str));
-    let rules =
-        rules(policies.into_iter().map(place).chain([user()?.join("policies"), ADMIN.into()]));
+    let rules = rules(
+        policies
+            .into_iter()
+            .map(place)
+            .chain([user()?.join("policies"), Path::new(SYSTEM).join("policies")]),
+    );
 
     let mut decision = Decision::Leave;
     for path in targets.iter().flat_map(Target::paths) {
@@ -160,14 +164,6 @@ fn ignoring(settings: &[Value], path: &Path, relative: &Path) -> Option<&'static
         (is_on != Some(false) && verdicts.next()?).then_some(list)
     })
 }
-
-const ADMIN: &str = if cfg!(windows) {
-    r"C:\ProgramData\gemini-cli\policies"
-} else if cfg!(target_os = "macos") {
-    "/Library/Application Support/GeminiCli/policies"
-} else {
-    "/etc/gemini-cli/policies"
-};
 
 /// The rules in each file, or in each folder's files.
 fn rules(places: impl Iterator<Item = PathBuf>) -> Vec<Value> {

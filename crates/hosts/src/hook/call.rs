@@ -4,12 +4,25 @@ use std::path::{Path, PathBuf};
 
 use onepen_client::Tool;
 use onepen_protocol::Code;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::event::Decision;
 
 /// The argument that tells `onepen mcp` who calls. The hook overwrites whatever a model put there.
 pub const STAMP: &str = "_onepen";
+
+/// The tool that onepen's code inside a host calls. No model may.
+pub const ADAPTER_TOOL: &str = "host_adapter";
+
+/// What a host's own reader has shown the model of one file.
+#[derive(Serialize, Deserialize)]
+pub struct ShownLines {
+    pub path: String,
+    /// The number of the first line, from 1.
+    pub first: usize,
+    pub lines: Vec<String>,
+}
 
 /// What one of the host's other tools can do to a workspace.
 pub enum Kind {

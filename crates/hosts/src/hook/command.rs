@@ -7,7 +7,7 @@ use std::ffi::OsString;
 
 use anyhow::Result;
 use onepen_client::{MARK, new_id};
-use onepen_protocol::command::BeginCommand;
+use onepen_protocol::command::{BeginCommand, Sort};
 use onepen_protocol::printable;
 
 use super::deadline::give_up_in_time;
@@ -18,14 +18,22 @@ use super::invocation::Hook;
 const OPEN: &str = "command";
 
 impl Hook<'_> {
-    pub(super) fn checkpoint(&self) -> Result<Answer> {
+    pub(super) fn checkpoint(&self, sort: Sort) -> Result<Answer> {
         give_up_in_time();
         // A host that is both set up and `run` may start two hooks for one call.
         let _alone = self.log.lock()?;
         // A call that the host refused was never settled, and may have had the same key.
         let mut lines = self.settle();
-        let label = self.event.argument("command").unwrap_or(&self.event.tool_name).to_owned();
-        let begin = BeginCommand { id: new_id(), label, detached: true, ..BeginCommand::default() };
+        let command = if sort == Sort::Tool { None } else { self.event.argument("command") };
+        let begin = BeginCommand {
+            id: new_id(),
+            label: command.unwrap_or(&self.event.tool_name).to_owned(),
+            text: command.is_none().then(|| self.event.tool_input.to_string()),
+            folder: self.event.folder().to_str().map(String::from),
+            sort,
+            detached: true,
+            ..BeginCommand::default()
+        };
         self.log.leave(OPEN, &self.event.call(), &begin.id)?;
         let turn = self.commands.checkpoint(&self.workspace, &self.role(), &begin)?;
         lines.extend(turn.notes.iter().map(|note| marked(note)));

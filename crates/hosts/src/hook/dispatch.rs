@@ -4,17 +4,19 @@ use std::io::{self, Read, Write};
 use std::process::ExitCode;
 
 use anyhow::{Context as _, Result, ensure};
+use onepen_client::{MARK, task_of};
 
+use super::call::ADAPTER_TOOL;
 use super::deadline::{DENIED, failure};
 use super::event::{Answer, Decision, Event, Moment};
 use super::invocation::{Commands, Hook};
-use super::log::{HookLog, Step};
+use super::log::{HookLog, Step, notes};
 use crate::host::Host;
 
 /// Answers the event on stdin.
 pub fn run(host: &dyn Host, commands: &dyn Commands) -> Result<ExitCode> {
     let host = host.hooks().context("this host has no hooks")?;
-    let event = match read_event() {
+    let mut event = match read_event() {
         Ok(event) => event,
         Err(error) => {
             eprintln!("{}", failure(error));
@@ -25,7 +27,8 @@ pub fn run(host: &dyn Host, commands: &dyn Commands) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     };
     let guards = matches!(moment, Moment::BeforeTool | Moment::ToolApproved);
-    let answer = match Hook::new(host, commands, &event).and_then(|hook| hook.answer(moment)) {
+    let answer = host.interpret(&mut event, moment);
+    let answer = match answer.and_then(|moment| Hook::new(host, commands, &event)?.answer(moment)) {
         Ok(answer) => answer,
         Err(error) if guards => Answer::decide(Decision::Deny(failure(error).to_string())),
         Err(error) => Answer { for_user: vec![format!("onepen: {error:#}")], ..Answer::default() },
@@ -47,14 +50,22 @@ fn read_event() -> Result<Event> {
 
 impl Hook<'_> {
     fn answer(&self, moment: Moment) -> Result<Answer> {
+        if self.event.tool_name.strip_prefix(self.host.prefix()) == Some(ADAPTER_TOOL) {
+            // It is no step of the agent's, which may well be idle.
+            return Ok(match moment {
+                Moment::BeforeTool => Answer::decide(self.host.permit_adapter(self.event)),
+                _ => Answer::default(),
+            });
+        }
         match moment {
             Moment::Begins => {
                 // A conversation also begins anew after it is cleared, compacted or resumed.
-                self.log.record(Step::Forgets)?;
+                self.forget()?;
                 HookLog::prune()?;
-                Ok(Answer::tell(vec![self.briefing()]))
+                Ok(Answer::tell(Vec::from_iter(self.host.briefing())))
             }
             Moment::TurnBegins => {
+                self.note_prompt()?;
                 self.log.record(Step::Runs)?;
                 Ok(Answer::tell([self.settle_the_rest(), self.mail()].concat()))
             }
@@ -62,38 +73,58 @@ impl Hook<'_> {
                 self.log.record(Step::Runs)?;
                 self.guard()
             }
-            Moment::ToolApproved => self.checkpoint(),
+            Moment::ToolApproved => self.checkpoint(self.event.sort()),
             Moment::AfterTool => {
                 self.log.record(Step::Runs)?;
+                if let Some(shown) = self.host.shown_lines(self.event) {
+                    self.log.leave(
+                        notes::READ,
+                        &self.event.call(),
+                        &serde_json::to_string(&shown)?,
+                    )?;
+                    self.log.record(Step::HasRead)?;
+                }
                 Ok(Answer::tell(self.settle()))
             }
-            Moment::AwaitsApproval => self.only_record(Step::AwaitsApproval),
+            Moment::AwaitsApproval => {
+                self.log.record(Step::AwaitsApproval).map(|()| Answer::default())
+            }
             Moment::BeforeModel => match self.host.summary(self.event) {
                 Some(summary) if self.log.look("summary", summary).is_none() => {
-                    self.log.record(Step::Forgets)?;
+                    self.forget()?;
                     self.log.leave("summary", summary, "").map(|()| Answer::default())
                 }
                 _ => Ok(Answer::default()),
             },
-            Moment::Compacts => self.only_record(Step::Forgets),
+            Moment::Compacts => self.forget().map(|()| Answer::default()),
             Moment::TurnEnds | Moment::Ends => {
+                if moment == Moment::Ends {
+                    // They hold files' text.
+                    self.log.take_all(notes::READ);
+                }
                 self.log.record(if moment == Moment::Ends { Step::Ends } else { Step::Idles })?;
                 Ok(Answer { for_user: self.settle_the_rest(), ..Answer::default() })
             }
         }
     }
 
-    fn only_record(&self, step: Step) -> Result<Answer> {
-        self.log.record(step).map(|()| Answer::default())
+    fn forget(&self) -> Result<()> {
+        self.log.take_all(notes::READ);
+        self.log.record(Step::Forgets)
     }
 
-    fn briefing(&self) -> String {
-        let prefix = self.host.prefix();
-        format!(
-            "Other agents share this checkout through onepen. Read its files with {prefix}read, and \
-             change them with {prefix}edit, {prefix}apply_patch or {prefix}write. The built-in file \
-             writers are denied here, and a built-in read does not count as having read a file. Use \
-             the shell as usual; what a command drops of another agent's work is put back."
-        )
+    /// A turn that onepen has begun, to wake the agent, is not the user's.
+    fn note_prompt(&self) -> Result<()> {
+        self.log.take(notes::WAKE, "");
+        let prompt = self.host.prompt(self.event);
+        if prompt.contains(MARK) {
+            return Ok(());
+        }
+        if let Some(task) = task_of(prompt)
+            && self.log.look(notes::TASK, "").is_none()
+        {
+            self.log.leave(notes::TASK, "", &task)?;
+        }
+        self.log.record(Step::Prompted)
     }
 }

@@ -3,7 +3,7 @@
 use std::env;
 use std::path::PathBuf;
 
-use onepen_protocol::session::Who;
+use onepen_protocol::{command::Sort, session::Who};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -68,6 +68,22 @@ impl Event {
     /// The tool's argument `name`, if it is text.
     pub fn argument(&self, name: &str) -> Option<&str> {
         self.tool_input[name].as_str()
+    }
+
+    /// The folder in which this call's command runs. Each host has its own name for the argument.
+    pub fn folder(&self) -> PathBuf {
+        let given = ["workdir", "dir_path"].into_iter().find_map(|name| self.argument(name));
+        given.map_or_else(|| self.cwd.clone(), |folder| self.cwd.join(folder))
+    }
+
+    /// Whether the host runs this call's command in the background.
+    pub fn sort(&self) -> Sort {
+        let is_set = |name| self.tool_input[name] == true;
+        match is_set("run_in_background") || is_set("is_background") || self.tool_name == "Monitor"
+        {
+            true => Sort::Server,
+            false => Sort::Shell,
+        }
     }
 
     pub fn field(&self, name: &str) -> &Value {

@@ -4,13 +4,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use onepen_client::Tool;
-use onepen_protocol::{Code, printable};
-use onepen_workspace::{LastLink, Located, Shell, Workspace};
+use onepen_protocol::{Code, command::Sort, printable};
+use onepen_workspace::{LastLink, Located, Shell};
 use serde_json::json;
 
 use super::call::{Kind, STAMP, Target};
 use super::event::{Answer, Decision};
 use super::invocation::Hook;
+use super::place::Place;
 
 impl Hook<'_> {
     pub(super) fn guard(&self) -> Result<Answer> {
@@ -31,30 +32,28 @@ impl Hook<'_> {
                 Code::UnmediatedWriteDenied.refuse(what, hint).to_string(),
             )))
         };
-        let prefix = self.host.prefix();
-        let instead = format!(
-            "Read the file with {prefix}read, then use {prefix}edit, {prefix}apply_patch or {prefix}write."
-        );
         match self.host.kind(self.event) {
             Kind::Harmless => Ok(Answer::default()),
-            Kind::Writer(files) if self.are_all_elsewhere(&files)? => Ok(Answer::default()),
+            Kind::Writer(_) if self.host.is_mediated(self.event)? => Ok(Answer::default()),
+            Kind::Writer(files) if self.is_unshared(&files)? => Ok(Answer::default()),
             Kind::Writer(_) => deny(
                 format!("{shown} would write past onepen, in a checkout that agents share."),
-                instead,
+                self.host.instead(),
             ),
-            Kind::Command if self.workspace.settings()?.shell == Shell::Deny => {
-                deny(format!("{shown} is off here: .onepen.toml has shell = \"deny\"."), instead)
-            }
+            Kind::Command if self.workspace.settings()?.shell == Shell::Deny => deny(
+                format!("{shown} is off here: .onepen.toml has shell = \"deny\"."),
+                "Use the file tools, or ask the user.".into(),
+            ),
             Kind::Command
                 if self.host.checkpoints_later(self.event, &self.who, &self.workspace)? =>
             {
                 Ok(Answer::default())
             }
-            Kind::Command => self.checkpoint(),
+            Kind::Command => self.checkpoint(self.event.sort()),
             Kind::Foreign => {
                 let settings = self.workspace.settings()?;
                 if settings.allows_server_tool(name) {
-                    return self.checkpoint();
+                    return self.checkpoint(Sort::Tool);
                 }
                 let line = json!([settings.allow_tools(), std::slice::from_ref(name)].concat());
                 deny(
@@ -77,7 +76,7 @@ impl Hook<'_> {
                     format!("\"{}\" is ambiguous after a change of folder.", printable(&file));
                 Err(Code::InvalidArgument.refuse(what, "Give an absolute path."))?;
             }
-            let resolved = |last| self.resolve(&project, &file, last).map(|(path, _)| path);
+            let resolved = |last| self.resolve(&project, &file, last);
             targets.push(Target {
                 spelled: resolved(LastLink::Keep)?,
                 resolved: resolved(LastLink::Follow)?,
@@ -91,39 +90,20 @@ impl Hook<'_> {
         Ok(answer)
     }
 
-    fn are_all_elsewhere(&self, files: &[String]) -> Result<bool> {
-        let state = dunce::canonicalize(onepen_workspace::state_home()?)?;
-        for file in files {
-            // A writer may follow a link, or replace it.
-            for last in [LastLink::Follow, LastLink::Keep] {
-                let (path, is_ours) = self.resolve(&self.event.cwd, file, last)?;
-                if is_ours
-                    || path.starts_with(&state)
-                    || Workspace::around(&path).is_some_and(|other| !is_only_dotfiles(&other))
-                {
-                    return Ok(false);
-                }
-            }
-        }
-        Ok(!files.is_empty())
+    fn is_unshared(&self, files: &[String]) -> Result<bool> {
+        Ok(matches!(Place::of_all(&self.workspace, &self.event.cwd, files)?, Place::Unshared))
     }
 
-    /// Where `file` leads, and whether that is in this workspace or one nested in it.
-    fn resolve(&self, folder: &Path, file: &str, last: LastLink) -> Result<(PathBuf, bool)> {
+    /// Where `file` leads.
+    fn resolve(&self, folder: &Path, file: &str, last: LastLink) -> Result<PathBuf> {
         Ok(match self.workspace.locate(folder, file, last)? {
-            Located::Inside { workspace, path } => (workspace.root().join(path.as_str()), true),
-            Located::Root(workspace) => (workspace.root().to_owned(), true),
-            Located::Outside(path) => (path, false),
+            Located::Inside { workspace, path } => workspace.root().join(path.as_str()),
+            Located::Root(workspace) => workspace.root().to_owned(),
+            Located::Outside(path) => path,
         })
     }
 }
 
 fn is_same_folder(one: &Path, other: &Path) -> bool {
     one == other || one.canonicalize().ok() == other.canonicalize().ok()
-}
-
-/// A home folder that is kept in git holds the hosts' plan files, and no agents' shared work.
-fn is_only_dotfiles(workspace: &Workspace) -> bool {
-    std::env::home_dir().is_some_and(|home| is_same_folder(&home, workspace.root()))
-        && workspace.state_dir().is_none()
 }

@@ -19,10 +19,7 @@ const FAILED: &str =
 pub fn shell_line(cx: &Context, host: &dyn Hooks, moment: Moment) -> String {
     let (name, guards) = (host.name(), moment == Moment::BeforeTool);
     if cfg!(windows) {
-        let call = format!("& '{}' hook {name}", cx.exe.replace('\'', "''"));
-        let deny = format!("[Console]::Error.WriteLine('{FAILED}'); exit {DENIED}");
-        let closed = format!("try {{ {call}; if ($LASTEXITCODE) {{ throw }} }} catch {{ {deny} }}");
-        return if guards { closed } else { call };
+        return windows_line(&cx.exe, name, guards);
     }
     let call = format!("{} hook {name}", sh_quoted(&cx.exe));
     // At any other moment, Gemini CLI would take a status above 1 for an order to stop the agent.
@@ -32,6 +29,32 @@ pub fn shell_line(cx: &Context, host: &dyn Hooks, moment: Moment) -> String {
         "exit 1".to_owned()
     };
     format!("{call} || {otherwise}")
+}
+
+/// A line for both PowerShell and `cmd`, since Codex uses whichever is its session's shell. `cmd`
+/// takes PowerShell's part for text to echo, and PowerShell takes `cmd`'s for a comment. It has no
+/// double quote, which hosts escape in a way that `cmd` does not know.
+fn windows_line(exe: &str, host: &str, guards: bool) -> String {
+    let (mut quoted, mut escaped) = (String::new(), String::new());
+    for character in exe.chars() {
+        // PowerShell also ends a string at a typographic quote.
+        if "&^%'‘’‚‛".contains(character) {
+            quoted += &format!("'+[char]{}+'", u32::from(character));
+        } else {
+            quoted.push(character);
+        }
+        escaped
+            .extend(" &^(),;=".contains(character).then_some('^').into_iter().chain([character]));
+    }
+    let (mut powershell, mut cmd) =
+        (format!(". ('{quoted}') hook {host}"), format!("{escaped} hook {host}"));
+    if guards {
+        let deny = format!("[Console]::Error.WriteLine('{FAILED}'); exit {DENIED}");
+        powershell =
+            format!("try {{ {powershell}; if ($LASTEXITCODE) {{ throw }} }} catch {{ {deny} }}");
+        cmd = format!("{cmd} || (echo {FAILED} 1>&2 & exit {DENIED})");
+    }
+    format!("echo @(); {powershell} # >nul & {cmd}")
 }
 
 /// Runs the guard's line as a host would, for a call of `writer` that must be denied.

@@ -27,10 +27,39 @@ pub enum Step {
     /// The model no longer has what it read.
     Forgets = b'f',
     Ends = b'e',
+    /// The user has begun a turn.
+    Prompted = b'p',
+    /// A [`notes::READ`] waits.
+    HasRead = b'h',
 }
 
-const STEPS: [Step; 5] = [Step::Runs, Step::Idles, Step::AwaitsApproval, Step::Forgets, Step::Ends];
+const STEPS: [Step; 7] = [
+    Step::Runs,
+    Step::Idles,
+    Step::AwaitsApproval,
+    Step::Forgets,
+    Step::Ends,
+    Step::Prompted,
+    Step::HasRead,
+];
 
+/// The kinds of notes that more than one part of onepen uses. None starts with another's name.
+pub mod notes {
+    /// By call: when the adapter said that it would make the call's write.
+    pub const ANNOUNCED: &str = "announced";
+    /// The id of the session that this conversation continues.
+    pub const CONTINUES: &str = "continues";
+    /// By call: what the host's own reader showed.
+    pub const READ: &str = "read";
+    /// The first line of the first prompt.
+    pub const TASK: &str = "task";
+    /// The changes that the host's undo has taken back.
+    pub const UNDONE: &str = "undone";
+    /// The prompt that the adapter is to submit.
+    pub const WAKE: &str = "wake";
+}
+
+#[derive(Clone)]
 pub struct HookLog {
     folder: PathBuf,
 }
@@ -41,18 +70,28 @@ impl HookLog {
         Ok(Self { folder: files::store_path()?.join("agents").join(digest(id)) })
     }
 
-    /// Whether `variable` holds the id of a session that has hooks.
-    pub fn is_named_by(variable: &str) -> bool {
-        std::env::var(variable).is_ok_and(|id| Self::of(&id).is_ok_and(|log| log.length() > 0))
+    /// The id of the session of the conversation that the host calls `id`.
+    pub fn session_of(id: &str) -> String {
+        let earlier = Self::of(id).ok().and_then(|log| log.look(notes::CONTINUES, ""));
+        earlier.unwrap_or_else(|| id.to_owned())
+    }
+
+    /// The session of the conversation whose id is in `variable`, if that has hooks.
+    pub fn session_named_by(variable: &str) -> Option<String> {
+        let id = Self::session_of(&std::env::var(variable).ok()?);
+        (Self::of(&id).ok()?.length() > 0).then_some(id)
     }
 
     /// Removes the logs of agents that are long gone.
     pub fn prune() -> Result<()> {
         for log in fs::read_dir(files::store()?.join("agents")).into_iter().flatten().flatten() {
-            let changed = fs::metadata(log.path().join("steps")).and_then(|log| log.modified());
-            if changed.is_ok_and(|at| at.elapsed().is_ok_and(|age| age > KEPT_FOR)) {
+            let changed = fs::metadata(log.path().join("steps")).or_else(|_| log.metadata());
+            let changed = changed.and_then(|log| log.modified());
+            if changed.is_ok_and(|at| at.elapsed().is_ok_and(|age| age > KEPT_FOR))
+                && let Err(error) = fs::remove_dir_all(log.path())
+            {
                 // Another hook may be removing it too.
-                let _ = fs::remove_dir_all(log.path());
+                tracing::debug!(%error, "an old hook log stays");
             }
         }
         Ok(())
@@ -60,7 +99,7 @@ impl HookLog {
 
     pub fn record(&self, step: Step) -> Result<()> {
         let last = self.length().checked_sub(1).map(|mut from| self.steps_from(&mut from));
-        if last != Some(vec![step]) {
+        if step == Step::HasRead || last != Some(vec![step]) {
             self.open("steps", File::options().append(true))?.write_all(&[step as u8])?;
         }
         Ok(())
@@ -74,11 +113,16 @@ impl HookLog {
     /// The steps after the first `read`, which then counts them too.
     pub fn steps_from(&self, read: &mut u64) -> Vec<Step> {
         let mut bytes = Vec::new();
-        // A log that is not there has no steps.
-        let _ = File::open(self.folder.join("steps")).and_then(|mut log| {
+        let ended = File::open(self.folder.join("steps")).and_then(|mut log| {
             log.seek(SeekFrom::Start(*read))?;
             log.read_to_end(&mut bytes)
         });
+        // A log that is not there has no steps.
+        if let Err(error) = ended
+            && error.kind() != io::ErrorKind::NotFound
+        {
+            tracing::warn!(%error, "a hook log cannot be read");
+        }
         *read += bytes.len() as u64;
         let step = |byte| STEPS.into_iter().find(|&step| step as u8 == byte);
         bytes.into_iter().filter_map(step).collect()
@@ -93,7 +137,7 @@ impl HookLog {
 
     /// Leaves `text` under `kind` and `key`, in one step.
     pub fn leave(&self, kind: &str, key: &str, text: &str) -> Result<()> {
-        let staged = format!("staged-{}", std::process::id());
+        let staged = format!("staged-{}", onepen_client::new_id());
         self.open(&staged, File::options().write(true).truncate(true))?
             .write_all(text.as_bytes())?;
         Ok(fs::rename(self.folder.join(staged), self.note(kind, key))?)
@@ -114,7 +158,7 @@ impl HookLog {
         notes.filter_map(|note| take(note.path())).collect()
     }
 
-    fn note(&self, kind: &str, key: &str) -> PathBuf {
+    pub fn note(&self, kind: &str, key: &str) -> PathBuf {
         self.folder.join(format!("{kind}-{}", digest(key)))
     }
 

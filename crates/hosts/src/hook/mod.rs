@@ -13,6 +13,8 @@ mod invocation;
 pub(crate) mod line;
 pub(crate) mod log;
 mod mail;
+pub(crate) mod place;
 
+pub use call::ADAPTER_TOOL;
 pub use dispatch::run;
 pub use invocation::{Checkpoint, Commands};

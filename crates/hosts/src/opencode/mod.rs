@@ -1,14 +1,15 @@
-//! OpenCode: a small plugin connects the tools, and hands each call and turn to the hook.
+//! OpenCode: a plugin stands in for its file writers, and hands each call and turn to the hook.
+
+mod shell;
 
 use std::env;
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context as _, Result, ensure};
-use globset::GlobBuilder;
-use onepen_client::{Access, Tool};
-use onepen_protocol::{printable, session::Who};
+use onepen_client::{SHORT_INSTRUCTIONS, Tool};
+use onepen_protocol::session::Who;
 use onepen_workspace::Workspace;
 use serde_json::{Value, json};
 
@@ -22,7 +23,14 @@ use crate::host::{Hooks, Host};
 use crate::settings::{Addition, Edit};
 use crate::system::text_of;
 
-const PLUGIN: &str = include_str!("plugin.js");
+/// OpenCode loads every script in its folder of plugins, so the plugin's other parts are beside it.
+const PLUGIN: [(&str, &str); 5] = [
+    ("plugins/onepen.js", include_str!("plugins/onepen.js")),
+    ("onepen/formatters.js", include_str!("onepen/formatters.js")),
+    ("onepen/server.js", include_str!("onepen/server.js")),
+    ("onepen/undo.js", include_str!("onepen/undo.js")),
+    ("onepen/writers.js", include_str!("onepen/writers.js")),
+];
 const CONFIG_VARIABLE: &str = "OPENCODE_CONFIG_CONTENT";
 
 /// Built-in tools that change no file of a workspace, or only through calls that are hooked too.
@@ -49,6 +57,10 @@ impl Host for OpenCode {
         &[
             ".opencode/opencode.json",
             ".opencode/plugins/onepen.js",
+            ".opencode/onepen/formatters.js",
+            ".opencode/onepen/server.js",
+            ".opencode/onepen/undo.js",
+            ".opencode/onepen/writers.js",
             "opencode.json",
             "opencode.jsonc",
         ]
@@ -66,7 +78,9 @@ impl Host for OpenCode {
             "an attached OpenCode works in its server. Start that with `onepen run opencode serve`, \
              and attach without onepen."
         );
-        let plugin = files::bundle(&[("onepen.js", &plugin(cx))])?.join("onepen.js");
+        let parts = plugin(cx);
+        let plugin = files::bundle(&parts.each_ref().map(|(name, text)| (*name, text.as_str())))?;
+        let plugin = plugin.join("plugins").join("onepen.js");
         let config = Addition::Json(json!({"plugin": [text_of(&plugin)?]}));
         let config = config.add_to(env::var(CONFIG_VARIABLE).ok().as_deref());
         command.args(args).env(CONFIG_VARIABLE, config.context(CONFIG_VARIABLE)?);
@@ -74,13 +88,14 @@ impl Host for OpenCode {
     }
 
     fn edits(&self, cx: &Context) -> Result<Vec<Edit>> {
-        Ok(vec![Edit::new(".opencode/plugins/onepen.js", Addition::File(plugin(cx)))])
+        let edit = |(name, text)| Edit::new(format!(".opencode/{name}"), Addition::File(text));
+        Ok(plugin(cx).map(edit).into())
     }
 
     fn gaps(&self) -> &'static [&'static str] {
         &[
             "Started with --pure, it loads no plugin and is not protected.",
-            "If any `edit` rule says \"ask\", it asks before every edit. A `read` rule that says \"ask\" refuses onepen's read.",
+            "It shows no language server's findings after an edit, and no list of a session's changed files.",
             "It prunes old results without notice, so a read can count for longer than the model has it.",
         ]
     }
@@ -93,7 +108,7 @@ impl Host for OpenCode {
         let config =
             ask.args(["debug", "config"]).current_dir(cx.root()).stdin(Stdio::null()).output();
         let config = config.ok().and_then(|it| serde_json::from_slice::<Value>(&it.stdout).ok());
-        findings.push(if config.is_some_and(|config| config["mcp"]["onepen"].is_object()) {
+        findings.push(if config.is_some_and(|config| config["onepen"] == true) {
             Finding::fine(self.name(), "It loads onepen's plugin.")
         } else {
             let text =
@@ -137,31 +152,39 @@ impl Hooks for OpenCode {
         }
     }
 
-    /// The plugin sends the agent's rules and the session's. The last that matches decides.
-    fn permit(&self, event: &Event, tool: &Tool, targets: &[Target]) -> Result<Decision> {
-        let rules = event.field("rules").as_array().context("the plugin sent no rules")?;
-        let action = |permission: &str, subjects: &[&Path]| {
-            let rule = rules.iter().rev().find(|rule| {
-                is_match(&rule["permission"], Path::new(permission))
-                    && subjects.iter().any(|subject| is_match(&rule["pattern"], subject))
-            });
-            rule.and_then(|rule| rule["action"].as_str()).unwrap_or("ask")
-        };
-        let permission = if tool.access == Access::Writes { "edit" } else { "read" };
-        let will_ask = action(&event.tool_name, &[Path::new("*")]) == "ask";
-        let top = Path::new(event.field("worktree").as_str().unwrap_or_default());
-        let top = dunce::canonicalize(top).unwrap_or_default();
-        for path in targets.iter().flat_map(Target::paths) {
-            let shown = printable(&path.to_string_lossy());
-            let says = |what| format!("OpenCode's `{permission}` permission {what} {shown}.");
-            match action(permission, &[path.strip_prefix(&top).unwrap_or(path)]) {
-                "allow" => {}
-                "ask" if will_ask => {}
-                "ask" => return Ok(not_permitted(says("must be asked, by its own tool, for"))),
-                _ => return Ok(not_permitted(says("denies"))),
+    /// The plugin asks OpenCode itself. The one of an earlier set-up left that to this hook.
+    fn permit(&self, event: &Event, _: &Tool, targets: &[Target]) -> Result<Decision> {
+        Ok(match targets.is_empty() || self.is_mediated(event)? {
+            true => Decision::Leave,
+            false => {
+                not_permitted("onepen's plugin is out of date: it needs `onepen setup opencode`.")
             }
-        }
-        Ok(Decision::Leave)
+        })
+    }
+
+    fn has_adapter(&self) -> bool {
+        true
+    }
+
+    /// The plugin says whether the tool of this name is its own.
+    fn is_mediated(&self, event: &Event) -> Result<bool> {
+        Ok(event.field("is_onepens") == true)
+    }
+
+    fn instructions(&self) -> &'static str {
+        SHORT_INSTRUCTIONS
+    }
+
+    fn instead(&self) -> String {
+        "Another plugin has replaced it, or onepen's is out of date. Ask the user to run `onepen doctor`.".into()
+    }
+
+    fn wraps_commands(&self, _: &Context, _: &Command) -> bool {
+        shell::wrappable(None).is_some()
+    }
+
+    fn shell_wrapper(&self, cx: &Context, configured: Option<&str>) -> Result<Option<PathBuf>> {
+        shell::wrappable(configured).map(|shell| shell::wrapper(cx, &shell)).transpose()
     }
 
     fn checkpoints_later(&self, _: &Event, _: &Who, _: &Workspace) -> Result<bool> {
@@ -175,21 +198,6 @@ impl Hooks for OpenCode {
     }
 }
 
-fn plugin(cx: &Context) -> String {
-    PLUGIN.replace("\"ONEPEN_BINARY\"", &json!(cx.exe).to_string())
-}
-
-/// In OpenCode's patterns `*` is any text, `?` any character, and all else is itself.
-fn is_match(pattern: &Value, subject: &Path) -> bool {
-    let pattern = pattern.as_str().unwrap_or_default().replace('\\', "/");
-    let mut glob = String::new();
-    for c in pattern.chars() {
-        match c {
-            '*' if glob.ends_with('*') => {}
-            '*' | '?' => glob.push(c),
-            _ => glob += &globset::escape(c.encode_utf8(&mut [0; 4])),
-        }
-    }
-    let built = GlobBuilder::new(&glob).case_insensitive(cfg!(windows)).build();
-    glob == "*" || built.is_ok_and(|glob| glob.compile_matcher().is_match(subject))
+fn plugin(cx: &Context) -> [(&'static str, String); 5] {
+    PLUGIN.map(|(name, text)| (name, text.replace("\"ONEPEN_BINARY\"", &json!(cx.exe).to_string())))
 }

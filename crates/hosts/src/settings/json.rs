@@ -88,7 +88,8 @@ fn unmerge(object: &CstObject, members: &Value, original: &Value) {
     }
 }
 
-fn input(value: &Value) -> CstInputValue {
+/// `value`, to be put into a tree.
+pub fn input(value: &Value) -> CstInputValue {
     match value {
         Value::Null => CstInputValue::Null,
         Value::Bool(flag) => CstInputValue::Bool(*flag),

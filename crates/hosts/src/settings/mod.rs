@@ -14,7 +14,7 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use json::parse as parse_json;
+pub use json::{input as json_node, parse as parse_json};
 pub use marks::BOM;
 pub use toml::{inline as inline_toml, parse as parse_toml};
 

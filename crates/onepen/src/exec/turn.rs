@@ -146,6 +146,8 @@ impl Turn {
         }
         let mut variables = vec![(COMMAND_VARIABLE, self.begin.id.clone().into())];
         variables.extend(self.session.clone().map(|name| (SESSION_VARIABLE, name.into())));
+        // A host whose shell sets its own `PATH` puts this folder first again.
+        variables.extend(self.courtesy.clone().map(|folder| ("ONEPEN_GIT_SHIM", folder.into())));
         if let Some(path) = env::var_os("PATH") {
             let folders = self.courtesy.iter().map(PathBuf::from).chain(env::split_paths(&path));
             // A folder whose name holds the separator cannot be on the path, and is only a courtesy.

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use onepen_client::{Session, SessionOptions, ToolCall};
+use onepen_client::{INSTRUCTIONS, Reply, Session, SessionOptions, ToolCall};
 use onepen_hosts::{Agents, Host};
 use onepen_protocol::{Refusal, session::Who};
 use serde_json::{Map, Value};
@@ -19,6 +19,12 @@ pub struct Options {
     host: Option<&'static dyn Host>,
 }
 
+impl Options {
+    pub fn instructions(&self) -> &'static str {
+        self.host.and_then(Host::hooks).map_or(INSTRUCTIONS, |host| host.instructions())
+    }
+}
+
 pub enum Callers {
     /// The connection is the session.
     One(Session),
@@ -31,7 +37,7 @@ impl Callers {
     pub fn new(options: &Options, folder: PathBuf, client: &str) -> Self {
         let name = options.name.clone().filter(|name| !name.is_empty());
         if let Some(host) = options.host
-            && let Some(agents) = Agents::new(host, folder.clone(), name.clone())
+            && let Some(agents) = Agents::new(host, client, folder.clone(), name.clone())
         {
             return Self::Many(agents);
         }
@@ -44,22 +50,25 @@ impl Callers {
     /// Joins the workspace, so that peers see the agent before its first call.
     pub fn greet(&self) {
         let session = match self {
-            Self::One(session) => Some(session.clone()),
+            Self::One(session) => Ok(Some(session.clone())),
             Self::Many(agents) => agents.first(),
         };
         // The first call meets the same refusal, and gives it to the model.
-        let _ = session.map(|session| session.connect());
+        if let Err(refusal) = session.and_then(|it| it.as_ref().map(Session::connect).transpose()) {
+            tracing::info!(code = %refusal.code, "the session has not joined yet");
+        }
     }
 
-    /// Chooses by the request's `_meta` or its arguments, which have not been checked yet.
-    pub fn session_for(
-        &self,
-        call: &mut ToolCall,
-        meta: &Map<String, Value>,
-    ) -> Result<Session, Refusal> {
+    /// Whether the host's adapter has a tool of its own on this connection.
+    pub fn has_adapter(&self) -> bool {
+        matches!(self, Self::Many(agents) if agents.has_adapter())
+    }
+
+    /// Runs a call in the session that its `_meta` or its arguments name.
+    pub fn call(&self, call: ToolCall, meta: &Map<String, Value>) -> Result<Reply, Refusal> {
         match self {
-            Self::One(session) => Ok(session.clone()),
-            Self::Many(agents) => agents.session_for(call, meta),
+            Self::One(session) => Ok(session.call(call)),
+            Self::Many(agents) => agents.call(call, meta),
         }
     }
 

@@ -6,8 +6,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use onepen_client::{Access, INSTRUCTIONS, Progress, TOOLS, ToolCall};
-use onepen_protocol::{RELEASE, Refusal};
+use onepen_client::{Access, Progress, TOOLS, ToolCall};
+use onepen_hosts::hook::ADAPTER_TOOL;
+use onepen_protocol::{RELEASE, limits::REPLY_BYTES};
 use onepen_workspace::Workspace;
 use rmcp::{
     ErrorData, Peer, RoleServer, ServerHandler,
@@ -19,7 +20,7 @@ use rmcp::{
     },
     service::{NotificationContext, RequestContext},
 };
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 use tokio::{
     runtime::Handle,
     sync::{Mutex, OnceCell},
@@ -92,7 +93,7 @@ impl ServerHandler for Server {
             Some([("codex/sandbox-state-meta".into(), Default::default())].into());
         ServerConfig::new(capabilities)
             .with_server_info(Implementation::new("onepen", RELEASE))
-            .with_instructions(INSTRUCTIONS)
+            .with_instructions(self.options.instructions())
     }
 
     async fn initialize(
@@ -119,8 +120,8 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        self.callers_of(&context).await;
-        Ok(ListToolsResult::with_all_items(TOOLS.iter().map(definition).collect()))
+        let adapter = self.callers_of(&context).await.has_adapter().then(adapter_definition);
+        Ok(ListToolsResult::with_all_items(TOOLS.iter().map(definition).chain(adapter).collect()))
     }
 
     async fn call_tool(
@@ -128,14 +129,15 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
+        let passing = self.turnstile.clone().lock_owned().await;
+        let callers = self.callers_of(&context).await;
+        let is_adapters = request.name == ADAPTER_TOOL && callers.has_adapter();
         // MCP makes this an error of the protocol, unlike wrong arguments.
-        if onepen_client::Tool::named(&request.name).is_none() {
+        if !is_adapters && onepen_client::Tool::named(&request.name).is_none() {
             let names: Vec<_> = TOOLS.iter().map(|tool| tool.name).collect();
             let message = format!("There is no such tool. Use one of {}.", names.join(", "));
             return Err(ErrorData::invalid_params(message, None));
         }
-        let passing = self.turnstile.clone().lock_owned().await;
-        let callers = self.callers_of(&context).await;
         let is_wait = request.name == "wait";
         let arguments = request.arguments.map_or(Value::Null, Value::Object);
         let mut call = ToolCall::new(context.id.to_string(), request.name, arguments);
@@ -148,9 +150,7 @@ impl ServerHandler for Server {
         }
 
         let meta = context.meta.clone();
-        let mut running = spawn_blocking(move || {
-            Ok::<_, Refusal>(callers.session_for(&mut call, &meta)?.call(call))
-        });
+        let mut running = spawn_blocking(move || callers.call(call, &meta));
         // Calls that came before the end of input still get their answers, but nobody is left to wait.
         let ended = tokio::select! {
             ended = &mut running => Some(ended),
@@ -186,11 +186,22 @@ fn definition(tool: &onepen_client::Tool) -> Tool {
         Access::Coordinates => annotations.destructive(false),
         Access::Writes => annotations.destructive(true),
     };
-    // Without this, Claude Code hides the tool behind a search.
-    let always_load = [("anthropic/alwaysLoad".to_owned(), Value::Bool(true))];
+    // Claude Code would hide a tool behind a search, and cut its reply where the user's settings say.
+    let meta = [
+        ("anthropic/alwaysLoad".to_owned(), json!(tool.name != "mutation_status")),
+        ("anthropic/maxResultSizeChars".to_owned(), json!(REPLY_BYTES + 1_000)),
+    ];
     Tool::new(tool.name, tool.summary, tool.schema())
         .with_annotations(annotations)
-        .with_meta(MetaObject(always_load.into_iter().collect()))
+        .with_meta(MetaObject(meta.into_iter().collect()))
+}
+
+/// Its visibility keeps it from the model.
+fn adapter_definition() -> Tool {
+    let schema = Map::from_iter([("type".to_owned(), json!("object"))]);
+    let meta = [("ui".to_owned(), json!({"visibility": ["app"]}))];
+    Tool::new(ADAPTER_TOOL, "Not for a model.", schema)
+        .with_meta(MetaObject(meta.into_iter().collect()))
 }
 
 fn progress(context: &RequestContext<RoleServer>) -> Option<Box<dyn Fn(Progress) + Send>> {

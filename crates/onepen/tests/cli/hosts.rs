@@ -89,7 +89,11 @@ fn work_that_is_dropped_between_two_hooks_is_put_back() {
 #[test]
 fn a_guarded_server_takes_only_calls_that_the_hook_has_passed() {
     let tree = scratch();
-    let mut server = Mcp::start(tree.command(&["mcp", "--host", "claude"]));
+    let mut server = Mcp::spawn(tree.command(&["mcp", "--host", "claude"]));
+    let client = json!({"name": "claude-code", "version": "1"});
+    let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client});
+    server.request("initialize", hello);
+    server.notify("notifications/initialized", json!({}));
     let call = json!({"file_path": "a.txt", "content": "a\n"});
     server.call("write", call.clone()).refused("UNMEDIATED_WRITE_DENIED");
     assert!(!tree.exists("a.txt"));
@@ -192,7 +196,10 @@ fn run_brings_its_own_guard_unless_claude_code_is_sure_to_load_the_set_up() {
     let brings_guard = |folder: &str| {
         let mut run = tree.command(&["run", "claude"]);
         run.env("PATH", tree.home()).current_dir(tree.path(folder));
-        Ran::of(&mut run).ok().contains("--plugin-dir")
+        let line = Ran::of(&mut run).ok();
+        let (_, plugin) = line.split_once("--plugin-dir ").unwrap();
+        let (plugin, _) = plugin.split_once(" --mcp-config").unwrap();
+        fs::read_to_string(format!("{plugin}/hooks/hooks.json")).unwrap().contains("PreToolUse")
     };
     assert_eq!((brings_guard(""), brings_guard("sub")), (false, true));
     tree.write(CLAUDE, format!("// mine\n{}", tree.read(CLAUDE)));

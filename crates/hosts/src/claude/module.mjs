@@ -1,0 +1,208 @@
+// Written by onepen, which also removes it.
+//
+// Claude Code runs its own Read, Edit, Write and NotebookEdit up to the write: its rules, the user's
+// hooks and the approval. Then onepen makes the write. Without onepen's server this does nothing, and
+// if it does not load, onepen's hook denies those writers.
+
+/** @typedef {any} Engine Claude Code's `$`. */
+/** @typedef {(event: any) => Promise<any>} Next */
+/** @typedef {{ path: string, isNew: boolean, hunks: string, before: string | null, after: string | null }} Changed */
+
+const WRITERS = /^(Edit|Write|NotebookEdit)$/;
+const FAILED = "UNMEDIATED_WRITE_DENIED: onepen's module failed. Ask the user to run: onepen doctor";
+const TAKE_BACK = "Take them back";
+const WAKE_LOOK_MS = 1000;
+
+/** The calls that Claude Code may write by itself, because the project has no onepen. */
+const unguarded = new Set();
+/** @type {Map<string | undefined, number>} How many of each agent's responses have had their results. */
+const responses = new Map();
+/** @type {string[] | undefined} */
+let hidden;
+/** @type {string | undefined} */
+let wakeFile;
+
+/**
+ * Asks onepen's server. Gives `{ absent: true }` if there is none, and `{ refused }` for a refusal.
+ * @param {Engine} $
+ * @param {string | undefined} agentId
+ * @param {object} request
+ */
+async function ask($, agentId, request) {
+  const session = await $.session.id();
+  const _onepen = { ...(agentId ? { id: agentId, parent: session } : { id: session }), response: responses.get(agentId) ?? 0 };
+  try {
+    const { content, isError } = await $.mcp.call("onepen", "host_adapter", { ...request, _onepen }, { asApp: true });
+    return isError ? { refused: content[0].text } : JSON.parse(content[0].text);
+  } catch (error) {
+    return /no connected MCP/.test(String(error)) ? { absent: true } : { refused: `${FAILED} (${error})` };
+  }
+}
+
+/**
+ * Brings Claude Code's own record of a file up to date, or it would take onepen's write for another
+ * program's. The model is shown nothing, and the user is asked nothing.
+ * @param {Engine} $
+ * @param {string} file_path
+ */
+async function refresh($, file_path) {
+  const input = { file_path, limit: 1 };
+  if (!(await $.fs.exists(file_path)) || (await $.tool.check({ tool: "Read", input })).decision !== "allow") return;
+  await $.tool.call({ tool: "Read", ...input });
+}
+
+/**
+ * What the model was shown, taken from the result's text, which a user's hook may have changed.
+ * @param {string} path
+ * @param {{ result: any, text?: string, isError?: boolean }} read
+ */
+function shown(path, { result, text = "", isError }) {
+  if (isError) return { op: "readFailed", path };
+  const { file } = result;
+  if (result.type === "notebook") {
+    const all = file.cells.map((/** @type {any} */ cell) => ({ id: cell.cell_id, source: cell.source }));
+    const cells = all.filter((/** @type {{ source: string }} */ { source }) => text.includes(source));
+    return { op: "readCells", path, cells, isWhole: !file.part };
+  }
+  if (result.type !== "text") return undefined;
+  const first = Math.max(file.startLine, 1);
+  const lines = [];
+  for (const row of text.split("\n")) {
+    const [prefix, number] = /^ *(\d+)[\t→]/.exec(row) ?? [];
+    if (prefix && Number(number) === file.startLine + lines.length) lines.push(row.slice(prefix.length));
+  }
+  // Claude Code counts the nothing after a final line break as a line.
+  if (lines.at(-1) === "" && first + lines.length > file.totalLines) lines.pop();
+  return { op: "read", path, first, lines };
+}
+
+/** @param {any} call */
+function request({ tool, file_path, content, old_string, new_string, replace_all, ...cell }) {
+  if (tool === "NotebookEdit") return { ...cell, op: "editCell" };
+  if (tool === "Write") return { op: "change", tool: "write", arguments: { file_path, content } };
+  if (old_string === "") return { op: "change", tool: "write", arguments: { file_path, content: new_string } };
+  return { op: "change", tool: "edit", arguments: { file_path, old_string, new_string, replace_all } };
+}
+
+/** @param {string} hunks */
+function structured(hunks) {
+  return hunks.split(/^(?=@@ )/m).flatMap((hunk) => {
+    const [header, ...lines] = hunk.replace(/\n$/, "").split("\n");
+    const numbers = /^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))?/.exec(header);
+    if (!numbers) return [];
+    const [oldStart, oldLines, newStart, newLines] = numbers.slice(1).map((number) => Number(number ?? 1));
+    return [{ oldStart, oldLines, newStart, newLines, lines }];
+  });
+}
+
+/**
+ * The record that Claude Code's own tool would have made.
+ * @param {any} call
+ * @param {{ files: Changed[], cell?: object }} change
+ */
+function record(call, { files: [{ isNew, hunks, before, after }], cell }) {
+  if (call.tool === "NotebookEdit") {
+    const { notebook_path, new_source, edit_mode = "replace" } = call;
+    return { ...cell, notebook_path, new_source, edit_mode, error: "", original_file: before ?? "", updated_file: after ?? "" };
+  }
+  const common = { filePath: call.file_path, originalFile: isNew ? null : before, userModified: false };
+  if (call.tool === "Write") {
+    return { ...common, type: isNew ? "create" : "update", content: call.content, structuredPatch: isNew ? [] : structured(hunks) };
+  }
+  return { ...common, oldString: call.old_string, newString: call.new_string, replaceAll: !!call.replace_all, structuredPatch: structured(hunks) };
+}
+
+/** @param {Engine} $ */
+async function wake($) {
+  if (!wakeFile || !(await $.fs.exists(wakeFile))) return;
+  const text = await $.fs.read(wakeFile);
+  await $.fs.remove(wakeFile);
+  await $.prompt.submit({ text });
+}
+
+/**
+ * @param {Engine} $
+ * @param {string[]} calls Those that a rewind has dropped.
+ */
+async function offerToTakeBack($, calls) {
+  const { since, changes } = await ask($, undefined, { op: "rewound", calls });
+  if (!changes) return;
+  const question = `The rewind drops ${changes}. Take those back too? Other agents' work stays.`;
+  const answer = await $.ui.ask(question, [TAKE_BACK, "Keep them"]).catch(() => undefined);
+  if (answer !== TAKE_BACK) return $.ui.log(`onepen: The files still have ${changes}.`);
+  const { text, refused } = await ask($, undefined, { op: "takeBack", since, withCommands: false });
+  await ask($, undefined, { op: "keepTakenBack" });
+  $.ui.log(`onepen: ${refused ?? text}`);
+}
+
+/** @param {string | undefined} agentId */
+const countResponse = (agentId) => responses.set(agentId, (responses.get(agentId) ?? 0) + 1);
+
+/** @param {{ toolUses: { tool_use_id: string }[] }[]} messages */
+const callsIn = (messages) => messages.flatMap(({ toolUses }) => toolUses.map((use) => use.tool_use_id));
+
+/** @param {(event: string, ...rest: any[]) => { catch(handler: Function): void }} on */
+export const register = (on) => {
+  on("tool.offer", { tool: /^mcp__onepen__/ }, async (/** @type {Engine} */ $, /** @type {any} */ e, /** @type {Next} */ next) => {
+    hidden ??= (await ask($, undefined, { op: "hidden" })).tools;
+    return hidden?.includes(e.tool.slice("mcp__onepen__".length)) ? { isOffered: false } : next(e);
+  });
+
+  on("tool.call", { tool: "Read" }, async (/** @type {Engine} */ $, /** @type {any} */ e, /** @type {Next & { origin: any }} */ next) => {
+    const read = await next(e);
+    // No model sees what a plugin reads.
+    if (next.origin.tier !== "core" || read.deny !== undefined) return read;
+    const lines = shown(e.file_path, read);
+    const { text } = lines ? await ask($, e.agentId, lines) : { text: "" };
+    return text ? { ...read, context: [...(read.context ?? []), text] } : read;
+  });
+
+  on("tool.call", { tool: WRITERS }, async (/** @type {Engine} */ $, /** @type {any} */ e, /** @type {Next} */ next) => {
+    const path = e.file_path ?? e.notebook_path;
+    const { absent, isShared } = await ask($, e.agentId, { op: "announce", call: e.tool_use_id, path });
+    if (absent) unguarded.add(e.tool_use_id);
+    // Claude Code refuses these over a file that has changed, where onepen can merge.
+    if (isShared && e.tool !== "Edit") await refresh($, path);
+    return next(e).finally(() => unguarded.delete(e.tool_use_id));
+  });
+
+  on("tool.run", { tool: WRITERS }, async (/** @type {Engine} */ $, /** @type {any} */ e, /** @type {Next} */ next) => {
+    if (unguarded.has(e.tool_use_id)) return next(e);
+    const change = await ask($, e.agentId, request(e));
+    if (change.elsewhere) return next(e);
+    if (!change.files) return { deny: change.refused ?? FAILED };
+    // The write has landed, and must be reported as such.
+    await refresh($, e.file_path ?? e.notebook_path).catch((error) => $.ui.log(String(error), { to: "debug" }));
+    // The first line says only what Claude Code's own result does.
+    const notes = change.text.split("\n").slice(1).join("\n").trim();
+    return { result: record(e, change), ...(notes && { context: [notes] }) };
+  }).catch((/** @type {Engine} */ $, /** @type {any} */ e, /** @type {Next & { called: boolean }} */ next) => (next.called ? next(e) : { deny: FAILED }));
+
+  on("session.start", async (/** @type {Engine} */ $, /** @type {any} */ e, /** @type {Next} */ next) => {
+    $.clock.every(WAKE_LOOK_MS, () => wake($));
+    return next(e);
+  });
+
+  on("turn.start", async (/** @type {Engine} */ $, /** @type {any} */ e, /** @type {Next} */ next) => {
+    if (!e.agentId) wakeFile ??= (await ask($, undefined, { op: "join" })).wakeFile;
+    countResponse(e.agentId);
+    return next(e);
+  });
+
+  on("classic.PostToolBatch", (/** @type {Engine} */ _$, /** @type {any} */ e, /** @type {Next} */ next) => {
+    countResponse(e.agent_id);
+    return next(e);
+  });
+
+  on("session.load", async (/** @type {Engine} */ $, /** @type {any} */ e, /** @type {Next} */ next) => {
+    const isRewind = e.messages && e.id === (await $.session.id());
+    const before = isRewind ? callsIn(await $.session.messages()) : [];
+    const loaded = await next(e);
+    if (!isRewind) wakeFile = undefined;
+    if (isRewind && !loaded.skip) {
+      const kept = new Set(callsIn(e.messages));
+      void offerToTakeBack($, before.filter((call) => !kept.has(call)));
+    }
+    return loaded;
+  });
+};
