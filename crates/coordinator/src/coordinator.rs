@@ -7,7 +7,7 @@ use std::{path::PathBuf, sync::Arc};
 
 use onepen_disk::Disk;
 use onepen_journal::{Journal, format};
-use onepen_protocol::Refusal;
+use onepen_protocol::{GuardFiles, Refusal};
 use onepen_workspace::Settings;
 
 use crate::{
@@ -29,6 +29,7 @@ pub struct Parts {
     pub clock: Arc<dyn Clock>,
     pub surroundings: Arc<dyn Surroundings>,
     pub settings: Settings,
+    pub guard_files: GuardFiles,
     /// The database file, in a folder that exists.
     pub journal: PathBuf,
     /// Without threads no call sleeps, and every step comes in the same order each time.
@@ -47,7 +48,8 @@ pub struct Coordinator {
 impl Coordinator {
     /// Raises the epoch and recovers. The caller holds the workspace's lock.
     pub fn open(parts: Parts) -> Result<Arc<Self>, Refusal> {
-        let Parts { disk, clock, surroundings, settings, journal: path, threaded } = parts;
+        let Parts { disk, clock, surroundings, settings, guard_files, journal: path, threaded } =
+            parts;
         let refuse = |error| format::refuse(&path, &error);
         let journal = Journal::open(&path)?;
         let start = journal.read(format::start).map_err(refuse)?;
@@ -56,6 +58,7 @@ impl Coordinator {
             clock,
             surroundings,
             settings,
+            guard_files,
             threaded,
             journal,
             journal_id: start.id,

@@ -18,7 +18,7 @@ use std::{
 
 use onepen_disk::Disk;
 use onepen_protocol::{
-    Code, Refusal,
+    Code, GuardFiles, Refusal,
     frame::{Frame, next_frame},
     limits, printable,
 };
@@ -54,15 +54,17 @@ pub enum Served {
 /// `listening` is called once, when clients can connect.
 pub fn serve(
     workspace: &Workspace,
+    guard_files: GuardFiles,
     idle: Option<Duration>,
     listening: impl FnOnce(),
 ) -> Result<Served, Refusal> {
-    serve_with(workspace, idle, |disk| disk, listening)
+    serve_with(workspace, guard_files, idle, |disk| disk, listening)
 }
 
 /// As [`serve`], with the disk that `wrap_disk` makes of the real one.
 pub fn serve_with(
     workspace: &Workspace,
+    guard_files: GuardFiles,
     idle: Option<Duration>,
     wrap_disk: impl FnOnce(Arc<dyn Disk>) -> Arc<dyn Disk>,
     listening: impl FnOnce(),
@@ -82,6 +84,7 @@ pub fn serve_with(
         clock: Arc::new(SystemClock::default()),
         surroundings: Arc::new(checkout),
         settings,
+        guard_files,
         journal: tenancy.state_dir().join(JOURNAL),
         threaded: true,
     })?;

@@ -11,7 +11,7 @@ use onepen_journal::{
     changes::ChangeHeader,
     contents::{self, Blob},
 };
-use onepen_protocol::{Version, WorkspacePath};
+use onepen_protocol::{GuardFiles, Version, WorkspacePath};
 use onepen_workspace::Settings;
 use parking_lot::Mutex;
 
@@ -25,6 +25,7 @@ pub(crate) struct Shared {
     pub clock: Arc<dyn Clock>,
     pub surroundings: Arc<dyn Surroundings>,
     pub settings: Settings,
+    pub guard_files: GuardFiles,
     pub threaded: bool,
     pub journal: Journal,
     pub journal_id: String,

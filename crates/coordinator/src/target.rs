@@ -1,7 +1,7 @@
 //! What is at a path now, and whether a tool may touch it.
 
 use onepen_disk::{Blocked, Dir, Entry, Error, Kind, Mark, Site, Stat, Type, Walk};
-use onepen_protocol::{Code, Refusal, WorkspacePath, printable};
+use onepen_protocol::{Code, GuardFiles, Refusal, WorkspacePath, printable};
 
 use onepen_journal::contents::Blob;
 use onepen_ownership::LINK_MODE;
@@ -150,9 +150,9 @@ pub(crate) fn check_not_private(path: &WorkspacePath) -> Result<(), Refusal> {
     Ok(())
 }
 
-pub(crate) fn check_changeable(path: &WorkspacePath) -> Result<(), Refusal> {
+pub(crate) fn check_changeable(path: &WorkspacePath, guards: &GuardFiles) -> Result<(), Refusal> {
     check_not_private(path)?;
-    if path.is_guard_setting() {
+    if guards.has(path) {
         return Err(Code::PathNotAllowed.refuse(
             format!("{path} holds settings that guard this session."),
             "Ask the user to change it.",

@@ -41,6 +41,11 @@ pub trait Host: Sync {
     /// change them.
     fn guard_files(&self) -> &'static [&'static str];
 
+    /// Whether two versions of a guard file differ only by approvals that the host saves there.
+    fn only_approves(&self, _path: &str, _versions: [Option<&[u8]>; 2]) -> bool {
+        false
+    }
+
     /// Gives `command` the user's `args`, and whatever protects this one run. It may generate
     /// files with [`bundle`](crate::files::bundle), and changes no others.
     fn protect(&self, cx: &Context, args: Vec<OsString>, command: &mut Command) -> Result<()>;

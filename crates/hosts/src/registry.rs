@@ -1,5 +1,7 @@
 //! Every host, and what holds for them together.
 
+use onepen_protocol::GuardFiles;
+
 use crate::hook::log::HookLog;
 use crate::host::Host;
 use crate::plugin::Plugin;
@@ -16,8 +18,11 @@ pub fn named(name: &str) -> Option<&'static dyn Host> {
 }
 
 /// The [guard files](Host::guard_files) of all hosts, whether or not they are installed.
-pub fn guard_files() -> impl Iterator<Item = &'static str> {
-    HOSTS.iter().flat_map(|host| host.guard_files()).copied()
+pub fn guard_files() -> GuardFiles {
+    GuardFiles {
+        of_hosts: HOSTS.iter().flat_map(|host| host.guard_files()).copied().collect(),
+        only_approves: |path, versions| HOSTS.iter().any(|host| host.only_approves(path, versions)),
+    }
 }
 
 /// The id of the session whose command this process is, where a host's own variables say so.

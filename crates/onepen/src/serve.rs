@@ -47,7 +47,7 @@ fn serve(
     idle: Option<Duration>,
     listening: impl FnOnce(),
 ) -> Result<Served, Refusal> {
-    let served = onepen_coordinator::serve(workspace, idle, || {
+    let served = onepen_coordinator::serve(workspace, onepen_hosts::guard_files(), idle, || {
         tracing::info!(release = RELEASE, "the coordinator listens");
         listening();
     });

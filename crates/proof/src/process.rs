@@ -60,7 +60,13 @@ pub fn serve(first_trap: Option<usize>) {
     });
     let _store = JournalStore::watch_all(hook.clone());
     let served = Workspace::discover(Path::new(".")).and_then(|workspace| {
-        serve_with(&workspace, None, |disk| Watched::wrap(disk, hook), || println!("listening"))
+        serve_with(
+            &workspace,
+            Default::default(),
+            None,
+            |disk| Watched::wrap(disk, hook),
+            || println!("listening"),
+        )
     });
     match served {
         Ok(Served::Left(why)) => println!("left: {why}"),

@@ -165,6 +165,7 @@ impl Rig {
     fn open(&mut self) -> Result<(), Refusal> {
         self.switch.dead.store(false, SeqCst);
         self.coordinator = Some(Coordinator::open(Parts {
+            guard_files: Default::default(),
             disk: Watched::wrap(Arc::new(self.disk.clone()), hook_of(&self.switch)),
             clock: self.clock.clone(),
             surroundings: Arc::new(NoGit),

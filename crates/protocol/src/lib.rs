@@ -8,6 +8,7 @@ pub mod change;
 pub mod claim;
 pub mod command;
 pub mod frame;
+mod guard_files;
 pub mod history;
 pub mod limits;
 pub mod mail;
@@ -21,7 +22,8 @@ pub mod session;
 mod version;
 pub mod watch;
 
-pub use path::{GUARD_SETTINGS, WorkspacePath};
+pub use guard_files::GuardFiles;
+pub use path::WorkspacePath;
 pub use ranges::Ranges;
 pub use refusal::{Code, Refusal};
 pub use version::Version;

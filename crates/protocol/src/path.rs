@@ -6,25 +6,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Code, Refusal, limits, printable};
 
-/// The files that keep a session guarded, relative to the workspace's root.
-pub const GUARD_SETTINGS: &[&str] = &[
-    ".onepen.toml",
-    ".mcp.json",
-    ".claude/settings.json",
-    ".claude/settings.local.json",
-    ".codex/config.toml",
-    ".codex/hooks.json",
-    ".gemini/settings.json",
-    ".opencode/onepen/formatters.js",
-    ".opencode/onepen/server.js",
-    ".opencode/onepen/undo.js",
-    ".opencode/onepen/writers.js",
-    ".opencode/opencode.json",
-    ".opencode/plugins/onepen.js",
-    "opencode.json",
-    "opencode.jsonc",
-];
-
 /// Names joined by `/`, relative to the root, with no `.`, `..`, empty name or NUL.
 ///
 /// It displays with control characters escaped; [`as_str`](Self::as_str) is exact.
@@ -83,10 +64,9 @@ impl WorkspacePath {
         self.names().any(|name| matches!(plainest(name).as_str(), ".git" | "git~1" | ".onepen"))
     }
 
-    /// Whether the path is `.onepen.toml` or a host's settings file that keeps the guard in place.
-    pub fn is_guard_setting(&self) -> bool {
-        let path = self.names().map(plainest).collect::<Vec<_>>().join("/");
-        GUARD_SETTINGS.contains(&path.as_str()) || path.ends_with("/.onepen.toml")
+    /// The spelling that all of those which some volume takes for this path have in common.
+    pub(crate) fn plainest(&self) -> String {
+        self.names().map(plainest).collect::<Vec<_>>().join("/")
     }
 }
 

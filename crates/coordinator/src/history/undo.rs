@@ -383,7 +383,7 @@ impl History {
 
     fn check_may_undo(&self, caller: &Caller, path: &WorkspacePath) -> Result<(), Refusal> {
         match caller.session {
-            Some(_) => target::check_changeable(path)?,
+            Some(_) => target::check_changeable(path, &self.shared.guard_files)?,
             None => target::check_not_private(path)?,
         }
         let (key, live) = (self.shared.key(path), self.sessions.live());

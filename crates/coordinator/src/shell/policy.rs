@@ -368,7 +368,7 @@ impl Policy<'_> {
     }
 
     fn is_guard_setting(&self, path: &WorkspacePath) -> bool {
-        self.change.actor.is_session() && path.is_guard_setting()
+        self.change.actor.is_session() && self.shell.shared.guard_files.has(path)
     }
 
     fn setting_may_stand(&mut self, case: &FileCase) -> Result<bool, Refusal> {
@@ -383,7 +383,12 @@ impl Policy<'_> {
             }
         }
         let sides = [bytes(&case.before), bytes(&case.after)];
-        Ok(guard_settings::may_stand(&case.to.path, sides, heads.each_ref().map(Option::as_deref)))
+        Ok(guard_settings::may_stand(
+            &self.shell.shared.guard_files,
+            &case.to.path,
+            sides,
+            heads.each_ref().map(Option::as_deref),
+        ))
     }
 
     /// Whether the change is nobody's work: in a cache that the project has forgotten to ignore, or

@@ -9,7 +9,7 @@ use onepen_journal::{
     contents::{self, Blob},
     work::{self, Holds},
 };
-use onepen_protocol::{GUARD_SETTINGS, Refusal, WorkspacePath};
+use onepen_protocol::{Refusal, WorkspacePath};
 use onepen_tree::Stamp;
 
 use crate::{
@@ -66,7 +66,7 @@ impl Tracker {
                     unprotected
                         .extend((!was_read).then(|| WorkspacePath::parse(&path).ok()).flatten());
                 })?;
-                GUARD_SETTINGS.iter().for_each(|path| watcher.pin(path));
+                self.shared.guard_files.paths().for_each(|path| watcher.pin(path));
                 self.pin_tracked(&mut *watcher)?;
                 none.insert(watcher)
             }

@@ -217,7 +217,7 @@ impl Tools {
         lost: Option<&(Fence, Code)>,
     ) -> Result<(), Refusal> {
         for (key, path) in paths {
-            target::check_changeable(path)?;
+            target::check_changeable(path, &self.shared.guard_files)?;
             self.writer.check_not_frozen(key)?;
         }
         let mut live = self.sessions.live();

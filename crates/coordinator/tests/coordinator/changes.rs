@@ -111,7 +111,7 @@ fn what_is_not_an_ordinary_file_of_this_workspace_is_refused() {
         ".git/config",
         ".GIT/x",
         ".onepen.toml",
-        ".claude/settings.json",
+        ".Host/settings.json",
     ] {
         ann.refused(PathNotAllowed, write(name, "y\n"));
     }

@@ -64,6 +64,10 @@ pub struct World {
 
 fn open(folder: &tempfile::TempDir, outside: &Arc<Outside>, settings: &str) -> Arc<Coordinator> {
     let parts = Parts {
+        guard_files: onepen_protocol::GuardFiles {
+            of_hosts: vec![".host/settings.json"],
+            ..Default::default()
+        },
         disk: onepen_disk::open(&folder.path().join("tree"), &folder.path().join("staging"))
             .unwrap(),
         clock: outside.clone(),

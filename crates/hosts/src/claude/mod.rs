@@ -1,6 +1,7 @@
 //! Claude Code: a module makes its own file tools write through onepen, hooks guard its tools, and
 //! a shell prefix runs its commands under `exec`.
 
+mod approvals;
 mod clear;
 mod rules;
 mod shell;
@@ -81,6 +82,10 @@ impl Host for Claude {
 
     fn guard_files(&self) -> &'static [&'static str] {
         &[".mcp.json", ".claude/settings.json", SETTINGS]
+    }
+
+    fn only_approves(&self, path: &str, versions: [Option<&[u8]>; 2]) -> bool {
+        path == SETTINGS && approvals::are_all_that_differs(versions)
     }
 
     fn protect(&self, cx: &Context, args: Vec<OsString>, command: &mut Command) -> Result<()> {
