@@ -59,7 +59,7 @@ test("Claude Code's rules for paths hold for its own tools, and for onepen's whe
     await scratch.onepen("setup", "claude");
     scratch.write(`${scratch.home}/.claude/skills/onepen/hooks/onepen.mjs`, "broken(");
     agent = await Agent.start(t, claude, scratch, { bare: true });
-    assert.match(await agent.edit("d.txt", "one", "ONE"), /UNMEDIATED_WRITE_DENIED.*\n.*mcp__onepen__edit/);
+    assert.match(await agent.edit("d.txt", "one", "ONE"), /UNMEDIATED_WRITE_DENIED.*mcp__onepen__edit/);
     await agent.onepen("read", { file_path: "d.txt" });
     await agent.onepen("edit", { file_path: "d.txt", old_string: "two", new_string: "TWO" });
     assert.equal(scratch.read("d.txt"), LINES.replace("two", "TWO"));

@@ -271,7 +271,10 @@ export function losesNothingBesideABusyPeer(host) {
     })();
     try {
       await agent.read("a.txt");
-      for (const n of numbers) await agent.replace("a.txt", `ann ${n}: open`, `ann ${n}: done`);
+      for (const n of numbers) {
+        const shown = await agent.replace("a.txt", `ann ${n}: open`, `ann ${n}: done`);
+        assert(scratch.read("a.txt").includes(`ann ${n}: done`), shown);
+      }
     } finally {
       isDone = true;
       await peersEdits;
