@@ -1,6 +1,6 @@
 //! `read`.
 
-use std::{fmt::Write, slice, time::Instant};
+use std::{slice, time::Instant};
 
 use onepen_protocol::{
     Code, Refusal,
@@ -128,16 +128,14 @@ fn how_to_go_on(window: &Window, size: usize, by_bytes: bool) -> String {
     } else {
         format!("(Lines {first_line} to {last_line} of {total_lines}.")
     };
-    // Writing to a string cannot fail.
-    let _ = match window.rest_of_line {
-        Some(ByteRange { start, end }) => write!(
-            note,
+    if let Some(ByteRange { start, end }) = window.rest_of_line {
+        note += &format!(
             " Line {last_line} is cut; for its rest, read with byte_range {{\"start\": {start}, \"end\": {end}}}."
-        ),
-        None if last_line < total_lines => {
-            write!(note, " For more, read with offset {}.", last_line + 1)
-        }
-        None => Ok(()),
-    };
+        );
+    }
+    if last_line < total_lines {
+        let what = if window.rest_of_line.is_some() { "the next line" } else { "more" };
+        note += &format!(" For {what}, read with offset {}.", last_line + 1);
+    }
     note + ")"
 }
