@@ -21,6 +21,10 @@ use crate::{
 /// moved back by this many lines at most.
 const SHIFTS_MAX: usize = 32;
 
+/// How an import starts in the languages that have no grammar here.
+const IMPORTS: &[&str] =
+    &["#include ", "#import ", "import ", "require ", "require_relative ", "use ", "using "];
+
 /// Kinds of node, over all grammars.
 const OPTIONAL: &[&str] = &["optional_parameter", "assignment_pattern"];
 const LISTS: &[&str] = &[
@@ -136,8 +140,11 @@ impl<'a> Insertions<'a> {
                 return None;
             }
         }
+        let texts = [0, 1].map(|side| &self.texts[side][added[side].clone()]);
         let [mine, theirs] = if self.is_prose {
-            [0, 1].map(|side| Insertion::of_prose(&self.texts[side][added[side].clone()]))
+            texts.map(Insertion::of_prose)
+        } else if parser.is_none() {
+            [Insertion::of_imports(texts[0])?, Insertion::of_imports(texts[1])?]
         } else {
             let parser = parser.as_mut()?;
             let parsed = self.parsed.get_or_insert_with(|| {
@@ -194,6 +201,20 @@ impl<'a> Insertion<'a> {
             }
         }
         Self { text, shift: 0, items, depths: (0, 0), effects: Effects::default() }
+    }
+
+    /// With no parser, only lines that each import something are known to be whole.
+    fn of_imports(text: &'a str) -> Option<Self> {
+        let (mut items, mut end) = (Vec::new(), 0);
+        for line in text.split_inclusive('\n') {
+            end += line.len();
+            let is_whole = !line.trim_end().ends_with([',', '(', '{', '\\']);
+            if !is_whole || !IMPORTS.iter().any(|start| line.starts_with(start)) {
+                return None;
+            }
+            items.push((end - line.len()..end, Kind::Entry));
+        }
+        Some(Self { text, shift: 0, items, depths: (0, 0), effects: Effects::default() })
     }
 
     /// `None` unless the lines are whole items, of kinds that can stand in any order.

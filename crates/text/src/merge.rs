@@ -104,7 +104,8 @@ impl Group {
                 hunk.old == first
                     || hunk.old.start < in_base.end
                     || last.is_some_and(|last| {
-                        repeats(base, (other.text, last), (sides[side].text, hunk))
+                        let (above, below) = ((other.text, last), (sides[side].text, hunk));
+                        repeats(base, above, below) || displaces(base, above, below)
                     })
             };
             let Some(side) = (0..2).find(|&side| joins(side)) else { break };
@@ -175,6 +176,26 @@ fn repeats(base: &str, above: (&str, &Replaced), below: (&str, &Replaced)) -> bo
             && grows(above.1, upper)
             && same_lines(&upper[last_line(upper)..], &lower[last_line(lower)..])
     }
+}
+
+/// Whether of two hunks that touch, one only adds lines, and the other takes away what those belong
+/// to: the head of their block, going by indentation, or the definition that they decorate.
+fn displaces(base: &str, above: (&str, &Replaced), below: (&str, &Replaced)) -> bool {
+    if above.1.old.end != below.1.old.start {
+        return false;
+    }
+    let [upper, lower] = [above, below].map(|(text, hunk)| &text[hunk.new.clone()]);
+    let is_filled = |line: &&str| !line.trim().is_empty();
+    if above.1.old.is_empty() {
+        let last = upper.lines().next_back().unwrap_or_default().trim_start();
+        return lower.trim().is_empty() && (last.starts_with('@') || last.starts_with("#["));
+    }
+    let indent = |line: &str| line.len() - line.trim_start().len();
+    let depth = lower.lines().find(is_filled).map_or(0, indent);
+    // A head may be spread over several lines, of which the last closes a bracket.
+    let is_head = |line: &&str| indent(line) < depth && !line.trim_start().starts_with([')', ']']);
+    let heads = |text: &str| text.lines().filter(is_filled).filter(is_head).count();
+    below.1.old.is_empty() && heads(&base[above.1.old.clone()]) != heads(upper)
 }
 
 /// Appends lines that neither side changed, each with the ending that a side gave it.

@@ -29,6 +29,7 @@ fn two_whole_insertions_at_one_place_both_stay() {
         ["a.json", "{\n«  \"a\": 1,\n|  \"b\": 1,\n»  \"z\": 1\n}\n"],
         ["a.yaml", "top:\n  z: 1\n«  a:\n    x: 1\n|  b: 1\n»end: 1\n"],
         ["a.toml", "[deps]\nz = 1\n«a = 1\n|b = 1\n»\n[end]\n"],
+        ["a.cpp", "«#include <map>\n|#include <set>\n»int z;\n"],
         ["CHANGELOG.md", "## Next\n\n«- Add a.\n|- Add b.\n»- Add z.\n"],
     ] {
         let (before, rest) = marked.split_once('«').unwrap();
@@ -58,6 +59,7 @@ fn insertions_whose_order_matters_conflict() {
             "fn f() {\n    match x {\n«        1.. => a(),\n|        2.. => b(),\n»        _ => {}\n    }\n}\n",
         ],
         ["a.rs", "fn f() {\n«    let x = x + 1;\n|    let y = x;\n»    g();\n}\n"],
+        ["a.hs", "«import A (\n|import B (\n»  z)\n"],
         ["a.rb", "«a\n|b\n»z\n"],
     ] {
         assert_eq!(merged(path, marked).expect_err(marked).conflicts.len(), 1, "{marked}");

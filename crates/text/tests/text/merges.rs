@@ -30,6 +30,19 @@ fn an_insertion_that_both_made_is_never_doubled() {
 }
 
 #[test]
+fn added_lines_do_not_pass_into_another_block() {
+    let base = "def f():\n  a\ndef g():\n  b\ndef h():\n  c\n";
+    let (longer, decorated) =
+        (base.replace("  b\n", "  b\n  more\n"), base.replace("def g", "@x\ndef g"));
+    let without_g = base.replace("def g():\n  b\n", "");
+    assert_eq!(merged(base, &longer, &without_g), None);
+    assert_eq!(merged(base, &decorated, &without_g), None);
+    assert_eq!(merged(base, &longer, &base.replace("  b\n", "  B\ndef new():\n  n\n")), None);
+    let rewritten = |text: &str| text.replace("def g():\n  b\n", "def g(\n  x,\n):\n  B\n");
+    assert_eq!(merged(base, &longer, &rewritten(base)), Some(rewritten(&longer)));
+}
+
+#[test]
 fn overlap_is_a_conflict_that_names_their_lines() {
     let theirs = "new\na\nTHEIRS\nc\nd\n";
     let conflicts = merge("a\nb\nc\nd\n", "a\nMINE\nc\nD\n", theirs).unwrap_err();
