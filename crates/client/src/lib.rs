@@ -10,6 +10,7 @@ mod host_reads;
 mod link;
 mod mail;
 mod receipts;
+mod refused;
 mod reply;
 mod session;
 mod tools;

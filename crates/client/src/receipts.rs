@@ -24,7 +24,7 @@ impl Gate {
         self.0.get_or_init(|| now);
     }
 
-    fn was_open_at(&self, made: Instant) -> bool {
+    pub fn was_open_at(&self, made: Instant) -> bool {
         self.0.get().is_some_and(|opened| *opened <= made)
     }
 }

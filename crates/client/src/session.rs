@@ -230,6 +230,10 @@ impl Session {
         Reply { text, code, details, delivery: Delivery { gate, until_request, batches } }
     }
 
+    pub(crate) fn reports_requests(&self) -> bool {
+        self.0.options.reports_requests
+    }
+
     pub(crate) fn folder(&self) -> &std::path::Path {
         &self.0.options.folder
     }

@@ -52,7 +52,7 @@ pub static TOOLS: &[Tool] = &[
     Tool::new::<change::Edit>(
         "edit",
         Access::Writes,
-        "Replace exact text that you have read. It must match once. Lands even if others changed other lines.",
+        "Replace exact text that you have read. It must match once. Lands even if others changed other lines. Send edits that belong together as one list.",
     ),
     Tool::new::<change::ApplyPatch>(
         "apply_patch",

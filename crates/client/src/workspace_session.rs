@@ -23,12 +23,14 @@ use crate::{
     claims::{Claims, Grantor, RunPeriod, Trigger},
     mail::Mailbox,
     receipts::Receipts,
+    refused::RefusedCalls,
     turns::Turns,
 };
 
 pub(crate) struct WorkspaceSession {
     pub link: Link,
     pub receipts: Arc<Mutex<Receipts>>,
+    pub refused: Mutex<RefusedCalls>,
     pub claims: Mutex<Claims>,
     pub mailbox: Mutex<Mailbox>,
     pub turns: Turns,
@@ -63,6 +65,7 @@ impl WorkspaceSession {
                 link: Link::new(workspace, role, options.start.clone())
                     .watching(move || watched.lock().paths()),
                 receipts,
+                refused: Mutex::default(),
                 claims: Mutex::new(Claims::new(trigger)),
                 mailbox: Mutex::default(),
                 turns: Turns::default(),

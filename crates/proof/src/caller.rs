@@ -207,6 +207,7 @@ impl Caller {
             claims: self.claims.iter().filter(applies).cloned().collect(),
             umask: None,
             with_texts: false,
+            planned_early: false,
         }
     }
 

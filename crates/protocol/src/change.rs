@@ -31,6 +31,10 @@ pub struct ApplyFileChange {
     /// Asks for each file's text before and after, for a host's diff view. A retry omits it.
     #[serde(default)]
     pub with_texts: bool,
+    /// The model may have planned this call before it got the replies whose `shown` receipts are
+    /// presented. Those then allow only a call that quotes what nothing but they showed.
+    #[serde(default)]
+    pub planned_early: bool,
 }
 method!("applyFileChange": ApplyFileChange => ChangeResult);
 
@@ -48,6 +52,8 @@ pub enum Action {
         #[serde(default)]
         all: bool,
     },
+    /// Each applies to the text that those before it leave.
+    Edits { path: WorkspacePath, edits: Vec<Edit> },
     Patch {
         path: WorkspacePath,
         hunks: Vec<Hunk>,
@@ -71,6 +77,7 @@ impl Action {
             Self::Create { path, .. }
             | Self::Write { path, .. }
             | Self::Edit { path, .. }
+            | Self::Edits { path, .. }
             | Self::Patch { path, .. }
             | Self::Delete { path, .. }
             | Self::Rename { from: path, .. } => path,
@@ -81,15 +88,26 @@ impl Action {
         match self {
             Self::Patch { move_to, .. } => move_to.as_ref(),
             Self::Rename { to, .. } => Some(to),
-            Self::Create { .. } | Self::Write { .. } | Self::Edit { .. } | Self::Delete { .. } => {
-                None
-            }
+            Self::Create { .. }
+            | Self::Write { .. }
+            | Self::Edit { .. }
+            | Self::Edits { .. }
+            | Self::Delete { .. } => None,
         }
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &WorkspacePath> {
         std::iter::once(self.path()).chain(self.destination())
     }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Edit {
+    pub old: String,
+    pub new: String,
+    #[serde(default)]
+    pub all: bool,
 }
 
 /// One hunk of a patch. Its lines carry no line breaks.

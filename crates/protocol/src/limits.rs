@@ -17,6 +17,8 @@ pub const NOTICES_PER_REPLY: usize = 10;
 
 /// The files of one change: each holds a lock and a staged file until the change ends.
 pub const CHANGE_FILES: usize = 1_000;
+/// The edits of one file in one call: each costs a pass over the file.
+pub const EDITS_PER_FILE: usize = 1_000;
 /// The contents of one change, which are all in memory at once.
 pub const CHANGE_BYTES: usize = 64 << 20;
 /// The default of the setting `max_file_bytes`.

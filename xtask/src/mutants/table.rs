@@ -5,7 +5,7 @@ use super::Mutant;
 
 const APPLY: &str = "coordinator/src/write/apply.rs";
 const CLAIMS: &str = "coordinator/src/sessions/claims.rs";
-const EDIT: &str = "coordinator/src/write/decide/edit.rs";
+const EDIT: &str = "coordinator/src/write/decide/request.rs";
 const FORMAT: &str = "journal/src/format.rs";
 const KNOWLEDGE: &str = "coordinator/src/write/decide/knowledge.rs";
 const RECOVERY: &str = "coordinator/src/write/recovery.rs";

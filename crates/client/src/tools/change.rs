@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use onepen_protocol::{
     Code, Refusal, WorkspacePath,
-    change::{Action, ApplyFileChange, ChangeResult, Effect, FileResult},
+    change::{self, Action, ApplyFileChange, ChangeResult, Effect, FileResult},
     limits::{CHANGE_BYTES, CHANGE_FILES},
 };
 use onepen_text::{FilePatch, parse_patch};
@@ -48,11 +48,20 @@ impl Arguments for Write {
 pub struct Edit {
     file_path: String,
     /// Literal text, without line numbers
+    old_string: Option<String>,
+    new_string: Option<String>,
+    /// Replace every match
+    replace_all: Option<bool>,
+    /// Or several, in order, all or none
+    edits: Option<Vec<OneEdit>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct OneEdit {
     old_string: String,
     new_string: String,
-    /// Replace every match
-    #[serde(default)]
-    replace_all: bool,
+    replace_all: Option<bool>,
 }
 
 impl Arguments for Edit {
@@ -61,11 +70,38 @@ impl Arguments for Edit {
     }
 
     fn run(self, context: &Context) -> Result<Answer, Refusal> {
-        let Self { file_path, old_string: old, new_string: new, replace_all: all } = self;
-        check_size(old.len() + new.len())?;
+        let Self { file_path, old_string, new_string, replace_all, edits } = self;
+        let edit = |OneEdit { old_string: old, new_string: new, replace_all }| change::Edit {
+            old,
+            new,
+            all: replace_all.unwrap_or(false),
+        };
+        // Some models fill in every argument, with nothing where they mean none.
+        let is_blank = |text: &Option<String>| text.as_ref().is_none_or(String::is_empty);
+        let only_lists =
+            is_blank(&old_string) && is_blank(&new_string) && replace_all != Some(true);
+        let mut edits: Vec<_> = edits.into_iter().flatten().map(edit).collect();
+        match (old_string, new_string) {
+            _ if !edits.is_empty() && only_lists => {}
+            (Some(old_string), Some(new_string)) if edits.is_empty() => {
+                edits.push(edit(OneEdit { old_string, new_string, replace_all }));
+            }
+            _ => {
+                return Err(Code::InvalidArgument.refuse(
+                    "`edit` takes either `old_string` and `new_string`, or a list of `edits`.",
+                    "Call it as edit(file_path, old_string, new_string, replace_all?), or as \
+                     edit(file_path, edits: [{old_string, new_string, replace_all?}]).",
+                ));
+            }
+        }
+        check_size(edits.iter().map(|edit| edit.old.len() + edit.new.len()).sum())?;
         let mut route = Route::new(context);
         let path = route.file(&file_path, LastLink::Follow)?;
-        apply(context, &route, vec![Action::Edit { path, old, new, all }])
+        let action = match <[_; 1]>::try_from(edits) {
+            Ok([change::Edit { old, new, all }]) => Action::Edit { path, old, new, all },
+            Err(edits) => Action::Edits { path, edits },
+        };
+        apply(context, &route, vec![action])
     }
 }
 
@@ -233,7 +269,9 @@ fn apply_with_note(
 
     let _turn = context.take_turn(&workspace, &paths)?;
     let (receipts, presented) = workspace.receipts.lock().present(&paths, call.made);
+    let is_retry = workspace.refused.lock().take_retry(&actions, call.made);
     let request = ApplyFileChange {
+        planned_early: !context.session.reports_requests() && !is_retry,
         id: new_id(),
         actions,
         receipts,
@@ -263,6 +301,9 @@ fn apply_with_note(
     drop(receipts);
 
     let code = refusal.as_ref().map(|refusal| refusal.code);
+    if !evidence.is_empty() && code.is_some() {
+        workspace.refused.lock().add(&request.actions, source.gate.clone());
+    }
     let (summary, details) = match refusal {
         Some(refusal) => (nothing_written(workspace.placed(refusal)).to_string(), Details::None),
         None => (summary(&workspace, &id, &files) + note, details(&workspace, files)),

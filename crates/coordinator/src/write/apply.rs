@@ -290,6 +290,7 @@ impl Tools {
                 merge: self.shared.settings.merge,
                 max_bytes: self.shared.settings.max_file_bytes,
                 with_texts: request.with_texts,
+                planned_early: request.planned_early,
             };
             let old_size = case.now.map_or(0, |blob| blob.bytes().len());
             let decided = decide::decide(&case, action, &mut room_if_landed, &mut room_if_refused);
@@ -308,7 +309,7 @@ impl Tools {
             )?;
             match (decided, &mut refused) {
                 (Ok(decided), _) => admitted.add(action, target, destination, decided),
-                (Err(more), Some(refused)) => refused.shown.extend(more.shown),
+                (Err(more), Some(refused)) => refused.add(more),
                 (Err(first), None) => refused = Some(first),
             }
         }
@@ -347,9 +348,13 @@ impl Tools {
     fn check_target(&self, action: &Action, target: &Target) -> Result<(), Refusal> {
         target.check_not_link()?;
         target.check_one_name()?;
-        let rewrites =
-            matches!(action, Action::Write { .. } | Action::Edit { .. } | Action::Patch { .. })
-                && !decide::only_moves(action);
+        let rewrites = matches!(
+            action,
+            Action::Write { .. }
+                | Action::Edit { .. }
+                | Action::Edits { .. }
+                | Action::Patch { .. }
+        ) && !decide::only_moves(action);
         if rewrites { self.shared.check_writable(target) } else { Ok(()) }
     }
 }
@@ -380,7 +385,7 @@ impl Admitted {
         {
             receipt.path = path.clone();
         }
-        self.shown.extend(shown.map(|shown| Shown { path: path.clone(), ..shown }));
+        self.shown.extend(shown.into_iter().map(|shown| Shown { path: path.clone(), ..shown }));
         let effect = effect.expect("a plan has an effect");
         self.files.push(FileResult {
             path,
@@ -399,7 +404,7 @@ impl Admitted {
 fn kind_of(actions: &[Action]) -> ChangeKind {
     match actions {
         [Action::Create { .. } | Action::Write { .. }] => ChangeKind::Write,
-        [Action::Edit { .. }] => ChangeKind::Edit,
+        [Action::Edit { .. } | Action::Edits { .. }] => ChangeKind::Edit,
         [Action::Delete { .. }] => ChangeKind::Delete,
         [Action::Rename { .. }] => ChangeKind::Rename,
         _ => ChangeKind::Patch,

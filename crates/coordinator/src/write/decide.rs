@@ -3,76 +3,24 @@
 //! The rule behind every branch: a session replaces only bytes that it was shown, and removes
 //! another's change only after seeing it. Receipts leave here unsigned.
 
+mod attempt;
+mod case;
 mod edit;
+mod explain;
 mod knowledge;
 mod report;
+mod request;
 mod whole;
 
 use onepen_protocol::{
-    Code, Ranges, Refusal, Version, WorkspacePath,
-    change::{Action, Shown, Texts},
-    read::{Basis, Receipt},
+    Code, Refusal, WorkspacePath,
+    change::{Action, Edit},
+    limits,
 };
-use onepen_text::{Budget, Document, Encoding, Unencodable};
+use onepen_text::{Budget, Document, Replacement};
 
-use onepen_journal::{contents::Blob, history::Authors};
-
-use crate::target;
-
-/// Who took a file away, and where to, if they moved it.
-pub(crate) type Fate = (String, Option<WorkspacePath>);
-
-/// What is on record of the file. It is asked only when the file has moved on or a call is refused.
-pub(crate) trait Past {
-    fn contents(&self, version: Version) -> Option<Blob>;
-    /// Keeps bytes that a refusal gives a receipt for.
-    fn keep(&self, blob: &Blob);
-    /// Who has changed the file since it had this version at this seq.
-    fn authors(&self, since: (u64, Version), now: Version) -> Result<Authors, Refusal>;
-    fn fate(&self, since: u64) -> Result<Option<Fate>, Refusal>;
-    /// Another session that has changed the file in the past hour.
-    fn recent_author(&self) -> Result<Option<String>, Refusal>;
-    /// Whether a session may see the file's lines only by reading it.
-    fn is_secret(&self) -> bool;
-}
-
-pub(crate) struct Case<'a> {
-    pub path: &'a WorkspacePath,
-    pub now: Option<&'a Blob>,
-    /// This incarnation's receipts for the path, oldest first.
-    pub receipts: &'a [&'a Receipt],
-    pub past: &'a dyn Past,
-    /// The change's own.
-    pub seq: u64,
-    pub encoding: Option<Encoding>,
-    pub merge: bool,
-    pub max_bytes: u64,
-    pub with_texts: bool,
-}
-
-#[derive(Default)]
-pub(crate) struct Decided {
-    /// The file's new bytes. `None` if it is only moved or deleted.
-    pub content: Option<Blob>,
-    pub places: usize,
-    pub line: Option<usize>,
-    pub receipts: Vec<Receipt>,
-    /// The bytes behind those receipts.
-    pub views: Vec<Blob>,
-    pub shown: Option<Shown>,
-    pub texts: Option<Texts>,
-}
-
-pub(crate) struct Refused {
-    pub refusal: Refusal,
-    pub shown: Vec<Shown>,
-}
-
-impl From<Refusal> for Refused {
-    fn from(refusal: Refusal) -> Self {
-        Self { refusal, shown: Vec::new() }
-    }
-}
+pub(crate) use self::case::{Case, Decided, Fate, Past, Refused};
+use self::request::Request;
 
 /// A reply shows lines for the files that land or for those that are refused, never for both, so
 /// each kind has the whole room.
@@ -101,19 +49,20 @@ pub(crate) fn decide(
             )
         })
     };
-    let mut edit = |request| edit::edit(case, now, document()?, request, if_landed, if_refused);
+    let mut edit = |request| edit::edit(case, now, document()?, &request, if_landed, if_refused);
     match action {
         Action::Create { .. } => Err(Code::AlreadyExists
             .refuse(format!("{path} exists already."), "Read it, then edit or write it.")
             .into()),
-        Action::Edit { old, .. } if old.is_empty() => Err(Code::InvalidArgument
-            .refuse(
-                "The old text is empty.",
-                "Quote the text to replace, or use `write` for a whole file.",
-            )
-            .into()),
-        Action::Edit { old, new, all, .. } => edit(edit::Request::Edit { old, new, all: *all }),
-        Action::Patch { hunks, .. } if !hunks.is_empty() => edit(edit::Request::Patch(hunks)),
+        Action::Edit { old, new, all, .. } => {
+            edit(edits(vec![Replacement { old, new, all: *all }])?)
+        }
+        Action::Edits { edits: list, .. } => {
+            let list =
+                list.iter().map(|Edit { old, new, all }| Replacement { old, new, all: *all });
+            edit(edits(list.collect())?)
+        }
+        Action::Patch { hunks, .. } if !hunks.is_empty() => edit(Request::Patch(hunks.into())),
         Action::Write { content, .. } => {
             whole::write(case, now, document()?, content, if_landed, if_refused)
         }
@@ -124,6 +73,18 @@ pub(crate) fn decide(
             whole::delete(case, now, decoded.as_ref().ok(), expect.as_deref(), if_refused)
         }
     }
+}
+
+fn edits(edits: Vec<Replacement>) -> Result<Request, Refusal> {
+    Refusal::check_limit("The call", edits.len(), "edits", limits::EDITS_PER_FILE, "Split it.")?;
+    let problem = match edits.iter().position(|edit| edit.old.is_empty()) {
+        None if edits.is_empty() => "The list of edits is empty.".to_owned(),
+        None => return Ok(Request::Edits(edits)),
+        Some(_) if edits.len() == 1 => "The old text is empty.".to_owned(),
+        Some(index) => format!("The old text of edit {} is empty.", index + 1),
+    };
+    Err(Code::InvalidArgument
+        .refuse(problem, "Quote the text to replace, or use `write` for a whole file."))
 }
 
 /// Whether an action leaves the file's bytes alone and only gives it another name.
@@ -153,39 +114,5 @@ fn gone(path: &WorkspacePath, fate: Option<&Fate>) -> Refusal {
         }
         None => Code::VersionConflict
             .refuse(format!("An outside program deleted or moved {path} since you read it."), anew),
-    }
-}
-
-impl Case<'_> {
-    fn receipt(&self, version: Version, ranges: Ranges, basis: Basis) -> Receipt {
-        Receipt {
-            path: self.path.clone(),
-            version,
-            ranges,
-            basis,
-            seq: self.seq,
-            origin: None,
-            signature: String::new(),
-        }
-    }
-
-    /// Takes encoded text as the file's new bytes.
-    fn blob(&self, encoded: Result<Vec<u8>, Unencodable>) -> Result<Blob, Refusal> {
-        let path = self.path;
-        let bytes = encoded.map_err(|why| {
-            Code::UnsupportedEncoding.refuse(
-                format!("The new text cannot be stored in {path}: {why}."),
-                "Leave that character out, or write it as an escape.",
-            )
-        })?;
-        match bytes.len() as u64 {
-            size if size > self.max_bytes => Err(target::too_large(path, size, self.max_bytes)),
-            _ => Ok(Blob::new(bytes)),
-        }
-    }
-
-    fn texts(&self, before: Option<&str>, after: Option<&str>) -> Option<Texts> {
-        self.with_texts
-            .then(|| Texts { before: before.map(str::to_owned), after: after.map(str::to_owned) })
     }
 }

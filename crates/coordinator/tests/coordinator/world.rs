@@ -264,6 +264,7 @@ impl Agent {
             claims: self.claims.clone(),
             umask: None,
             with_texts: false,
+            planned_early: false,
         }
     }
 

@@ -8,6 +8,7 @@ mod hosts;
 mod kills;
 mod logs;
 mod mcp;
+mod merges;
 mod platforms;
 mod reads;
 mod reference;

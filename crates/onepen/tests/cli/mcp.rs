@@ -76,7 +76,7 @@ fn wrong_arguments_are_named_with_the_right_ones() {
     INVALID_ARGUMENT: The arguments of `read` are wrong: file_path: invalid type: integer `7`, expected a string. Call it as read(file_path, offset?, limit?, byte_range?).
     INVALID_ARGUMENT: The arguments of `read` are wrong: offset: invalid value: integer `-1`, expected a whole number, 0 or more. Call it as read(file_path, offset?, limit?, byte_range?).
     INVALID_ARGUMENT: The arguments of `write` are wrong: path: unknown field `path`, expected `file_path` or `content`. Nothing was written. Call it as write(file_path, content).
-    INVALID_ARGUMENT: The arguments of `edit` are wrong: missing field `new_string`. Nothing was written. Call it as edit(file_path, old_string, new_string, replace_all?).
+    INVALID_ARGUMENT: `edit` takes either `old_string` and `new_string`, or a list of `edits`. Nothing was written. Call it as edit(file_path, old_string, new_string, replace_all?), or as edit(file_path, edits: [{old_string, new_string, replace_all?}]).
     INVALID_ARGUMENT: The arguments of `claim_files` are wrong: paths: invalid type: string "a", expected a list. Call it as claim_files(paths, reason?, ttl_seconds?).
     INVALID_ARGUMENT: No path was named. Name the files or folders to claim.
     INVALID_ARGUMENT: The patch names no file. Nothing was written. Send a unified diff, or "*** Begin Patch", "*** Update File: PATH", its hunks and "*** End Patch".

@@ -55,6 +55,9 @@ fn the_page_of_tools_is_current() -> std::fmt::Result {
 
 fn kind(schema: &Value) -> String {
     match (schema["type"].as_str().unwrap(), schema["properties"].as_object()) {
+        ("array", _) if schema["items"]["type"] == "object" => {
+            format!("list of {}", kind(&schema["items"]))
+        }
         ("array", _) => format!("list of {}s", kind(&schema["items"])),
         (_, Some(fields)) => {
             format!("`{{{}}}`", fields.keys().cloned().collect::<Vec<_>>().join(", "))

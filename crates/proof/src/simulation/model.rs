@@ -164,10 +164,16 @@ impl Model {
                 }
                 (Action::Edit { .. } | Action::Patch { .. }, Some(old), Some(new)) => {
                     let (line, with) = replacement(action).expect("an edit or a patch");
-                    promise!(lines(old).contains(&line), "7: {from} had no {line} to replace");
                     let seen = knows.viewed.contains(line) || knows.shown.contains(line);
                     promise!(seen, "3: {line} was replaced unseen");
-                    let meant = styled(&replaced(old, line, &with), old);
+                    let mut meant = replaced(old, line, &with);
+                    // The line may be gone if the edit removes it too, or only adds one below it.
+                    if !lines(old).contains(&line) && !with.is_empty() {
+                        promise!(with[0] == line, "7: {from} had no {line} to replace");
+                        let place = lines(new).iter().position(|it| *it == with[1]);
+                        meant.insert(place.unwrap_or(0).min(meant.len()), with[1]);
+                    }
+                    let meant = styled(&meant, old);
                     promise!(*new == meant, "9: {to} holds more or less than the edit");
                 }
                 (Action::Rename { .. }, Some(old), Some(new)) => {

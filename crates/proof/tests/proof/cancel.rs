@@ -30,6 +30,7 @@ fn a_cancel_before_dispatch_sends_nothing_and_one_after_it_still_learns_the_outc
             claims,
             umask: None,
             with_texts: false,
+            planned_early: false,
         };
         link.change(id, &request, cancel)
     };

@@ -2,14 +2,14 @@
 
 use std::cell::OnceCell;
 
+use onepen_journal::{contents::Blob, history::Authors};
 use onepen_protocol::{
     Ranges, Refusal, Version,
     read::{Basis, Receipt},
 };
 use onepen_text::{Diff, Document};
 
-use super::Case;
-use onepen_journal::{contents::Blob, history::Authors};
+use super::case::Case;
 
 /// Each earlier version costs a diff, so only the newest few are used, and the session's view.
 const VERSIONS_USED: usize = 6;
@@ -46,8 +46,13 @@ impl Seen {
         }
     }
 
+    /// What the session read or wrote, without what a reply showed it unasked.
+    pub(super) fn firm(&self) -> Ranges {
+        self.view.union(&self.carried)
+    }
+
     pub(super) fn all(&self) -> Ranges {
-        self.view.union(&self.carried).union(&self.shown)
+        self.firm().union(&self.shown)
     }
 
     fn last_view(&self) -> Option<usize> {
@@ -99,12 +104,12 @@ impl<'a> Base<'a> {
         self.diff.get_or_init(|| Diff::new(self.text, self.now))
     }
 
-    /// The receipt for this view after the session's own change has made it `blob`, `length` long.
-    pub(super) fn grown(&self, blob: &Blob, length: usize) -> Receipt {
+    /// The receipt for this view after the session's own change has made it `blob`.
+    pub(super) fn grown(&self, blob: &Blob, ranges: Ranges) -> Receipt {
         let origin = self.receipt.origin.or(Some(self.receipt.version));
         Receipt {
             version: blob.version(),
-            ranges: Ranges::of(0..length),
+            ranges,
             basis: Basis::View,
             origin,
             ..self.receipt.clone()

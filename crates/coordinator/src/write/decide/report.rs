@@ -5,10 +5,11 @@ use onepen_protocol::{
     change::Shown,
     read::{Basis, Receipt},
 };
+use onepen_syntax::Rejection;
 use onepen_text::{Budget, Diff, Excerpt, excerpt, name_lines};
 
 use super::{
-    Refused,
+    case::Refused,
     knowledge::{Base, Knowledge},
 };
 use onepen_journal::history::NAMES;
@@ -19,6 +20,7 @@ const CONTEXT: usize = 2;
 const FRAME: Budget = Budget { bytes: 160 + NAMES * 70, lines: 3 };
 
 pub(super) const READ_AGAIN: &str = "Read the file again, then redo the change on what it returns.";
+const FIT_THEIRS: &str = "Their change is below. Make yours fit it. If yours is right as it is, read the file again and redo it.";
 
 impl Knowledge<'_> {
     /// The subject of a sentence on what has happened since a receipt.
@@ -141,6 +143,31 @@ impl Knowledge<'_> {
             READ_AGAIN
         };
         Ok(self.refuse(Code::VersionConflict.refuse(message, hint), [shown]))
+    }
+
+    /// `VERSION_CONFLICT` for a change that does not merge with what others did since `base`.
+    pub(super) fn rejected(
+        &self,
+        base: &Base,
+        rejection: &Rejection,
+        hint: &str,
+        room: &mut Budget,
+    ) -> Result<Refused, Refusal> {
+        // The diff shows what is nearest to the first place. The others need some room too.
+        let spare = match rejection.lines.iter().nth(1) {
+            Some(_) => Budget { bytes: room.bytes / 3, lines: room.lines / 3 },
+            None => Budget { bytes: 0, lines: 0 },
+        };
+        *room = Budget { bytes: room.bytes - spare.bytes, lines: room.lines - spare.lines };
+        let mut refused = self.conflict(base, Some(rejection.lines.clone()), hint, room)?;
+        *room = Budget { bytes: room.bytes + spare.bytes, lines: room.lines + spare.lines };
+        if let Some(fault) = &rejection.fault {
+            refused.refusal.message += &format!(" With your change too, it would have {fault}.");
+            if rejection.conflicts.is_empty() && refused.refusal.hint == hint {
+                refused.refusal.hint = FIT_THEIRS.into();
+            }
+        }
+        Ok(refused)
     }
 
     /// `VERSION_CONFLICT` where the bytes that the session knew are no longer at hand.

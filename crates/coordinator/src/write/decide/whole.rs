@@ -1,13 +1,15 @@
 //! The actions on a whole file: create, write, rename and delete.
 
 use onepen_protocol::{
-    Code, Ranges, Refusal,
+    Code, Ranges, Refusal, printable,
     read::{Basis, Receipt},
 };
-use onepen_text::{Budget, Diff, Document, conform, encode_new, merge, name_lines, same_lines};
+use onepen_text::{
+    Budget, Diff, Document, conform, doubt, encode_new, name_lines, placeholder, same_lines,
+};
 
 use super::{
-    Case, Decided, Refused,
+    case::{Case, Decided, Refused},
     knowledge::{Base, Knowledge, recall},
     report::READ_AGAIN,
 };
@@ -15,6 +17,8 @@ use onepen_journal::contents::Blob;
 
 const REDO_WRITE: &str =
     "Read the file again and redo the write on what it returns, or make your change with `edit`.";
+/// How much of a line a refusal quotes.
+const QUOTED_BYTES: usize = 100;
 
 pub(super) fn create(case: &Case, content: &str) -> Result<Decided, Refusal> {
     let blob = case.blob(encode_new(content, case.encoding))?;
@@ -47,7 +51,12 @@ pub(super) fn write(
     let knowledge = Knowledge::new(case, now, text, &earlier);
     if knowledge.view_is_current() {
         let new = conform(text, content);
-        return Ok(written(case, case.blob(document.encode(&new))?, new.len(), Some(text), &new));
+        check_not_abridged(case, text, &new)?;
+        let blob = case.blob(document.encode(&new))?;
+        let mut decided = written(case, blob, new.len(), Some(text), &new);
+        decided.review(case, text, &new);
+        warn_if_doubtful(&mut decided, case, text, &new);
+        return Ok(decided);
     }
     let Some(view) = knowledge.stale_view() else {
         return Err(match knowledge.lost_view {
@@ -61,16 +70,10 @@ pub(super) fn write(
         return Err(knowledge.conflict(view, None, REDO_WRITE, if_refused)?);
     }
     let mine = conform(view.text, content);
-    let merged = match merge(view.text, &mine, text) {
+    check_not_abridged(case, view.text, &mine)?;
+    let merged = match onepen_syntax::merge(case.path.as_str(), [view.text, &mine, text]) {
         Ok(merged) => merged,
-        Err(overlaps) => {
-            return Err(knowledge.conflict(
-                view,
-                Some(overlaps.into_iter().collect()),
-                REDO_WRITE,
-                if_refused,
-            )?);
-        }
+        Err(rejection) => return Err(knowledge.rejected(view, &rejection, REDO_WRITE, if_refused)?),
     };
     // Lines added at either end touch none of another's, but make no sense once the file that
     // they were added to has been replaced by another.
@@ -79,16 +82,43 @@ pub(super) fn write(
     }
     let blob = case.blob(document.encode(&merged))?;
     let mut decided = written(case, blob.clone(), merged.len(), Some(text), &merged);
+    decided.review(case, text, &merged);
+    warn_if_doubtful(&mut decided, case, view.text, &mine);
     if mine != merged {
         // The view is what the session wrote, so that its next write keeps the others' work too.
         let (wrote, diff) = (case.blob(document.encode(&mine))?, Diff::new(&mine, &merged));
         let carried =
             case.receipt(blob.version(), diff.carry(&Ranges::of(0..mine.len())), Basis::Carried);
-        decided.receipts = vec![view.grown(&wrote, mine.len()), carried];
+        decided.receipts = vec![view.grown(&wrote, Ranges::of(0..mine.len())), carried];
         decided.views.push(wrote);
-        decided.shown = knowledge.show_diff(view.receipt, &diff, blob.version(), 0, if_landed)?;
+        decided.shown.extend(knowledge.show_diff(
+            view.receipt,
+            &diff,
+            blob.version(),
+            0,
+            if_landed,
+        )?);
     }
     Ok(decided)
+}
+
+/// Refuses content in which a comment stands for lines that are meant to stay.
+fn check_not_abridged(case: &Case, old: &str, new: &str) -> Result<(), Refusal> {
+    let Some((line, lost)) = placeholder(old, new) else { return Ok(()) };
+    let line = printable(&line[..line.floor_char_boundary(QUOTED_BYTES)]);
+    Err(Code::InvalidArgument.refuse(
+        format!(
+            "A write replaces all of {}, so \"{line}\" would take the place of {lost} lines.",
+            case.path
+        ),
+        "Send the whole file, or use `edit`, which can also remove lines.",
+    ))
+}
+
+fn warn_if_doubtful(decided: &mut Decided, case: &Case, old: &str, new: &str) {
+    if let Some(doubt) = doubt(old, new) {
+        decided.warn(case, &format!("{doubt}. A write replaces the whole file with its content."));
+    }
 }
 
 /// Whether none of a view's non-blank lines is left in the file.
