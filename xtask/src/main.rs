@@ -33,7 +33,8 @@ enum Chore {
     PowerCut(proof::Args),
     /// Take out each flush and each check in turn, and demand that a test notices (needs root)
     Mutants(mutants::Args),
-    /// Play a repository's commits as sessions, and let git judge each commit and undo
+    /// Play a repository's commits as sessions, and let git judge each commit and undo. `replay pairs`
+    /// and `replay merges` play CooperBench's pairs and a repository's merges
     Replay(replay::Args),
     /// Measure speed and memory, beside a peer and the disk's floor
     Bench(bench::Args),
@@ -51,7 +52,7 @@ fn main() -> anyhow::Result<()> {
         Chore::Soak(args) => proof::run("soak", &args),
         Chore::Mutants(args) => mutants::run(&args),
         Chore::PowerCut(args) => proof::run("power-cut", &args),
-        Chore::Replay(args) => replay::run("history", &args),
+        Chore::Replay(args) => replay::run(&args),
         Chore::Bench(args) => bench::run(&args),
         #[cfg(target_os = "linux")]
         Chore::Cross(args) => cross::run(&args),

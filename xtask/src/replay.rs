@@ -15,9 +15,12 @@ pub struct Args {
     arguments: Vec<OsString>,
 }
 
-pub fn run(subcommand: &str, args: &Args) -> Result<()> {
+pub fn run(args: &Args) -> Result<()> {
     let build = ["build", "--locked", "--workspace", "--bin=onepen", "--bin=onepen-replay"];
     let driver = format!("onepen-replay{}", std::env::consts::EXE_SUFFIX);
     let driver = project::build_onepen(&build)?.with_file_name(driver);
-    project::run(Command::new(driver).arg(subcommand).args(&args.arguments))
+    let names_one =
+        args.arguments.first().is_some_and(|first| first == "pairs" || first == "merges");
+    let subcommand = if names_one { None } else { Some("history") };
+    project::run(Command::new(driver).args(subcommand).args(&args.arguments))
 }

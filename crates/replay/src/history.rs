@@ -1,11 +1,11 @@
 //! Plays a repository's successive commits as sessions, and lets git judge each commit and undo.
 
-mod chain;
+pub mod chain;
 mod check;
-mod oracle;
-mod play;
+pub mod oracle;
+pub mod play;
 mod repetitive;
-mod repository;
+pub mod repository;
 
 use std::{
     collections::BTreeMap,

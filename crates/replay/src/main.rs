@@ -1,6 +1,7 @@
 //! Plays recorded work through a `onepen` binary, from outside, and judges the results.
 
 mod history;
+mod merges;
 
 use std::{env, path::PathBuf, process::ExitCode};
 
@@ -18,6 +19,8 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     History(history::Args),
+    Pairs(merges::PairsArgs),
+    Merges(merges::MergesArgs),
     #[command(hide = true)]
     Copy(history::CopyArgs),
 }
@@ -30,6 +33,8 @@ fn main() -> anyhow::Result<ExitCode> {
     };
     match cli.command {
         Command::History(args) => history::run(&onepen, &args),
+        Command::Pairs(args) => merges::pairs(&onepen, &args),
+        Command::Merges(args) => merges::merges(&onepen, &args),
         Command::Copy(args) => history::copy(&args),
     }
 }

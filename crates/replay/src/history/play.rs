@@ -80,7 +80,7 @@ fn call(agent: &mut Mcp, tool: &str, arguments: Value) -> Result<()> {
     Ok(())
 }
 
-fn read(agent: &mut Mcp, path: &str, text: &str) -> Result<()> {
+pub fn read(agent: &mut Mcp, path: &str, text: &str) -> Result<()> {
     let (lines, mut done) = (lines(text), 0);
     loop {
         let mut bytes = 0;
@@ -97,11 +97,20 @@ fn read(agent: &mut Mcp, path: &str, text: &str) -> Result<()> {
     }
 }
 
-/// One `edit` for each of git's hunks, with as few lines around it as make it match once.
 fn edit(agent: &mut Mcp, path: &str, old: &str, new: &str) -> Result<()> {
-    let file = |text: &str| Files::from([(path.to_owned(), text.to_owned())]);
+    for mut edit in edits(old, new, 0)? {
+        edit["file_path"] = path.into();
+        call(agent, "edit", edit)?;
+    }
+    Ok(())
+}
+
+/// One edit for each of git's hunks, with `context` lines around it, or as many as make it match once.
+pub fn edits(old: &str, new: &str, context: usize) -> Result<Vec<Value>> {
+    let file = |text: &str| Files::from([("file".to_owned(), text.to_owned())]);
+    let mut edits = Vec::new();
     let (mut now, wanted) = (lines(old), lines(new));
-    for header in oracle::diff(&file(old), &file(new), 0)?.lines() {
+    for header in oracle::diff(&file(old), &file(new), context)?.lines() {
         let ["@@", removed, added, ..] = header.split(' ').collect::<Vec<_>>()[..] else {
             continue;
         };
@@ -114,10 +123,10 @@ fn edit(agent: &mut Mcp, path: &str, old: &str, new: &str) -> Result<()> {
         }
         let old = now[start..end].concat();
         let new = [&now[start..at], inserted, &now[at + removed..end]].concat().concat();
-        call(agent, "edit", json!({"file_path": path, "old_string": old, "new_string": new}))?;
+        edits.push(json!({"old_string": old, "new_string": new}));
         now.splice(at..at + removed, inserted.iter().copied());
     }
-    Ok(())
+    Ok(edits)
 }
 
 fn matches_once(text: &str, part: &str) -> bool {

@@ -107,7 +107,7 @@ fn commits(repository: &Path) -> Result<Vec<Commit>> {
     Ok(commits)
 }
 
-fn git(repository: &Path, args: &[&str]) -> Result<Vec<u8>> {
+pub fn git(repository: &Path, args: &[&str]) -> Result<Vec<u8>> {
     let ran = Command::new("git").arg("-C").arg(repository).args(args).output()?;
     ensure!(ran.status.success(), "git {}: {}", args[0], String::from_utf8_lossy(&ran.stderr));
     Ok(ran.stdout)
