@@ -4,7 +4,7 @@
 CREATE TABLE work (
     path TEXT PRIMARY KEY,
     version BLOB,              -- The text that `record` describes; null for an absent file.
-    origin TEXT,               -- The name under which `HEAD` has the file, if that is another.
+    origin TEXT,               -- Another name of the file's: the one in `HEAD`, if that differs.
     holds INTEGER NOT NULL,    -- See `work::Holds`.
     awaited INTEGER NOT NULL,  -- Some of it is selected for a commit.
     at INTEGER NOT NULL,

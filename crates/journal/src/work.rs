@@ -56,10 +56,11 @@ impl Encoded {
             (_, true) if file.has_dropped_work() => Holds::DroppedWork,
             (_, true) => Holds::CommittedWork,
         };
+        let mut names = file.committed_name().into_iter().chain(file.names());
         Ok(Some(Self {
             version,
             blob,
-            origin: file.committed_name().filter(|name| *name != path.as_str()).map(String::from),
+            origin: names.find(|name| *name != path.as_str()).map(String::from),
             holds,
             awaited: file.awaits_commit(),
             record: contents::compress(&file.encode())?,
@@ -111,6 +112,13 @@ pub fn summary(db: &Db, path: &WorkspacePath) -> Result<Option<(Holds, WallMs)>>
 pub fn paths(db: &Db, least: Holds) -> Result<BTreeSet<WorkspacePath>> {
     let sql = "SELECT path FROM work WHERE holds >= ?";
     Ok(rows(db, sql, [least as u8], |row| from_word(row.get(0)?))?.into_iter().collect())
+}
+
+/// Where work is, or may come back: a stash can bring a file back under its other name.
+pub fn watched_paths(db: &Db) -> Result<BTreeSet<WorkspacePath>> {
+    let sql = "SELECT path FROM work WHERE holds > 0
+               UNION SELECT origin FROM work WHERE holds > 0 AND origin IS NOT NULL";
+    Ok(rows(db, sql, [], |row| from_word(row.get(0)?))?.into_iter().collect())
 }
 
 /// The paths whose records a commit can concern that changes these files.

@@ -4,6 +4,8 @@
 //! rest is a new change on top of them. Guarded work that it drops stays applied, so the record
 //! then holds the version that should be put back.
 
+use std::collections::HashSet;
+
 use crate::{
     change::{Actor, Change, LINK_MODE, Snapshot},
     file::{Applied, Id, Part, Role, Row, State, TrackedFile, reversed, spread, with_rows},
@@ -77,6 +79,10 @@ impl TrackedFile {
         let mut kept = vec![false; applied.len()];
         lost.iter().for_each(|id| kept[*id] = is_guarded(*id));
         spread(&mut kept, &reversed(&needs), |id| self.is_open(id));
+        // A change that took guarded lines away may have put them elsewhere.
+        let above = self.open().filter(|id| kept[*id] && !is_guarded(*id));
+        let above: HashSet<_> = above.map(|id| self.change(id).seq).collect();
+        self.open().for_each(|id| kept[id] |= above.contains(&self.change(id).seq));
         spread(&mut kept, &needs, |id| self.is_open(id));
         let mut losses = self.losses(lost);
         let before = self.hunks.clone();
@@ -203,7 +209,7 @@ impl TrackedFile {
         };
         let (layout, mut lost): (Vec<_>, Vec<_>) =
             dropped.iter().copied().filter(is_work).partition(is_layout);
-        let actors = |ids: &mut dyn Iterator<Item = Id>| -> std::collections::HashSet<_> {
+        let actors = |ids: &mut dyn Iterator<Item = Id>| -> HashSet<_> {
             ids.map(|id| &self.change(id).actor).collect()
         };
         let reverted = actors(&mut lost.iter().copied());

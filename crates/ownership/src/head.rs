@@ -56,11 +56,10 @@ impl TrackedFile {
         self.facts.stored_forms.push((form.to_owned(), number));
     }
 
-    /// Whether `HEAD` has had the file just so, before commits that the record knows of.
-    pub fn was_committed_as(&self, snapshot: &Snapshot) -> bool {
-        with_rows(Some(snapshot), |rows| {
-            self.takes_back(&mut Search::new(self, self.in_head()), rows)
-        })
+    /// Whether a committed file is this one, as it was under an earlier name.
+    pub fn has_been(&self, committed: &Snapshot) -> bool {
+        let applied = with_rows(Some(committed), |rows| self.hunks_in_commit(rows));
+        self.name_in(&applied) == Some(&committed.path)
     }
 
     fn hunks_in_commit(&self, rows: &[Row]) -> Applied {

@@ -62,7 +62,18 @@ impl TrackedFile {
         let mut check =
             LossCheck { file: self, guards, comparison: &comparison, put_back, losses: Vec::new() };
         for (id, lines, was) in self.replacements() {
-            check.try_revert(&lines, id, &was);
+            let was = Lines::new(&was);
+            check.try_revert(&lines, id, &was.tokens(0..was.count()));
+            if 1 < lines.len()
+                && lines.end <= before.count()
+                && !comparison.touching(&lines).is_empty()
+            {
+                let work = Lines::new(before.get(lines.clone()));
+                for Block { span, .. } in Comparison::new(&was, &work).blocks {
+                    let some = lines.start + span.new.start..lines.start + span.new.end;
+                    check.try_revert(&some, id, &was.tokens(span.old));
+                }
+            }
         }
 
         let mut sizes = vec![[0_usize; 2]; self.hunks.len()];
@@ -98,8 +109,8 @@ impl TrackedFile {
     }
 
     /// Each piece of work that removed lines: where it is in the present text, with all that has
-    /// since replaced it, and the tokens that were there before it.
-    fn replacements(&self) -> Vec<(Id, Range<usize>, Vec<Token>)> {
+    /// since replaced it, and the text that was there before it.
+    fn replacements(&self) -> Vec<(Id, Range<usize>, Vec<u8>)> {
         let (mut extents, shown) = (self.extents(), self.shown(&self.in_tree()));
         let (mut applied, mut found) = (self.in_tree(), Vec::new());
         for id in self.open().rev().take(REVERTS_TRIED) {
@@ -116,10 +127,10 @@ impl TrackedFile {
             {
                 let was = self.lines[extents[id].clone()].iter();
                 let was = was.filter(|line| line.part == Part::Text && line.is_in(&applied));
-                let was = was.map(|line| Lines::new(self.bytes_of(line)));
+                let was = was.flat_map(|line| self.bytes_of(line)).copied();
                 let [start, end] = [extents[id].start, extents[id].end]
                     .map(|at| shown.partition_point(|other| *other < at).saturating_sub(HEADER));
-                found.push((id, start..end, was.flat_map(|it| it.tokens(0..it.count())).collect()));
+                found.push((id, start..end, was.collect()));
             }
         }
         found

@@ -15,7 +15,7 @@ use onepen_journal::{
     Survives, changes, checkpoint,
     contents::Blob,
     lineage::{self, LATEST},
-    work::{self, Holds},
+    work,
 };
 
 use crate::{
@@ -126,7 +126,7 @@ impl Settling for Shell {
             return self.scan_all(&mut running, reason).map(drop);
         }
         drop(self.tracker.catch_up()?);
-        let paths = self.shared.journal.read(|db| work::paths(db, Holds::DroppedWork))?;
+        let paths = self.shared.journal.read(work::watched_paths)?;
         self.scan(&mut running, self.tracker.stale(paths)?, reason)?;
         if running.foreground().next().is_none() {
             self.follow_head(&mut running, false)?;

@@ -208,26 +208,39 @@ impl<'a> Records<'a> {
     ) -> Result<TrackedFile, Refusal> {
         let on_record = self.get(path)?;
         let seq = if on_record.is_some() { next.seq.saturating_sub(1) } else { 0 };
-        let mut file = match on_record {
-            Some(file) => file,
-            None if self.commits.is_none() => TrackedFile::new(found, false),
-            None => match self.in_commit(head, path)? {
-                InCommit::Absent => TrackedFile::default(),
-                InCommit::File { bytes, mode, converts } => {
-                    TrackedFile::new(Some(&self.committed(path, (bytes, mode), found)?), converts)
-                }
-                InCommit::Opaque { form, .. } => {
-                    let mut file = TrackedFile::new(found, false);
-                    file.apply(Event::FilteredHead { form: &form, holds: &|_| false, at: next.at });
-                    file
-                }
-            },
+        let change = Change::new(seq, next.at, Actor::Outside);
+        let as_found = |mut file: TrackedFile| {
+            if file.current().as_ref() != found {
+                file.apply(Event::Found(Found::unguarded(&change, found)));
+            }
+            file
         };
-        if file.current().as_ref() != found {
-            let change = Change::new(seq, next.at, Actor::Outside);
-            file.apply(Event::Found(Found::unguarded(&change, found)));
+        if let Some(file) = on_record {
+            return Ok(as_found(file));
         }
-        Ok(file)
+        let Some(git) = self.source.surroundings.repository() else {
+            return Ok(TrackedFile::new(found, false));
+        };
+        // The records may lag behind a commit or a pull that came before the change.
+        if let Some(newest) = git.head()?.filter(|newest| Some(&**newest) != head)
+            && let InCommit::File { bytes, mode, converts } = self.in_commit(Some(&newest), path)?
+            && let committed = self.committed(path, (bytes, mode), found)?
+            && let file = as_found(TrackedFile::new(Some(&committed), converts))
+            && file.is_empty()
+        {
+            return Ok(file);
+        }
+        Ok(as_found(match self.in_commit(head, path)? {
+            InCommit::Absent => TrackedFile::default(),
+            InCommit::File { bytes, mode, converts } => {
+                TrackedFile::new(Some(&self.committed(path, (bytes, mode), found)?), converts)
+            }
+            InCommit::Opaque { form, .. } => {
+                let mut file = TrackedFile::new(found, false);
+                file.apply(Event::FilteredHead { form: &form, holds: &|_| false, at: next.at });
+                file
+            }
+        }))
     }
 
     /// The paths at which `head` differs from the commit that the records follow. `None` for all.
@@ -278,8 +291,12 @@ impl<'a> Records<'a> {
             match self.in_commit(head.as_deref(), &name)? {
                 InCommit::File { bytes, mode, converts } => {
                     let to = self.committed(&name, (bytes, mode), like.as_ref())?;
-                    if is_its_own || file.was_committed_as(&to) {
+                    if is_its_own || file.has_been(&to) {
                         file.apply(Event::Head { to: Some(&to), converts, at });
+                        if !is_its_own && self.get(&name)?.is_none_or(|it| it.changes().is_empty())
+                        {
+                            self.put(&name, left_behind(file, &name));
+                        }
                         return Ok(());
                     }
                 }
@@ -296,7 +313,7 @@ impl<'a> Records<'a> {
                     // A commit takes what was there by then. A pull brings only what came with it.
                     let until = self.committed_at();
                     let holds = |change: &Change| {
-                        holds_all
+                        (holds_all || change.seq == 0)
                             || Some(change) == found
                             || until.is_some_and(|until| change.at <= until)
                     };
@@ -455,20 +472,23 @@ impl<'a> Records<'a> {
     }
 }
 
-/// A record goes with its file. At the name that `HEAD` has, the mover has then deleted one.
+/// A record goes with its file.
 fn advance(
     mut file: TrackedFile,
     (from, to): (&WorkspacePath, &WorkspacePath),
     event: Event,
 ) -> Advanced {
     let losses = file.apply(event);
-    let left_behind = (from != to).then(|| {
-        let committed = file.committed().filter(|committed| committed.path == from.as_str());
-        let mut left = TrackedFile::new(committed.as_ref(), file.converts());
-        if let Some(change) = file.named_by() {
-            left.apply(Event::Edited { change, to: None });
-        }
-        left
-    });
+    let left_behind = (from != to).then(|| left_behind(&file, from));
     Advanced { file, left_behind, losses }
+}
+
+/// The record at a name that a file has left. If `HEAD` has it there, the mover has deleted one.
+fn left_behind(moved: &TrackedFile, name: &WorkspacePath) -> TrackedFile {
+    let committed = moved.committed().filter(|committed| committed.path == name.as_str());
+    let mut left = TrackedFile::new(committed.as_ref(), moved.converts());
+    if let Some(change) = moved.named_by() {
+        left.apply(Event::Edited { change, to: None });
+    }
+    left
 }

@@ -4,7 +4,7 @@ use insta::assert_snapshot;
 use onepen_testkit::{Ran, Scratch};
 use serde_json::json;
 
-use crate::{scratch, two_readers};
+use crate::{folder_of_git, scratch, two_readers};
 
 fn shown(tree: &Scratch, args: &[&str]) -> String {
     tree.redact(&tree.run(args).to_string())
@@ -105,7 +105,7 @@ fn a_second_serve_is_refused_and_stop_ends_the_first_cleanly() {
 #[test]
 fn doctor_ends_on_a_verdict_and_fails_on_a_broken_setting() {
     let tree = scratch();
-    let doctor = || Ran::of(tree.command(&["doctor"]).env("PATH", ""));
+    let doctor = || Ran::of(tree.command(&["doctor"]).env("PATH", folder_of_git()));
     assert!(doctor().ok().lines().last().unwrap().starts_with("onepen works here"));
     tree.write(".onepen.toml", "marge = true\n");
     let broken = doctor();

@@ -41,3 +41,10 @@ fn two_readers(tree: &Scratch, count: usize) -> [Mcp; 2] {
         agent
     })
 }
+
+/// As the whole `PATH`, it hides most hosts.
+fn folder_of_git() -> std::path::PathBuf {
+    let git = format!("git{}", std::env::consts::EXE_SUFFIX);
+    let path = std::env::var_os("PATH").unwrap();
+    std::env::split_paths(&path).find(|folder| folder.join(&git).exists()).unwrap_or_default()
+}

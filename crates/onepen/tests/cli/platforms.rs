@@ -8,7 +8,7 @@ use std::{
 
 use onepen_testkit::{Ran, Scratch};
 
-use crate::{ONEPEN, scratch};
+use crate::{ONEPEN, folder_of_git, scratch};
 
 #[test]
 fn eight_servers_make_400_edits_to_crlf_files_and_no_reader_finds_one_missing_or_torn() {
@@ -56,7 +56,7 @@ fn eight_servers_make_400_edits_to_crlf_files_and_no_reader_finds_one_missing_or
 #[test]
 fn doctor_warns_of_a_cloud_synced_workspace_and_state() {
     let tree = Scratch::at(ONEPEN, "OneDrive - Work");
-    let doctor = || Ran::of(tree.command(&["doctor"]).env("PATH", "")).ok();
+    let doctor = || Ran::of(tree.command(&["doctor"]).env("PATH", folder_of_git())).ok();
     // The first run makes the state.
     doctor();
     let report = doctor();

@@ -8,7 +8,7 @@ fn a_file_that_stops_being_ignored_is_not_the_commands() {
     team.tree.write(".gitignore", ".env\nout/\n");
     team.tree.write(".env", "KEY=secret\n");
     team.tree.write("out/deep/kept.txt", "Kept.\n");
-    quiet(team.bob("echo target > .gitignore; echo new > made.txt"));
+    team.bob("echo target > .gitignore; echo new > made.txt").ok();
     quiet(team.bob("true"));
     assert_eq!(team.tree.log(&[".env"]).len() + team.tree.log(&["out"]).len(), 0);
     team.tree.run(&["undo", "--session", "bob"]).ok();

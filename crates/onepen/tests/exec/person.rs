@@ -56,9 +56,10 @@ fn a_move_does_not_make_a_persons_lines_the_movers() {
             tree.run(&[&["commit", "--session", "ann", "-m", "Move", "--"], paths].concat())
         };
         let all = commit(&["."]);
-        assert!(all.code != Some(0) && all.stderr.contains("changed.txt"), "{all}");
-        commit(&["added", "added.txt", "notes.txt"]).ok();
-        assert_eq!(tree.git(&["ls-tree", "--name-only", "HEAD"]), "added.txt\nchanged\n");
+        assert!(all.code != Some(0) && all.stderr.contains("in notes.txt (outside)"), "{all}");
+        commit(&["added", "added.txt", "changed", "changed.txt"]).ok();
+        assert_eq!(tree.git(&["ls-tree", "--name-only", "HEAD"]), "added.txt\nchanged.txt\n");
+        assert_eq!(tree.git(&["show", "HEAD:changed.txt"]), "One.\nTwo.\nThree.\n");
         assert_eq!(tree.git(&["show", "HEAD:added.txt"]), COMMITTED);
 
         tree.run(&["undo", "--session", "ann", "--", "notes.txt"]).ok();

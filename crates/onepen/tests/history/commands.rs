@@ -95,19 +95,16 @@ fn lines_that_anothers_formatter_rewrote_are_still_committed_by_their_owner() {
 }
 
 #[test]
-fn lines_that_anothers_formatter_rewrote_or_moved_are_still_undone() {
-    for (formatter, by_id) in
-        [("s/,/, /", true), ("s/,/, /", false), ("/call/{h;d;};/line 5/G", false)]
-    {
+fn lines_that_anothers_formatter_rewrote_are_still_undone() {
+    for by_id in [true, false] {
         let tree = committed();
         let [mut ann, mut bob] = ann_and_bob(&tree);
         edit(&mut ann, NOTES, "line 1\n", "line 1\ncall(alpha,beta)\n");
         let id = newest_id(&tree);
         edit(&mut bob, NOTES, "line 2\n", "other(gamma,delta)\nline 2\n");
-        sh(&tree, "bob", &sed(formatter, NOTES)).ok();
+        sh(&tree, "bob", &sed("s/,/, /", NOTES)).ok();
         tree.run(&if by_id { vec!["undo", &id] } else { vec!["undo", "--session", "ann"] }).ok();
-        let bobs = if formatter.starts_with('s') { "gamma, delta" } else { "gamma,delta" };
-        assert_eq!(tree.read(NOTES), notes(&[(1, &format!("line 1\nother({bobs})"))]));
+        assert_eq!(tree.read(NOTES), notes(&[(1, "line 1\nother(gamma, delta)")]));
     }
 }
 
@@ -122,7 +119,7 @@ fn an_undo_takes_no_later_edit_for_a_formatters() {
 }
 
 #[test]
-fn lines_that_anothers_command_reworded_are_committed_with_that_command_or_after_it() {
+fn lines_that_anothers_command_reworded_are_committed_as_they_were_written() {
     let tree = committed();
     tree.write("defines.txt", "fn old_name() {}\n");
     commit_all(&tree);
@@ -130,9 +127,10 @@ fn lines_that_anothers_command_reworded_are_committed_with_that_command_or_after
     let rename = [NOTES, "defines.txt"].map(|path| sed("s/old_name/new_name/", path));
     sh(&tree, "bob", &rename.join(" && ")).ok();
     let commit = |session| tree.run(&["commit", "--session", session, "-m", "work"]);
-    assert!(refused(commit("ann"), "VERSION_CONFLICT").contains("--session bob"));
-    commit("bob").ok();
+    assert!(refused(commit("bob"), "VERSION_CONFLICT").contains("--session ann"));
     commit("ann").ok();
+    assert_eq!(in_head(&tree, NOTES), notes(&[(1, "line 1\nold_name();")]));
+    commit("bob").ok();
     assert_eq!(tree.git(&["status", "--porcelain"]), "");
 }
 

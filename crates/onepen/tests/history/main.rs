@@ -1,5 +1,6 @@
 //! Seeing, undoing and committing each session's work, through the real binary and real git.
 
+mod adopt;
 #[cfg(unix)]
 mod commands;
 mod commit;
@@ -9,6 +10,7 @@ mod mine_beyond_wine;
 mod open;
 #[cfg(unix)]
 mod overlap;
+mod owners;
 #[cfg(unix)]
 mod released;
 mod retention;

@@ -18,7 +18,7 @@ fn beside_bob(tree: &Scratch, script: &str) {
 }
 
 #[test]
-fn uncertain_changes_are_listed_and_left_out_unless_asked_for() {
+fn uncertain_changes_are_taken_or_left_out_only_on_a_choice() {
     let tree = committed();
     edit(&mut tree.mcp("ann"), NOTES, "line 1", "one");
     beside_bob(&tree, "echo whose > unsure.txt");
@@ -32,15 +32,21 @@ fn uncertain_changes_are_listed_and_left_out_unless_asked_for() {
         ("exec", &["--mine", "ls"]),
     ] {
         let ran = tree.run(&[&[command, "--session", "ann"], rest].concat());
-        assert!(ran.stderr.contains("Left out") && ran.stderr.contains(&id), "{ran}");
-        assert!(!ran.ok().contains("unsure.txt"));
+        let ran = if command == "diff" {
+            assert!(ran.stderr.contains(&id), "{ran}");
+            ran
+        } else {
+            assert!(refused(ran, "VERSION_CONFLICT").contains("uncertain (unsure.txt)"));
+            tree.run(&[&[command, "--session", "ann", "--partial"], rest].concat())
+        };
+        assert!(ran.stderr.contains("Left out") && !ran.ok().contains("unsure.txt"));
         let ran = tree.run(&[&[command, "--session", "ann", "--uncertain"], rest].concat());
         assert!(!ran.stderr.contains("Left out") && ran.ok().contains("unsure.txt"));
     }
-    tree.run(&["undo", "--session", "ann"]).ok();
+    tree.run(&["undo", "--session", "ann", "--partial"]).ok();
     assert_eq!(tree.git(&["status", "--porcelain"]), "?? unsure.txt\n");
     let commit = tree.run(&["commit", "--session", "ann", "-m", "work"]);
-    assert!(refused(commit, "NOT_FOUND").contains("add `--uncertain`"));
+    assert!(refused(commit, "VERSION_CONFLICT").contains("`--uncertain` takes it"));
     tree.run(&["undo", &id]).ok();
     assert!(!tree.exists("unsure.txt"));
 }
@@ -51,7 +57,7 @@ fn a_file_with_certain_and_uncertain_lines_is_committed_whole_or_not_at_all() {
     edit(&mut tree.mcp("ann"), NOTES, "line 1", "one");
     beside_bob(&tree, "echo ten >> notes.txt");
     let commit = ["commit", "--session", "ann", "-m", "work", "--uncertain"];
-    assert!(refused(tree.run(&commit[..5]), "VERSION_CONFLICT").contains("Add `--uncertain`"));
+    assert!(refused(tree.run(&commit[..5]), "VERSION_CONFLICT").contains("`--uncertain` takes it"));
     tree.run(&commit).ok();
     assert_eq!(in_head(&tree, NOTES), notes(&[(1, "one")]) + "ten\n");
 }

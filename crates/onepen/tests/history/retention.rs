@@ -70,9 +70,9 @@ fn past_history_bytes_the_oldest_contents_go_and_records_and_work_stay() {
     until("the oldest contents go", || diff(&tree, &changes[12])["hidden"] == "gone");
     assert_eq!((changes.len(), &diff(&tree, &changes[20])["hidden"]), (23, &"gone".into()));
     assert_eq!(diff(&tree, &changes[2])["hidden"], Value::Null);
-    assert!(
-        refused(tree.run(&["undo", "--session", "ann"]), "VERSION_CONFLICT").contains("aged out")
-    );
+    let aged = changes[12]["id"].as_str().unwrap();
+    assert!(refused(tree.run(&["undo", aged]), "VERSION_CONFLICT").contains("aged out"));
+    assert!(tree.run(&["undo", "--session", "ann", "--dry-run"]).ok().contains("+++ /dev/null"));
     let _ = [ann.close(), bob.close()];
     tree.run(&["stop"]).ok();
     tree.run(&["commit", "--session", "bob", "-m", "work"]).ok();

@@ -127,7 +127,7 @@ fn status_lists_what_each_session_could_commit_with_or_without_a_coordinator() {
                  notes.txt  +2  -1
 
     bob (test, running)
-      to commit  new.txt  new  +1  builds on ann
+      to commit  new.txt  +1  builds on ann
 
     Next: onepen diff --session ann, then onepen commit --session ann -m TEXT
     ");
@@ -141,10 +141,10 @@ fn status_lists_what_each_session_could_commit_with_or_without_a_coordinator() {
     No coordinator is running. The first agent starts one.
     History takes [size].
 
-    ann (offline)
+    ann (offline, last change just now)
       to commit  notes.txt  +2  -1
 
-    bob (offline)
+    bob (offline, last change just now)
       to commit  notes.txt  -1
 
     Next: onepen diff --session ann, then onepen commit --session ann -m TEXT

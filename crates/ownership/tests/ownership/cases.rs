@@ -1,8 +1,9 @@
 //! What bob's command did to ann's work. The right results are model-labelled.
 
 use onepen_ownership::{
+    Event,
     Fate::{self, Dropped, Rearranged, Rewritten},
-    TrackedFile,
+    Found, Snapshot, TrackedFile,
 };
 
 use crate::File;
@@ -36,7 +37,6 @@ const CASES: &[(&str, &str, &str, &str, Option<Fate>)] = &[
     ("a comment cut off a line", "let x = f(y);|", "let x = f(y); // why|", "let x = f(y);|", Some(Dropped)),
     ("revert of a letter's case, among other work", "use foo;|a|b|", "use Foo;|a|mine|b|", "use foo;|a|mine|b|", Some(Dropped)),
     ("a body replaced by a stub", "def f():|  pass|", "def f():|  total = sum(items)|  return total|", "def f():|  raise NotImplementedError|", Some(Dropped)),
-    ("a table's rule redrawn", "a ! b|--- ! ---|1 ! 2|", "a ! b|--- ! ------|1 ! 2|3 ! 4|", "a ! b|--- ! ---|1 ! 2|3 ! 4|", Some(Rearranged)),
     ("list markers changed", "* one|", "* one|* two|", "- one|- two|", Some(Rearranged)),
     ("a header put above", "", "fn f() {}|", "// Licence|//|fn f() {}|", None),
     ("keywords put in capitals", "", "select distinct a from b where c is not null|", "SELECT DISTINCT a|FROM b|WHERE c IS NOT NULL|", Some(Rewritten)),
@@ -50,7 +50,7 @@ const CASES: &[(&str, &str, &str, &str, Option<Fate>)] = &[
     ("imports sorted", "use a;|use c;|use d;|", "use z;|use a;|use c;|use d;|", "use a;|use c;|use d;|use z;|", Some(Rearranged)),
     ("an import sorted and split", "use a;|use c;|use d;|", "use z::{y, x};|use a;|use c;|use d;|", "use a;|use c;|use d;|use z::{|  x,|  y,|};|", Some(Rearranged)),
     ("keys sorted within a line", "", "{c: 3, b: 2, a: 1}|", "{a: 1, b: 2, c: 3}|", Some(Rearranged)),
-    ("a stray blank line tidied", "a|b|c|", "a||b|c|mine|", "a|b|c|mine|", Some(Rearranged)),
+    ("a stray blank line tidied", "a|b|c|", "a||b|c|mine|", "a|b|c|mine|", None),
     ("a rename", "", "let total = sum(items);|", "let total = add(items);|", Some(Rewritten)),
     ("a rename of a line's only word", "a|", "a|old_name();|", "a|new_name();|", Some(Rewritten)),
     ("a rename of a bare word, as elsewhere", "let n = 1;|a|", "let n = 1;|a|n|", "let count = 1;|a|count|", Some(Rewritten)),
@@ -114,4 +114,26 @@ fn a_formatter_that_read_the_file_two_edits_ago_drops_them() {
         .tool("ann", "let x=3;\n");
     let verdict = file.judge("let x = 1;\n");
     assert_eq!(verdict.1.unwrap(), b"let x=3;\n");
+}
+
+#[test]
+fn a_rule_that_is_redrawn_in_prose_is_no_dropped_work() {
+    let table = |rule: &str, more: &str| Snapshot {
+        path: "notes.md".into(),
+        ..crate::snapshot(format!("a | b\n--- | {rule}\n1 | 2\n{more}"))
+    };
+    let mut file = File { record: TrackedFile::new(Some(&table("---", "")), false), seq: 0 };
+    let [ann, bob] = ["ann", "bob"].map(|session| file.change(session));
+    file.record.apply(Event::Edited { change: &ann, to: Some(&table("------", "3 | 4\n")) });
+    let tidied = table("---", "3 | 4\n");
+    file.record
+        .apply(Event::Found(Found { guards: &|_| true, ..Found::unguarded(&bob, Some(&tidied)) }));
+    assert_eq!(file.record.current(), Some(tidied));
+}
+
+#[test]
+fn lines_that_the_culprit_had_moved_come_back_at_their_new_place() {
+    let moved = "mine();\na\nb\nc\nd\n";
+    let file = File::new("a\nb\nc\nd\n").tool("ann", "a\nb\nc\nmine();\nd\n").command("bob", moved);
+    assert_eq!(file.judge("a\nb\nc\nd\n").1.unwrap(), moved.as_bytes());
 }

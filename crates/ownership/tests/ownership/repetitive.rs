@@ -99,6 +99,9 @@ fn any_other_commit_or_undo_is_gits_result_or_has_each_line_once() {
             {
                 assert_eq!(counts([result; 3]), counts(sides), "seed {seed}: {sides:?}");
             }
+            if gits.is_some() && result.is_none() {
+                eprintln!("{seed} {sides:?}");
+            }
             by_git += usize::from(gits.is_some());
             alike += usize::from(gits.is_some() && gits == result);
             refused += usize::from(gits.is_some() && result.is_none());
