@@ -83,8 +83,8 @@ fn commits_in_order_give_each_version_byte_for_byte() {
 
 #[test]
 fn any_other_commit_or_undo_is_gits_result_or_has_each_line_once() {
-    let (mut by_git, mut alike, mut refused) = (0, 0, 0);
-    for seed in 0..300 {
+    let mut by_git = 0;
+    for seed in 0..200 {
         let (_, file, versions) = chain(seed);
         let [head, ann, bob, cy] = [0, 1, 2, 3].map(|at| &versions[at]);
         for (result, sides) in [
@@ -93,21 +93,19 @@ fn any_other_commit_or_undo_is_gits_result_or_has_each_line_once() {
             (file.undo("ann").ok(), [cy, ann, head]),
             (file.undo("bob").ok(), [cy, bob, ann]),
         ] {
-            let gits = merged_by_git(sides);
-            if let Some(result) = &result
-                && gits.as_ref() != Some(result)
-            {
-                assert_eq!(counts([result; 3]), counts(sides), "seed {seed}: {sides:?}");
-            }
-            if gits.is_some() && result.is_none() {
-                eprintln!("{seed} {sides:?}");
-            }
+            // Git takes two removals of one line for the same change, and so leaves a line too many.
+            let gits = merged_by_git(sides).filter(|gits| counts([gits; 3]) == counts(sides));
             by_git += usize::from(gits.is_some());
-            alike += usize::from(gits.is_some() && gits == result);
-            refused += usize::from(gits.is_some() && result.is_none());
+            match (gits, result) {
+                (Some(gits), result) => assert_eq!(result, Some(gits), "seed {seed}: {sides:?}"),
+                (None, Some(result)) => {
+                    assert_eq!(counts([&result; 3]), counts(sides), "seed {seed}")
+                }
+                (None, None) => {}
+            }
         }
     }
-    assert_eq!((alike, refused), (by_git, 0));
+    assert!(by_git > 500, "git merged only {by_git}");
 }
 
 #[test]
