@@ -1,6 +1,7 @@
 //! Measures the release binary end to end. Every figure is a ratio to something measured in the
 //! same run, or a size. `cargo xtask bench` builds it, fetches the peer, and runs it.
 
+mod busy_day;
 mod calls;
 mod crowd;
 mod endurance;
@@ -11,6 +12,7 @@ mod processes;
 mod report;
 mod rig;
 mod sample;
+mod tracing_cost;
 
 use std::path::PathBuf;
 
@@ -33,6 +35,8 @@ const GROUPS: &[(&str, Group)] = &[
     ("history", growth::history),
     ("store", growth::store),
     ("exec", processes::exec),
+    ("tracing", tracing_cost::run_all),
+    ("busy-day", busy_day::run),
     ("start", processes::start),
     ("memory", processes::memory),
 ];

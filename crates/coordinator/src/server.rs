@@ -36,6 +36,8 @@ use crate::{
 const TICK: Duration = Duration::from_millis(250);
 /// Freed memory is given back only so often, since taking it again costs time.
 const TICKS_PER_TRIM: u8 = 4;
+/// After reading what commands have just written, the coordinator rests this many times as long.
+const REST_PER_READING: u32 = 3;
 /// Each costs a thread and a handle. A client past the limit finds its connection closed.
 const CONNECTIONS: usize = 2_000;
 /// How long a leaving coordinator waits for clients to take its last replies.
@@ -99,6 +101,8 @@ pub fn serve_with(
     });
     let ticker =
         server.spawn(Server::keep_time).map_err(|error| cannot("start a thread", &error))?;
+    let follower =
+        server.spawn(Server::follow_writes).map_err(|error| cannot("start a thread", &error))?;
     listening();
 
     let mut last_company = Instant::now();
@@ -128,10 +132,13 @@ pub fn serve_with(
     let is_intact = server.coordinator.shared.surroundings.is_intact();
     drop(listener);
     ticker.thread().unpark();
+    server.coordinator.shell.wake();
     drop(server.working.write());
     server.coordinator.tidy();
     drop(server.replying.try_write_for(LAST_REPLIES));
-    ticker.join().expect("a panic aborts the process");
+    for thread in [ticker, follower] {
+        thread.join().expect("a panic aborts the process");
+    }
     if is_intact {
         server.coordinator.history.close();
     }
@@ -190,6 +197,19 @@ impl Server {
             self.work(|| self.coordinator.tick());
             if tick == 0 {
                 onepen_workspace::release_free_memory();
+            }
+        }
+    }
+
+    fn follow_writes(&self) {
+        let shell = &self.coordinator.shell;
+        while self.leaving.get().is_none() {
+            let Some(wakeup) = shell.await_commands(TICK) else { continue };
+            let began = Instant::now();
+            let followed = self.work(|| shell.follow_writes().or_log("new writes were not read"));
+            thread::sleep((began.elapsed() * REST_PER_READING).min(TICK));
+            if followed != Some(Some(true)) {
+                wakeup.wait(TICK / 5);
             }
         }
     }

@@ -11,7 +11,7 @@ pub(crate) enum Touch {
 }
 
 pub(crate) trait Settling: Send + Sync {
-    /// Whether a command is in the foreground.
+    /// Whether a command may have left a file half written, or set aside.
     fn command_is_running(&self) -> bool;
 
     /// Settles those of these files that a running command has finished changing. The caller holds

@@ -1,37 +1,50 @@
 //! Shell commands: who has the tree, who made each change, and what may not stand.
 //!
-//! A tool call takes the lock on the running commands only while one is in the foreground.
+//! A change is first *observed*: its file is read, and the evidence of who wrote it is weighed. It
+//! then waits, and is *judged* when its command ends or somebody else needs the file: it goes on
+//! record, and the work that it may not drop is put back.
 
+mod announcements;
 mod attribution;
+mod command;
 mod commands;
+mod follow;
 mod guard_settings;
+mod guarding;
 mod moves;
+mod observe;
 mod policy;
 mod put_back;
 mod report;
 mod running;
+mod secrets;
 mod settle;
+mod tell;
+mod text;
 mod touch;
+mod traced;
+mod unjudged;
 
 use std::sync::{
     Arc,
     atomic::{AtomicBool, AtomicU64},
 };
 
-use onepen_journal::work::Holds;
+use onepen_journal::{Survives, work::Holds};
 use onepen_protocol::{
-    Refusal,
+    Code, Done, Refusal,
+    alert::{Alerts, DismissAlerts, ListAlerts},
     command::{GuardedFile, GuardedWork, ListGuardedWork},
 };
 use parking_lot::{Condvar, Mutex};
 
-use self::running::RunningCommands;
+use self::{command::Record, running::RunningCommands};
 use crate::{
     caller::Caller,
     sessions::{Sessions, families::Families},
     settling::Settling,
     shared::Shared,
-    tracker::Tracker,
+    tracker::{Tracker, alerts},
     write::Writer,
 };
 
@@ -43,7 +56,7 @@ pub(crate) struct Shell {
     running: Mutex<RunningCommands>,
     /// Wakes those who wait for their turn.
     freed: Condvar,
-    /// A command is in the foreground.
+    /// A file may be half written, or set aside.
     busy: AtomicBool,
     /// How many commands have started.
     admitted: AtomicU64,
@@ -56,11 +69,36 @@ impl Shell {
         writer: Arc<Writer>,
         tracker: Arc<Tracker>,
     ) -> onepen_journal::Result<Self> {
-        let unsettled = shared.journal.read(onepen_journal::commands::unsettled)?;
-        let busy = AtomicBool::new(!unsettled.is_empty());
-        let running = RunningCommands::resume(unsettled, (shared.clock.now(), shared.clock.wall()));
-        let (running, freed, admitted) = (Mutex::new(running), Condvar::new(), AtomicU64::new(0));
-        Ok(Self { shared, sessions, writer, tracker, running, freed, busy, admitted })
+        let mut unsettled: Vec<Record> =
+            shared.journal.read(onepen_journal::commands::unsettled)?;
+        unsettled.sort_by_key(|record| record.stamped);
+        let (running, freed, busy, admitted) = Default::default();
+        let shell = Self { shared, sessions, writer, tracker, running, freed, busy, admitted };
+        let mut running = shell.running.lock();
+        for record in unsettled {
+            running.admit(shell.command_of(record).resumed(shell.shared.clock.wall()));
+        }
+        shell.note_running(&running);
+        drop(running);
+        Ok(shell)
+    }
+
+    pub(crate) fn list_alerts(&self, caller: &Caller, _: ListAlerts) -> Result<Alerts, Refusal> {
+        check_is_person(caller)?;
+        self.refresh(&[])?;
+        self.tracker.read(|records| alerts::standing(records))
+    }
+
+    pub(crate) fn dismiss_alerts(
+        &self,
+        caller: &Caller,
+        DismissAlerts { ids }: DismissAlerts,
+    ) -> Result<Done, Refusal> {
+        check_is_person(caller)?;
+        let dismiss =
+            move |db: &_| ids.iter().try_for_each(|id| onepen_journal::alerts::dismiss(db, *id));
+        self.shared.journal.write(Survives::Kill, dismiss)?;
+        Ok(Done {})
     }
 
     pub(crate) fn list_guarded_work(
@@ -75,8 +113,8 @@ impl Shell {
             for path in records.paths(Holds::SessionsWork)? {
                 let Some(file) = records.get(&path)? else { continue };
                 let others = file.work().into_iter().filter(|change| {
-                    !families.same_family(change.actor.id(), caller.id())
-                        && families.guards(change, records.source.now)
+                    change.actor.is_session()
+                        && !families.same_family(change.actor.id(), caller.id())
                 });
                 let mut sessions: Vec<_> =
                     others.map(|change| families.name(change.actor.id())).collect();
@@ -95,5 +133,13 @@ impl Shell {
             files,
             git_is_stopped: surroundings.repository().is_some_and(|git| git.is_stopped()),
         })
+    }
+}
+
+fn check_is_person(caller: &Caller) -> Result<(), Refusal> {
+    match caller.session {
+        Some(_) => Err(Code::PermissionDenied
+            .refuse("Alerts are for a person.", "A session gets its own with `fetchMail`.")),
+        None => Ok(()),
     }
 }

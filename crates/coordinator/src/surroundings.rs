@@ -1,7 +1,7 @@
 //! What the coordinator must know of a workspace beside its files. A simulation has its own.
 
 use onepen_protocol::{Refusal, Version, WallMs, WorkspacePath};
-use onepen_tree::{Probe, Stamp};
+use onepen_tree::{News, Probe, Stamp, Wakeup};
 
 pub trait Surroundings: Send + Sync {
     /// Whether git ignores the file, so that its contents are shown to no other session.
@@ -27,7 +27,10 @@ pub trait Surroundings: Send + Sync {
 pub trait WorkTree {
     fn watch(&self) -> Box<dyn Watcher>;
     fn probe(&self, path: &WorkspacePath) -> Probe;
-    fn is_file(&self, path: &WorkspacePath) -> bool;
+    /// `None` unless a file is there.
+    fn size(&self, path: &WorkspacePath) -> Option<u64>;
+    /// The root's absolute path.
+    fn root(&self) -> String;
     /// The time on the clock that stamps files.
     fn now(&self) -> WallMs;
     /// The version of a file that `Disk` refuses to read, since it lies in another work tree.
@@ -42,19 +45,19 @@ pub trait Watcher: Send {
     fn dirty_paths(&self) -> Vec<WorkspacePath>;
     fn accept(&mut self, path: &str, stamp: Option<Stamp>);
     fn suspect(&mut self, path: &str);
-    fn is_watched(&self) -> bool {
-        false
-    }
-    fn pin(&mut self, _: &str) {}
-    fn take_departed(&mut self) -> Vec<WorkspacePath> {
-        Vec::new()
-    }
-    fn was_hidden(&self, _: &str) -> bool {
-        false
-    }
-    fn nested(&self) -> Vec<WorkspacePath> {
-        Vec::new()
-    }
+    fn glance(&mut self);
+    fn take_news(&mut self) -> News;
+    fn wakeup(&self) -> Option<Wakeup>;
+    fn is_watched(&self) -> bool;
+    fn is_suspect(&self, path: &str) -> bool;
+    fn pin(&mut self, path: &str);
+    fn unpin(&mut self, path: &str);
+    fn is_pinned(&self, path: &str) -> bool;
+    fn take_departed(&mut self) -> Vec<WorkspacePath>;
+    fn take_ignored_suspects(&mut self) -> Vec<WorkspacePath>;
+    fn unwatched_folder<'a>(&self, path: &'a str) -> Option<&'a str>;
+    fn was_hidden(&self, path: &str) -> bool;
+    fn nested(&self) -> Vec<WorkspacePath>;
 }
 
 /// What git has committed. Commits go by their ids.

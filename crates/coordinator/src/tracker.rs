@@ -3,10 +3,13 @@
 //! A tool call does nothing for this. The tracker follows the journal's events at its own pace, and
 //! catches up whenever somebody asks, so a crash loses nothing and a reply waits for nothing.
 
+pub(crate) mod alerts;
 mod format1;
+mod ignored;
 pub(crate) mod records;
 mod scan;
 pub(crate) mod sighting;
+mod watching;
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
@@ -40,6 +43,8 @@ struct Scanner {
     watcher: Option<Box<dyn Watcher>>,
     /// The files that are too large or cannot be read.
     unprotected: BTreeSet<WorkspacePath>,
+    /// The files that are read although git ignores them, since they may be the only copy.
+    kept: BTreeSet<WorkspacePath>,
 }
 
 /// Whoever saves a record holds this.
@@ -146,6 +151,7 @@ impl Tracker {
         if erase()? {
             // The next scan then starts from the checkpoint alone.
             scanner.watcher = None;
+            scanner.kept.clear();
             progress.touched.clear();
         }
         Ok(())
@@ -220,11 +226,7 @@ impl Tracker {
         })?;
         progress.cursor = cursor;
         drop(progress);
-        self.scanner
-            .lock()
-            .watcher
-            .iter_mut()
-            .try_for_each(|watcher| self.pin_tracked(&mut **watcher))
+        self.pin_tracked(&mut self.scanner.lock())
     }
 
     /// Notes that every file has been read once.

@@ -91,6 +91,14 @@ pub fn load(db: &Db, version: Version) -> Result<Option<Blob>> {
     Ok(bytes.map(Blob::new).filter(|blob| blob.version == version))
 }
 
+pub fn mark_secret(db: &Db, version: Version) -> Result<()> {
+    execute(db, "INSERT OR IGNORE INTO secrets VALUES (?)", [version.0])
+}
+
+pub fn is_secret(db: &Db, version: Version) -> Result<bool> {
+    Ok(row(db, "SELECT 1 FROM secrets WHERE version = ?", [version.0], |_| Ok(()))?.is_some())
+}
+
 /// A version, compressed against a base.
 pub struct Packed {
     version: Version,
@@ -146,6 +154,7 @@ pub fn erase(db: &Db, versions: &HashSet<Version>) -> Result<()> {
         }
         execute(db, "DELETE FROM contents WHERE version = ?", [version.0])?;
         execute(db, "DELETE FROM uses WHERE version = ?", [version.0])?;
+        execute(db, "DELETE FROM secrets WHERE version = ?", [version.0])?;
     }
     Ok(())
 }

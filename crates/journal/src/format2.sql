@@ -34,6 +34,20 @@ CREATE TABLE adoptions (
 ) STRICT;
 CREATE INDEX adoptions_by_seq ON adoptions (seq);
 
+-- What the person has yet to learn of. Each is the JSON of `protocol::alert::Alert`.
+CREATE TABLE alerts (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    at INTEGER NOT NULL,
+    alert TEXT NOT NULL
+) STRICT;
+CREATE INDEX alerts_by_time ON alerts (at);
+
+-- The contents of files that git ignores, and copies of them. No session is shown these.
+CREATE TABLE secrets (version BLOB PRIMARY KEY) STRICT, WITHOUT ROWID;
+
+-- The lines of commands' reports are of other kinds now.
+UPDATE commands SET command = json_set(command, '$.outcome.topics', json('[]'));
+
 -- The files in which format 1 had work, each with its oldest change. The coordinator plays their
 -- changes again, with git at hand, and then empties this.
 CREATE TABLE format1_work (

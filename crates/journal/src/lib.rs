@@ -1,6 +1,7 @@
 //! The journal: one SQLite database a workspace, with all of onepen's SQL. It decides nothing.
 #![warn(clippy::disallowed_methods, clippy::disallowed_types)]
 
+pub mod alerts;
 pub mod changes;
 pub mod checkpoint;
 pub mod commands;

@@ -55,11 +55,17 @@ pub struct Change {
     /// Who else may have made it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub candidates: Vec<Actor>,
+    /// It is uncertain, but something points to its actor: the command named the file.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_likely: bool,
+    /// A command made or overwrote the untracked file without naming it, as tests do a report.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_output: bool,
 }
 
 impl Change {
     pub fn new(seq: u64, at: i64, actor: Actor) -> Self {
-        Self { seq, at, actor, candidates: Vec::new() }
+        Self { seq, at, actor, candidates: Vec::new(), is_likely: false, is_output: false }
     }
 
     /// What another program did, with no record of its own in the journal.

@@ -187,6 +187,11 @@ impl TrackedFile {
         self.in_tree().contains(&false)
     }
 
+    /// Whether anything is still gone that the change with this seq dropped.
+    pub fn has_dropped_at(&self, seq: u64) -> bool {
+        self.hunks.iter().any(|hunk| hunk.state == State::Dropped(seq))
+    }
+
     /// Whether git converts the file's line endings.
     pub fn converts(&self) -> bool {
         self.facts.converts

@@ -32,13 +32,24 @@ pub struct Found<'a> {
     pub reopened: &'a [u64],
     /// Git wrote it, and waits for a conflict to be resolved. What is new in it is nobody's work.
     pub is_conflict: bool,
+    /// A person may have written it, so no guarded work is put back in the place of new text.
+    pub keeps_new_text: bool,
 }
 
 impl<'a> Found<'a> {
     /// A version that may drop anything, and bring anything back.
     pub fn unguarded(change: &'a Change, to: Option<&'a Snapshot>) -> Self {
         let (guards, restores) = (&|_: &Change| false, &|_: &Change| true);
-        Self { change, to, guards, restores, undoes: &[], reopened: &[], is_conflict: false }
+        Self {
+            change,
+            to,
+            guards,
+            restores,
+            undoes: &[],
+            reopened: &[],
+            is_conflict: false,
+            keeps_new_text: false,
+        }
     }
 }
 
@@ -57,7 +68,7 @@ impl TrackedFile {
                 .zip(to)
                 .is_some_and(|(from, to)| is_formatting(from, to, self.facts.converts))
         {
-            let losses = self.judge(to, &|_| false).losses;
+            let losses = self.judge(to, &|_| false, false).losses;
             self.append(to, change, Role::Formatting);
             return losses
                 .into_iter()
@@ -66,7 +77,9 @@ impl TrackedFile {
         }
         let needs = self.needs();
         if !is_explained && self.replaces_whole(from.as_ref(), to) {
-            if self.open().any(is_guarded) {
+            if self.open().any(is_guarded)
+                && !(found.keeps_new_text && from.is_some() && to.is_some())
+            {
                 return self.losses(self.open().filter(|id| is_guarded(*id)));
             }
             applied = self.in_head();
@@ -88,7 +101,7 @@ impl TrackedFile {
         let before = self.hunks.clone();
         self.set_applied(&applied, &found);
 
-        let verdict = self.judge(to, &guards);
+        let verdict = self.judge(to, &guards, found.keeps_new_text);
         losses.extend(verdict.losses);
         let rest = verdict.restored.as_ref().or(to);
         match found.is_conflict {
@@ -194,8 +207,10 @@ impl TrackedFile {
     /// Work that changed only layout looks the same whether a formatter or a revert took it back.
     /// It was a revert if its author's other work went too, or if there is none.
     fn without_stray_layout(&self, dropped: &[Id]) -> Vec<Id> {
-        let Some(Snapshot { path, .. }) = self.current() else { return dropped.to_vec() };
         let (extents, is_work) = (self.extents(), |id: &Id| self.hunks[*id].role == Role::Work);
+        let Some(Snapshot { path, .. }) = self.current() else {
+            return dropped.iter().copied().filter(is_work).collect();
+        };
         let side = |id: Id, added: bool| {
             let lines = self.lines[extents[id].clone()].iter();
             let own = lines.filter(|line| line.hunks().any(|other| other == id));

@@ -50,7 +50,12 @@ pub(crate) struct Verdict {
 
 impl TrackedFile {
     /// What the step from the present text to `to` does to the work in it.
-    pub(crate) fn judge(&self, to: Option<&Snapshot>, guards: &dyn Fn(&Change) -> bool) -> Verdict {
+    pub(crate) fn judge(
+        &self,
+        to: Option<&Snapshot>,
+        guards: &dyn Fn(&Change) -> bool,
+        keeps_new_text: bool,
+    ) -> Verdict {
         let is_work = |id: Id| self.hunks[id].role == Role::Work;
         let Some((from, to)) = self.current().zip(to) else { return Verdict::default() };
         if from.bytes == to.bytes || !self.open().any(is_work) {
@@ -59,8 +64,14 @@ impl TrackedFile {
         let (before, after) = (Lines::new(&from.bytes), Lines::new(&to.bytes));
         let comparison = Comparison::mirrored(&before, &after);
         let put_back = vec![false; comparison.hunks.len()];
-        let mut check =
-            LossCheck { file: self, guards, comparison: &comparison, put_back, losses: Vec::new() };
+        let mut check = LossCheck {
+            file: self,
+            guards,
+            keeps_new_text,
+            comparison: &comparison,
+            put_back,
+            losses: Vec::new(),
+        };
         for (id, lines, was) in self.replacements() {
             let was = Lines::new(&was);
             check.try_revert(&lines, id, &was.tokens(0..was.count()));
@@ -140,6 +151,7 @@ impl TrackedFile {
 struct LossCheck<'a> {
     file: &'a TrackedFile,
     guards: &'a dyn Fn(&Change) -> bool,
+    keeps_new_text: bool,
     comparison: &'a Comparison<'a>,
     /// For each hunk of the comparison.
     put_back: Vec<bool>,
@@ -237,7 +249,8 @@ impl LossCheck<'_> {
                         (_, 0) => Fate::Rearranged,
                         _ => Fate::Rewritten,
                     };
-                    self.find(owner, fate, [index]);
+                    let yields = self.keeps_new_text && !hunk.new.is_empty();
+                    self.find(owner, fate, (!yields).then_some(index));
                 }
             }
         }

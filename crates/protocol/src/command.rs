@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Done, WorkspacePath, method};
 
-/// For this long, what changes in the tree is taken to be a running command's doing.
+/// A command that has run for this long is in the background: nobody waits for it.
 pub const FOREGROUND: Duration = Duration::from_secs(30);
 /// Holds the id of the command that a process runs under.
 pub const COMMAND_VARIABLE: &str = "ONEPEN_COMMAND";
@@ -109,6 +109,9 @@ pub struct Started {
 pub struct TraceCommand {
     pub id: String,
     pub coverage: Coverage,
+    /// Nothing of the command has run yet.
+    #[serde(default)]
+    pub starts: bool,
 }
 method!("traceCommand": TraceCommand => Done);
 
@@ -180,8 +183,16 @@ pub struct Admitted {
 #[serde(deny_unknown_fields)]
 pub struct BeginGit {
     pub command: String,
+    /// Git's own command, such as `checkout`.
+    pub verb: String,
 }
-method!("beginGit": BeginGit => Done);
+method!("beginGit": BeginGit => GitBegun);
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct GitBegun {
+    /// The files of which no copy is kept.
+    pub unprotected: Vec<WorkspacePath>,
+}
 
 /// Ends this connection's run of git, and judges what it has changed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -233,7 +244,7 @@ pub struct CommandInfo {
     pub label: String,
     pub seconds: u64,
     pub alone: bool,
-    /// It has run for so long that what changes now is no longer taken to be its doing.
+    /// Nobody waits for it.
     pub background: bool,
 }
 

@@ -4,6 +4,7 @@
 //! never renamed or removed. Parameters reject unknown fields; replies ignore them.
 #![warn(clippy::disallowed_methods, clippy::disallowed_types)]
 
+pub mod alert;
 pub mod change;
 pub mod claim;
 pub mod command;

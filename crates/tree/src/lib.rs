@@ -78,8 +78,9 @@ impl Probe {
         Self { stamp, racy: now() - changed < tick, changed }
     }
 
-    pub fn is_file(root: &Path, path: &WorkspacePath) -> bool {
-        root.join(path.as_str()).is_file()
+    /// `None` unless a file is there.
+    pub fn size(root: &Path, path: &WorkspacePath) -> Option<u64> {
+        fs::metadata(root.join(path.as_str())).ok().filter(fs::Metadata::is_file).map(|it| it.len())
     }
 
     /// The stamp to remember the file by.
@@ -269,6 +270,14 @@ impl Tree {
             self.revealed.insert(path.to_owned());
         }
         self.pinned.insert(path.to_owned());
+    }
+
+    pub fn unpin(&mut self, path: &str) {
+        self.pinned.remove(path);
+    }
+
+    pub fn is_pinned(&self, path: &str) -> bool {
+        self.pinned.contains(path)
     }
 }
 

@@ -22,7 +22,7 @@ pub use locate::{LastLink, Located};
 pub use lock::Holder;
 pub use settings::{Settings, Shell};
 pub use state::{JOURNAL, state_home};
-pub use sys::{raise_open_file_limit, release_free_memory, umask};
+pub use sys::{open_file_limit, raise_open_file_limit, release_free_memory, umask};
 pub use tenancy::{OccupyError, Tenancy};
 pub use transport::{Listener, Stream};
 

@@ -30,6 +30,8 @@ pub(super) struct Choice {
     /// `None` stands for all sessions.
     actors: Option<Vec<Actor>>,
     with_uncertain: bool,
+    /// It takes what a lone session's command has most likely made.
+    with_likely: bool,
     /// The seqs of the uncertain changes that were passed by.
     uncertain: BTreeSet<u64>,
     pub left_out: Vec<LeftOut>,
@@ -42,9 +44,15 @@ impl Choice {
         Ok(Self {
             actors: (!named.is_empty()).then_some(actors),
             with_uncertain: with_uncertain || named.is_empty(),
+            with_likely: false,
             uncertain: BTreeSet::new(),
             left_out: Vec::new(),
         })
+    }
+
+    /// For a commit, which lists what it takes, and destroys nothing.
+    pub(super) fn with_likely(self) -> Self {
+        Self { with_likely: true, ..self }
     }
 
     /// `person` and `outside` both stand for all that is no session's.
@@ -54,16 +62,23 @@ impl Choice {
     }
 
     pub(super) fn takes(&self, change: &Change) -> bool {
-        self.names(&change.actor) && (self.with_uncertain || !change.is_uncertain())
+        let is_likely = self.with_likely && change.is_likely && change.candidates.len() == 1;
+        self.may_have_made(change) && (self.with_uncertain || !change.is_uncertain() || is_likely)
+    }
+
+    fn may_have_made(&self, change: &Change) -> bool {
+        let mut others = change.candidates.iter().filter(|actor| actor.is_session());
+        self.names(&change.actor) || (!change.is_likely && others.any(|actor| self.names(actor)))
     }
 
     /// Notes the chosen sessions' work in a file that is not taken. Says whether any is uncertain.
     pub(super) fn note_left_out(&mut self, path: &WorkspacePath, file: &TrackedFile) -> bool {
         let uncertain =
-            file.work().into_iter().filter(|it| it.is_uncertain() && self.names(&it.actor));
-        let uncertain: Vec<_> = uncertain.map(|change| change.seq).collect();
-        if !self.with_uncertain && !uncertain.is_empty() {
-            self.uncertain.extend(&uncertain);
+            file.work().into_iter().filter(|it| it.is_uncertain() && self.may_have_made(it));
+        let uncertain: Vec<_> = uncertain.collect();
+        let left = Vec::from_iter(uncertain.iter().filter(|it| !self.takes(it)).map(|it| it.seq));
+        if !left.is_empty() {
+            self.uncertain.extend(left);
             self.left_out.push(LeftOut { why: Omission::Uncertain, path: path.clone() });
         }
         if file.unreadable().is_some_and(|change| self.names(&change.actor)) {

@@ -6,6 +6,7 @@ use onepen_journal::{self as journal, Db, checkpoint, format, history, work::Hol
 use onepen_ownership::{Change, Found};
 use onepen_protocol::{
     Refusal,
+    alert::Alerts,
     history::{ListWork, Works},
     records::Freeze,
 };
@@ -17,7 +18,7 @@ use crate::{
     server::checkout::Checkout,
     surroundings::Surroundings,
     tracker::{
-        catch_up_alone,
+        alerts, catch_up_alone,
         records::{Records, Source, snapshot},
     },
 };
@@ -34,6 +35,11 @@ pub fn check_journal(workspace: &Workspace) -> Result<(), Refusal> {
 /// Every session's uncommitted work.
 pub fn work_on_record(workspace: &Workspace) -> Result<Works, Refusal> {
     with_records(workspace, |records| work::list(records, &ListWork::default()))
+}
+
+/// What the person has yet to learn of.
+pub fn alerts_on_record(workspace: &Workspace) -> Result<Alerts, Refusal> {
+    with_records(workspace, |records| alerts::standing(records))
 }
 
 /// Without a journal, the answer is the default.

@@ -1,7 +1,11 @@
 //! Turns two versions of a file into a diff for a reply.
 
-use onepen_journal::{changes::FileRow, contents::Blob};
+use onepen_journal::{
+    changes::FileRow,
+    contents::{self, Blob},
+};
 use onepen_protocol::{
+    Version,
     change::Effect,
     history::{FileDiff, Hidden},
 };
@@ -74,6 +78,13 @@ impl<'a> Showing<'a> {
         }
         let mut names = file.from.iter().chain([&file.path]);
         if self.for_session && names.any(|path| self.source.surroundings.is_ignored(path)) {
+            return Err(Hidden::Ignored);
+        }
+        let is_secret = |bytes: &[u8]| {
+            let marked = contents::is_secret(self.source.db, Version::of(bytes));
+            marked.or_log("a secret's mark was not read").unwrap_or(true)
+        };
+        if self.for_session && (is_secret(old) || is_secret(new)) {
             return Err(Hidden::Ignored);
         }
         let encoding = self.source.settings.encoding_of(&file.path);

@@ -70,7 +70,7 @@ impl History {
         for _ in 0..(progress.newest - progress.noted).div_ceil(STEP as u64) {
             self.shared.journal.write(Survives::Kill, note_events)?;
         }
-        if self.settling.command_is_running() { Ok(()) } else { self.settling.refresh(&[]) }
+        self.settling.refresh(&[])
     }
 
     fn keep_up(&self, until: Instant, is_last: bool) -> Result<(), Refusal> {
@@ -155,8 +155,7 @@ impl History {
         if self.shared.journal.read(|db| work::has_ended(db, until))? {
             self.shared.journal.write(Survives::Kill, move |db| work::drop_ended(db, until))?;
         }
-        let can_evict = !old.is_empty() && !self.settling.command_is_running();
-        Ok((can_evict && self.evict(old, aged, progress.noted)?) || silenced.is_some())
+        Ok((!old.is_empty() && self.evict(old, aged, progress.noted)?) || silenced.is_some())
     }
 
     /// Erases those of these versions that nothing needs. Says whether any was dealt with.

@@ -141,7 +141,8 @@ pub(super) fn diff(
     request: &ShowDiff,
     for_session: bool,
 ) -> Result<Diffs, Refusal> {
-    let mut choice = Choice::new(records.source.db, &request.sessions, request.uncertain)?;
+    let mut choice =
+        Choice::new(records.source.db, &request.sessions, request.uncertain)?.with_likely();
     let (mut showing, mut files) = (Showing::new(records.source, for_session), Vec::new());
     for path in records.paths(Holds::PersonsWork)? {
         let file =
@@ -175,7 +176,8 @@ pub(super) fn select(
     let base = request.base.as_ref().map(KeptBytes::bytes).transpose().map_err(|_| {
         Code::InvalidArgument.refuse("`base` is not in hex.", "Correct it, and send it again.")
     })?;
-    let mut choice = Choice::new(records.source.db, &request.sessions, request.uncertain)?;
+    let mut choice =
+        Choice::new(records.source.db, &request.sessions, request.uncertain)?.with_likely();
     let (mut all, mut size) = (Selection { head: records.head.clone(), ..Selection::default() }, 0);
     for path in paths.iter().filter(|path| request.after.as_ref().is_none_or(|after| after < *path))
     {

@@ -5,7 +5,7 @@ use std::{fs, path::PathBuf, sync::Weak, time::UNIX_EPOCH};
 use onepen_git::{Entry, Git, Objects};
 use onepen_ownership::LINK_MODE;
 use onepen_protocol::{Refusal, Version, WallMs, WorkspacePath};
-use onepen_tree::{Probe, Stamp, Tree};
+use onepen_tree::{News, Probe, Stamp, Tree, Wakeup};
 use onepen_workspace::{GitRules, Settings, Tenancy, Workspace};
 use parking_lot::Mutex;
 
@@ -88,8 +88,12 @@ impl WorkTree for Checkout {
         Probe::take(self.workspace.root(), path)
     }
 
-    fn is_file(&self, path: &WorkspacePath) -> bool {
-        Probe::is_file(self.workspace.root(), path)
+    fn size(&self, path: &WorkspacePath) -> Option<u64> {
+        Probe::size(self.workspace.root(), path)
+    }
+
+    fn root(&self) -> String {
+        self.workspace.root().to_string_lossy().into_owned()
     }
 
     fn now(&self) -> WallMs {
@@ -122,6 +126,38 @@ impl Watcher for Tree {
 
     fn suspect(&mut self, path: &str) {
         Tree::suspect(self, path);
+    }
+
+    fn glance(&mut self) {
+        Tree::glance(self);
+    }
+
+    fn take_news(&mut self) -> News {
+        Tree::take_news(self)
+    }
+
+    fn wakeup(&self) -> Option<Wakeup> {
+        Tree::wakeup(self)
+    }
+
+    fn is_suspect(&self, path: &str) -> bool {
+        Tree::is_suspect(self, path)
+    }
+
+    fn unpin(&mut self, path: &str) {
+        Tree::unpin(self, path);
+    }
+
+    fn is_pinned(&self, path: &str) -> bool {
+        Tree::is_pinned(self, path)
+    }
+
+    fn take_ignored_suspects(&mut self) -> Vec<WorkspacePath> {
+        Tree::take_ignored_suspects(self)
+    }
+
+    fn unwatched_folder<'a>(&self, path: &'a str) -> Option<&'a str> {
+        Tree::unwatched_folder(self, path)
     }
 
     fn is_watched(&self) -> bool {

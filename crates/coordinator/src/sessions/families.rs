@@ -3,13 +3,10 @@
 use std::{cell::RefCell, collections::HashMap, rc::Rc};
 
 use onepen_journal::{Db, sessions};
-use onepen_ownership::Change;
-use onepen_protocol::{Code, Refusal, WallMs, printable};
+use onepen_protocol::{Code, Refusal, printable};
 
 use crate::{failure::OrLog, sessions::Sessions};
 
-/// Work is guarded for this long after its session was last seen; outside git, after it was done.
-const GUARDED_MS: WallMs = 60 * 60 * 1_000;
 /// Subagents nest no deeper, and hosts' ids could form a ring.
 const GENERATIONS: usize = 32;
 
@@ -41,8 +38,6 @@ struct Member {
     name: String,
     /// The id of the session at the top of its line of subagents.
     ancestor: String,
-    /// When it, or a session above it, was last seen.
-    seen: WallMs,
 }
 
 impl<'a> Families<'a> {
@@ -58,11 +53,9 @@ impl<'a> Families<'a> {
         a == b || self.get(a).ancestor == self.get(b).ancestor
     }
 
-    /// Whether the work is guarded at the time `now`.
-    pub(crate) fn guards(&self, change: &Change, now: WallMs) -> bool {
-        let in_git = self.sessions.shared.surroundings.repository().is_some();
-        let seen = if in_git { self.get(change.actor.id()).seen } else { 0 };
-        change.actor.is_session() && now.saturating_sub(seen.max(change.at)) < GUARDED_MS
+    /// The id of the session at the top of its line of subagents.
+    pub(crate) fn head(&self, id: &str) -> String {
+        self.get(id).ancestor.clone()
     }
 
     fn get(&self, id: &str) -> Rc<Member> {
@@ -71,7 +64,7 @@ impl<'a> Families<'a> {
     }
 
     fn look_up(&self, id: &str) -> Member {
-        let mut member = Member { name: id.to_owned(), ancestor: id.to_owned(), seen: 0 };
+        let mut member = Member { name: id.to_owned(), ancestor: id.to_owned() };
         for generation in 0..GENERATIONS {
             let present =
                 self.sessions.live.lock().present.get(&member.ancestor).map(|it| it.row.clone());
@@ -81,7 +74,6 @@ impl<'a> Families<'a> {
                 row.or_log("a session was not read")?
             };
             let Some(row) = present.or_else(on_record) else { break };
-            member.seen = member.seen.max(row.last_seen);
             if generation == 0 {
                 member.name = row.name;
             }

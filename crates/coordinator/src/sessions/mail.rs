@@ -71,6 +71,15 @@ impl Sessions {
         }
     }
 
+    /// As [`tell`](Self::tell), but reading the file does not take the notice back.
+    pub(crate) fn tell_of_loss(&self, session: &str, path: &WorkspacePath, text: String) {
+        if let Some(presence) = self.live.lock().present.get_mut(session) {
+            let key = self.shared.key(path);
+            presence.notices.clear(&key);
+            presence.notices.post(self.shared.next_seq(), &format!("{key}//loss"), text);
+        }
+    }
+
     /// Signs the caller up for notices of a file. If it is now `up_to_date`, it needs no older one.
     pub(crate) fn saw(&self, caller: &Caller, key: String, up_to_date: bool) {
         if let Ok(presence) = self.live.lock().own(caller) {

@@ -4,9 +4,10 @@ use std::{sync::atomic::Ordering, time::Duration};
 
 use onepen_journal::{Survives, commands, sessions};
 use onepen_protocol::{
-    Refusal,
+    Refusal, WallMs,
     command::{
-        BeginCommand, Begun, Commands as Running, ListCommands, SettleCommand, Settled, Started,
+        BeginCommand, Begun, Commands as Running, ListCommands, SettleCommand, Settled, Sort,
+        Started,
     },
     limits,
     records::PERSON,
@@ -15,10 +16,14 @@ use onepen_protocol::{
 use crate::{
     caller::{Caller, check_id},
     failure::OrLog,
+    sessions::families::Families,
     shell::{
         Shell,
+        attribution::{Key, Writer},
+        command::{Command, Record},
         report::{self, Outcome},
-        running::{Command, Key, RunningCommands, ScanReason, Unread},
+        running::{PAUSE_MS, RunningCommands, STILL_MS, Unread},
+        unjudged::Unjudged,
     },
 };
 
@@ -28,21 +33,25 @@ const LABEL_CHARS: usize = 200;
 const COMMANDS: usize = 1_000;
 /// The files that a checkpoint reads between two looks at the time.
 const FILES_PER_STEP: usize = 1_000;
-/// How often a put-back is tried when the file changes again under it.
-const SETTLE_ROUNDS: usize = 3;
+/// How often the tree is read again for a file that keeps changing under its put-back.
+const SETTLE_ROUNDS: usize = 4;
+/// How soon a command asks again whether another has paused in its writing.
+const PAUSE_POLL: Duration = Duration::from_millis(25);
 
 impl Shell {
     pub(crate) fn begin_command(
         &self,
         caller: &Caller,
-        begin: BeginCommand,
+        mut begin: BeginCommand,
     ) -> Result<Begun, Refusal> {
         check_id("The command's id", &begin.id)?;
         caller.ran_command.store(true, Ordering::Relaxed);
         let key = Key { session: caller.id().to_owned(), id: begin.id.clone() };
-        let slice = self.shared.clock.now() + limits::WAIT_SLICE;
+        let (clock, family) =
+            (&self.shared.clock, Families::new(&self.sessions).head(&key.session));
+        let slice = clock.now() + limits::WAIT_SLICE;
         let mut running = self.running.lock();
-        let has_ended = self.outcome(&key)?.is_some();
+        let has_ended = self.settled(&key)?.is_some();
         loop {
             if let Some(command) = running.command(&key) {
                 command.attach(caller.connection);
@@ -50,49 +59,53 @@ impl Shell {
             if has_ended || running.command(&key).is_some() {
                 return Ok(Begun::Started(self.started(&mut running, None)));
             }
-            self.end_overdue(&mut running)?;
-            let Some((on, patience)) = running.obstacles(&key, &begin, self.shared.clock.now())
-            else {
-                break;
+            self.end_abandoned(&mut running)?;
+            let (on, patience) = match running.obstacles(&key, &begin, clock.now()) {
+                Some(obstacles) => obstacles,
+                None => match self.checkpoint(&mut running, slice)? {
+                    Some(reading) => return Ok(reading),
+                    None if self.is_work_in_flux(&running, &family)? => (Vec::new(), PAUSE_POLL),
+                    None => break,
+                },
             };
-            if !self.shared.threaded || self.shared.clock.now() >= slice {
+            if !self.shared.threaded || clock.now() >= slice {
                 return Ok(Begun::Waiting { on });
             }
-            self.freed.wait_for(
-                &mut running,
-                patience.min(slice.saturating_sub(self.shared.clock.now())),
-            );
+            self.freed.wait_for(&mut running, patience.min(slice.saturating_sub(clock.now())));
         }
-        Refusal::check_limit(
-            "With this one, the workspace",
-            running.commands.len() + 1,
-            "running commands",
-            COMMANDS,
-            "End some.",
-        )?;
-        if let Some(reading) = self.checkpoint(&mut running, slice)? {
-            return Ok(reading);
-        }
+        let count = running.unsettled().count() + 1;
+        let what = "With this one, the workspace";
+        Refusal::check_limit(what, count, "running commands", COMMANDS, "End some.")?;
+        self.make_whole_for(&mut running, &family, None)?;
+        self.tracker.mark_whole()?;
 
-        let name = caller.session.as_ref().map_or(PERSON, |session| &session.name);
-        let label = begin.label.chars().take(LABEL_CHARS).collect();
-        let mut command = Command::new(
+        begin.text.get_or_insert_with(|| begin.label.clone());
+        let record = Record {
             key,
-            name,
-            BeginCommand { label, ..begin },
-            self.shared.last_seq(),
-            (self.shared.clock.now(), self.shared.clock.wall()),
-            self.tracker.work_tree()?.now(),
-        );
+            name: caller.session.as_ref().map_or(PERSON, |session| &session.name).to_owned(),
+            begin: BeginCommand { label: begin.label.chars().take(LABEL_CHARS).collect(), ..begin },
+            seq: self.shared.last_seq(),
+            started: clock.wall(),
+            stamped: self.tracker.work_tree()?.now(),
+            outcome: Outcome::default(),
+        };
+        let mut command = self.command_of(record);
         command.attach(caller.connection);
-        self.save_command(&command, command.background)?;
+        self.save_command(&command)?;
         running.admit(command);
         self.admitted.fetch_add(1, Ordering::SeqCst);
         self.note_running(&running);
+        self.freed.notify_all();
         Ok(Begun::Started(self.started(&mut running, Some(caller.id()))))
     }
 
-    /// Brings the checkpoint up to date, or says how far it has come by the end of the slice.
+    pub(super) fn command_of(&self, record: Record) -> Command {
+        let family = Families::new(&self.sessions).head(&record.key.session);
+        let root = self.shared.surroundings.work_tree().map(|tree| tree.root()).unwrap_or_default();
+        Command::new(record, family, &root, self.shared.clock.now())
+    }
+
+    /// Reads all that has changed, or says how far it has come by the end of the slice.
     fn checkpoint(
         &self,
         running: &mut RunningCommands,
@@ -100,43 +113,68 @@ impl Shell {
     ) -> Result<Option<Begun>, Refusal> {
         let mut paths = match running.unread.take() {
             Some(unread) => unread,
-            None => Unread::of(self.dirty_paths(running)?),
+            None => Unread::of(self.tracker.dirty_paths()?),
         };
-        // A running command's moves are recognised only if all its files are seen together.
-        let step = if running.foreground().next().is_some() { usize::MAX } else { FILES_PER_STEP };
-        while let Some(some) = paths.next(step) {
-            self.scan(running, some, ScanReason::Begin)?;
+        while let Some(some) = paths.next(FILES_PER_STEP) {
+            self.observe(running, some)?;
             if self.shared.clock.now() >= slice && paths.done() < paths.total {
                 let reading = Begun::Reading { done: paths.done(), total: paths.total };
                 running.unread = Some(paths.interrupted());
                 return Ok(Some(reading));
             }
         }
-        self.follow_head(running, true)?;
+        running.git_was_stopped = self.git_is_stopped();
         // What changed while a long checkpoint was read is not the command's doing.
         if paths.was_interrupted { self.checkpoint(running, Duration::MAX) } else { Ok(None) }
     }
 
-    fn started(&self, running: &mut RunningCommands, newcomer: Option<&str>) -> Started {
-        let work_tree = self.shared.surroundings.work_tree();
-        let git_shim = running.git_shim.get_or_insert_with(|| work_tree?.git_shim()).clone();
-        let news = newcomer
-            .map(|session| running.news_of_unprotected(session, self.tracker.unprotected()));
-        let note =
-            news.and_then(|news| report::unprotected(&news, self.shared.settings.max_file_bytes));
-        Started {
-            courtesy: git_shim,
-            notes: Vec::from_iter(note),
-            nested: self.tracker.nested(),
-            trace: false,
-        }
+    /// Whether another session's command has just changed a file with work, and may not be done.
+    fn is_work_in_flux(&self, running: &RunningCommands, family: &str) -> Result<bool, Refusal> {
+        let now = self.tracker.work_tree()?.now();
+        Ok(self.shared.threaded
+            && running.unjudged.iter().any(|file| {
+                let is_anothers =
+                    file.author.presumed().is_some_and(|it| it.command.family != family);
+                (is_anothers && file.sighting.has_record && !running.has_paused(file, now))
+                    && now - file.first_found < STILL_MS
+            }))
     }
 
-    /// What came of a command, if it is settled.
-    fn outcome(&self, Key { session, id }: &Key) -> Result<Option<Outcome>, Refusal> {
-        let command =
-            self.shared.journal.read(|db| commands::settled::<Command>(db, session, id))?;
-        Ok(command.map(|command| command.outcome))
+    /// Records what was found, and puts back what others have dropped, so that a session's command
+    /// or its git starts from a whole tree. The changes of the command `own` wait on.
+    pub(super) fn make_whole_for(
+        &self,
+        running: &mut RunningCommands,
+        family: &str,
+        own: Option<&Key>,
+    ) -> Result<(), Refusal> {
+        let now = self.tracker.work_tree()?.now();
+        let git = running.unsettled().rfind(|command| command.profile.text.runs_git);
+        self.observe_conflicts(running, git.map(Command::writer))?;
+        let is_ready = |file: &Unjudged| match own {
+            Some(own) if !file.author.is_uncertain() && file.author.involves(own) => false,
+            _ if running.is_in_git_run(&file.author) => false,
+            _ => file.author.presumed().is_none() || running.has_paused(file, now),
+        };
+        let paths = running.unjudged.paths(is_ready);
+        self.judge(running, paths, |file| match file.author.presumed() {
+            Some(writer) => writer.command.family != family,
+            None => !file.author.is_uncertain() || !is_fresh_and_empty(file, now),
+        })?;
+        self.follow_head(running)
+    }
+
+    fn started(&self, running: &mut RunningCommands, newcomer: Option<&str>) -> Started {
+        let (work_tree, settings) = (self.shared.surroundings.work_tree(), &self.shared.settings);
+        let courtesy = running.git_shim.get_or_insert_with(|| work_tree?.git_shim()).clone();
+        let news = newcomer.map(|it| running.news_of_unprotected(it, self.tracker.unprotected()));
+        let note = news.and_then(|news| report::unprotected(&news, settings.max_file_bytes));
+        let (notes, nested) = (Vec::from_iter(note), self.tracker.nested());
+        Started { courtesy, notes, nested, trace: settings.trace }
+    }
+
+    pub(super) fn settled(&self, Key { session, id }: &Key) -> Result<Option<Record>, Refusal> {
+        Ok(self.shared.journal.read(|db| commands::settled(db, session, id))?)
     }
 
     pub(crate) fn settle_command(
@@ -144,119 +182,101 @@ impl Shell {
         caller: &Caller,
         SettleCommand { id }: SettleCommand,
     ) -> Result<Settled, Refusal> {
-        let key = Key { session: caller.id().to_owned(), id };
+        let (key, ended) = (Key { session: caller.id().to_owned(), id }, self.shared.clock.now());
         let mut running = self.running.lock();
-        self.end_overdue(&mut running)?;
-        self.end(&mut running, &key)?;
-        let outcome = self.outcome(&key)?.unwrap_or_default();
+        if let Some(command) = running.command(&key) {
+            command.attach(caller.connection);
+        }
+        self.settle(&mut running, &key, ended)?;
+        let outcome = self.settled(&key)?.map(|record| record.outcome).unwrap_or_default();
         Ok(Settled { nested: self.tracker.nested(), ..outcome.into_settled() })
     }
 
     pub(crate) fn list_commands(&self, _: &Caller, _: ListCommands) -> Result<Running, Refusal> {
-        let running = self.running.lock();
-        Ok(Running {
-            commands: running
-                .commands
-                .iter()
-                .map(|command| command.info(self.shared.clock.now()))
-                .collect(),
-        })
+        let (running, now) = (self.running.lock(), self.shared.clock.now());
+        let commands = running.unsettled().filter(|it| it.record.begin.sort != Sort::Host);
+        Ok(Running { commands: commands.map(|command| command.info(now)).collect() })
     }
 
     /// Ends the commands that had only this connection. If that fails, the next tick tries again.
     pub(crate) fn abandon_commands(&self, caller: &Caller) {
         if caller.ran_command.load(Ordering::Relaxed) {
-            let mut running = self.running.lock();
-            running
-                .commands
-                .iter_mut()
-                .for_each(|command| command.detach(caller.connection, self.shared.clock.now()));
-            self.end_overdue(&mut running).or_log("an abandoned command was not settled");
+            let (mut running, now) = (self.running.lock(), self.shared.clock.now());
+            self.end_git_run(&mut running, caller).or_log("a run of git was not followed");
+            self.lose_keeper(&mut running, caller).or_log("a keeper's last writes were not read");
+            running.commands.iter_mut().for_each(|it| it.detach(caller.connection, now));
+            self.end_abandoned(&mut running).or_log("an abandoned command was not settled");
         }
     }
 
-    /// Does what is due. Whatever fails is still due at the next tick.
-    pub(crate) fn tick(&self) -> Result<(), Refusal> {
-        let (Some(_), Some(mut running)) =
-            (self.shared.surroundings.work_tree(), self.running.try_lock())
-        else {
-            return Ok(());
-        };
-        self.end_overdue(&mut running)?;
-        // A burst of edits is left alone, and is taken in during the first pause.
-        if self.writer.was_busy() || running.foreground().next().is_some() {
-            return Ok(());
-        }
-        if self.tracker.is_watched() && !running.commands.is_empty() {
-            self.scan_all(&mut running, ScanReason::Idle)?;
-        }
-        self.tracker.catch_up_within(limits::WAIT_SLICE)?;
-        self.follow_head(&mut running, false)
-    }
-
-    /// Settles the commands whose client is gone, and those that now become background.
-    pub(super) fn end_overdue(&self, running: &mut RunningCommands) -> Result<(), Refusal> {
+    pub(super) fn end_abandoned(&self, running: &mut RunningCommands) -> Result<(), Refusal> {
         let now = self.shared.clock.now();
-        if running.resumed {
-            self.scan_all(running, ScanReason::Restart)?;
-            running.resumed = false;
-        }
         while let Some(key) = running.find(|command| command.is_abandoned(now)) {
-            self.end(running, &key)?;
-        }
-        while let Some(key) = running.find(|command| command.outstays(now)) {
-            self.settle(running, &key)?;
+            self.settle(running, &key, now)?;
         }
         Ok(())
     }
 
-    fn end(&self, running: &mut RunningCommands, key: &Key) -> Result<(), Refusal> {
-        match running.command(key).map(|command| command.background) {
-            Some(false) => self.settle(running, key)?,
-            Some(true) if running.foreground().next().is_none() => {
-                self.scan_all(running, ScanReason::LateEnd(key))?;
-            }
-            _ => {}
-        }
-        running.commands.retain(|command| command.key != *key);
-        Ok(())
-    }
-
-    /// Answers for a foreground command's effects so far, after which it is background.
-    fn settle(&self, running: &mut RunningCommands, key: &Key) -> Result<(), Refusal> {
+    /// Answers for all that a command has done, or may have, until it `ended`.
+    fn settle(
+        &self,
+        running: &mut RunningCommands,
+        key: &Key,
+        ended: Duration,
+    ) -> Result<(), Refusal> {
+        let Some(command) = running.command(key).filter(|it| !it.is_settled) else { return Ok(()) };
+        let (was_brief, writer) = (!command.head_start_left(ended).is_zero(), command.writer());
         for _ in 0..SETTLE_ROUNDS {
-            if self.scan_all(running, ScanReason::End(key))? {
+            self.observe_all(running)?;
+            running.command(key).into_iter().for_each(|command| command.git_runs.clear());
+            if was_brief {
+                running.unjudged.authors().for_each(|author| author.note_brief(key));
+            }
+            let git = writer.command.text.git;
+            self.observe_conflicts(running, Some(Writer { git, ..writer.clone() }))?;
+            let now = self.tracker.work_tree()?.now();
+            let paths = running.unjudged.paths(|file| match file.author.presumed() {
+                Some(writer) if writer.key() == key => true,
+                _ if file.author.writers().len() > 1 => {
+                    file.author.involves(key) && running.has_paused(file, now)
+                }
+                _ => file.author.writers().is_empty() || file.author.involves(key),
+            });
+            if !self.judge(running, paths, |_| true)?.has_failed {
                 break;
             }
         }
+        self.follow_head(running)?;
         if let Some(command) = running.command(key) {
-            self.save_command(command, true)?;
-            command.background = true;
+            self.save_record(&command.record, true)?;
+            command.is_settled = true;
         }
-        running.deferred.retain(|_, deferred| deferred.author.command != *key);
+        running.forget_ended();
         self.note_running(running);
+        self.freed.notify_all();
         Ok(())
     }
 
-    pub(super) fn save_command(
-        &self,
-        command: &Command,
-        ended: bool,
-    ) -> onepen_journal::Result<()> {
-        let (command, now) = (command.clone(), self.shared.clock.wall());
+    pub(super) fn save_command(&self, command: &Command) -> onepen_journal::Result<()> {
+        if command.is_settled { Ok(()) } else { self.save_record(&command.record, false) }
+    }
+
+    fn save_record(&self, record: &Record, has_ended: bool) -> onepen_journal::Result<()> {
+        let (record, now) = (record.clone(), self.shared.clock.wall());
         self.shared.journal.write(Survives::Kill, move |db| {
-            sessions::set_last_seen(db, &command.key.session, now)?;
-            commands::save(
-                db,
-                (&command.key.session, &command.key.id),
-                &command,
-                ended.then_some(now),
-            )
+            let Key { session, id } = &record.key;
+            sessions::set_last_seen(db, session, now)?;
+            commands::save(db, (session, id), &record, has_ended.then_some(now))
         })
     }
 
-    fn note_running(&self, running: &RunningCommands) {
-        self.busy.store(running.foreground().next().is_some(), Ordering::SeqCst);
-        self.freed.notify_all();
+    pub(super) fn note_running(&self, running: &RunningCommands) {
+        self.busy.store(running.is_busy(), Ordering::SeqCst);
     }
+}
+
+/// Whether it looks like the first half of a save.
+fn is_fresh_and_empty(file: &Unjudged, now: WallMs) -> bool {
+    let is_empty = file.sighting.blob.as_ref().is_none_or(|blob| blob.bytes().is_empty());
+    is_empty && file.stillness(now) < PAUSE_MS
 }

@@ -1,18 +1,29 @@
-//! Decides what may stand of one command's changes, file by file.
+//! Decides what may stand of one author's changes, file by file.
 
 use std::collections::{BTreeSet, HashSet};
 
 use onepen_journal::{
-    Actor,
+    Actor, Db,
+    changes::ChangeHeader,
     checkpoint::{self, FileState},
     work,
 };
 use onepen_ownership::{Change, Event, Fate, Found, Lines, Loss, Snapshot, TrackedFile};
-use onepen_protocol::{Refusal, Version, WallMs, WorkspacePath};
+use onepen_protocol::{Refusal, Version, WorkspacePath, command::Sort};
 
 use crate::{
     sessions::families::Families,
-    shell::{Shell, guard_settings, moves::pair_moves, report::Topic},
+    shell::{
+        Shell,
+        attribution::{Author, Writer},
+        guard_settings,
+        guarding::{Response, Write, may_be_persons},
+        moves::Move,
+        report::Topic,
+        secrets::are_settings_lost,
+        text::{GitUse, Naming},
+        unjudged::{RecentPutBacks, Unjudged},
+    },
     surroundings::InCommit,
     tracker::{
         records::{Advanced, Records, Update},
@@ -24,14 +35,32 @@ use crate::{
 const CACHE_TAG: &str = "CACHEDIR.TAG";
 /// The caches that carry no such mark.
 const CACHES: [&str; 2] = ["node_modules", "__pycache__"];
+/// The files that a package manager changes along with its lockfile.
+const MANIFESTS: [&str; 9] = [
+    "Cargo.toml",
+    "Gemfile",
+    "Pipfile",
+    "composer.json",
+    "deno.json",
+    "go.mod",
+    "package.json",
+    "pubspec.yaml",
+    "pyproject.toml",
+];
+/// What reports call the person.
+const PERSON: &str = "the user";
 
-/// Something to tell, and the id of the session whose work or claim it concerns.
-pub(super) type Finding = (Option<String>, Topic);
+/// Something to tell.
+pub(super) struct Finding {
+    /// Whose work or claim it concerns.
+    pub owner: Option<Actor>,
+    pub topic: Topic,
+    /// Whose doing it is. `None` if that was told already.
+    pub author: Option<Author>,
+}
 
 pub(super) struct Decision {
-    pub sighting: Sighting,
-    /// The deleted file from which this one was moved.
-    pub source: Option<Sighting>,
+    pub change: Move,
     /// What the path should hold. If that is not what it holds, it is put back.
     pub result: Option<FileState>,
     /// The records of `result`.
@@ -39,13 +68,40 @@ pub(super) struct Decision {
     pub findings: Vec<Finding>,
 }
 
+impl Decision {
+    pub(super) fn is_put_back(&self) -> bool {
+        self.result != self.change.file.sighting.after
+    }
+
+    /// Whose work is put back, each with who dropped it.
+    pub(super) fn missing(&self) -> Vec<(Actor, Option<Author>)> {
+        let is_work = |it: &&Finding| matches!(it.topic, Topic::PutBack(_) | Topic::Restored(_));
+        let findings = self.findings.iter().filter(is_work);
+        findings.filter_map(|it| Some((it.owner.clone()?, it.author.clone()))).collect()
+    }
+}
+
 /// One file's change.
 struct FileCase<'a> {
     /// Where the file was, which is `to` itself unless it has moved.
     from: &'a Sighting,
     to: &'a Sighting,
+    found: &'a Unjudged,
     before: Option<Snapshot>,
     after: Option<Snapshot>,
+    /// The file was a command's output.
+    was_output: bool,
+    change: Change,
+}
+
+impl FileCase<'_> {
+    fn author(&self) -> &Author {
+        &self.found.author
+    }
+
+    fn finding(&self, owner: Option<Actor>, topic: Topic) -> Finding {
+        Finding { owner, topic, author: Some(self.author().clone()) }
+    }
 }
 
 /// What a rule makes of a [`FileCase`].
@@ -56,45 +112,105 @@ struct Verdict {
     findings: Vec<Finding>,
 }
 
+type Outcome = (Option<FileState>, Vec<Finding>);
+
 pub(super) struct Policy<'a> {
-    pub shell: &'a Shell,
-    pub families: &'a Families<'a>,
+    shell: &'a Shell,
+    families: &'a Families<'a>,
     /// They follow `HEAD` as it is now.
     pub records: Records<'a>,
-    pub change: Change,
-    /// When the command started.
-    pub began: WallMs,
-    /// It may have had git bring back anybody's work, as from a stash.
-    pub runs_git: bool,
-    /// Another session's command may just as well have made the changes. One that ends within its
-    /// head start leaves too little time for that.
-    pub is_doubtful: bool,
-    /// The sessions with a command in the foreground.
-    pub running: HashSet<String>,
+    header: &'a ChangeHeader,
+    put_backs: &'a RecentPutBacks,
+    /// The generated files among the changes, such as lockfiles.
+    generated: Vec<WorkspacePath>,
+    manifests: Vec<WorkspacePath>,
     /// Asked of git when they are first needed.
-    pub unmerged: Option<Vec<WorkspacePath>>,
-    pub sparse: Option<HashSet<WorkspacePath>>,
+    is_stopped: Option<bool>,
+    unmerged: Option<Vec<WorkspacePath>>,
+    sparse: Option<HashSet<WorkspacePath>>,
 }
 
-impl Policy<'_> {
-    pub(super) fn decide(mut self, sightings: Vec<Sighting>) -> Result<Vec<Decision>, Refusal> {
-        let in_conflict = work::pre_conflict_paths(self.records.source.db)?;
-        let is_free = |Sighting { path, .. }: &Sighting| {
+impl Shell {
+    /// Says of a change of this author's whether it may be a part of a move.
+    pub(super) fn may_be_moved<'a>(
+        &'a self,
+        families: &'a Families,
+        author: &'a Author,
+    ) -> Result<impl Fn(&Sighting) -> bool + 'a, Refusal> {
+        let in_conflict = self.shared.journal.read(work::pre_conflict_paths)?;
+        Ok(move |sighting: &Sighting| {
+            let path = &sighting.path;
             !in_conflict.contains(path)
-                && !self.is_guard_setting(path)
-                && self.claimant(path).is_none()
-        };
-        let mut waiting = pair_moves(&self.shell.shared, sightings, is_free);
+                && !self.is_guard_setting(author, path)
+                && !self.is_only_kept(sighting)
+                && self.claimant(families, author, path).is_none()
+        })
+    }
+
+    /// The session whose claim the author has broken, if it has changed this path.
+    fn claimant(
+        &self,
+        families: &Families,
+        author: &Author,
+        path: &WorkspacePath,
+    ) -> Option<Actor> {
+        let (writer, key) = (author.presumed()?, self.shared.key(path));
+        let holder = self.sessions.live().claims.covering(&key)?.1.holder.id.clone();
+        (families.head(&holder) != writer.command.family).then(|| holder.into())
+    }
+
+    fn is_guard_setting(&self, author: &Author, path: &WorkspacePath) -> bool {
+        let is_session = |writer: &Writer| Actor::from(writer.key().session.clone()).is_session();
+        self.shared.guard_files.has(path) && author.writers().iter().any(is_session)
+    }
+
+    /// Whether git ignores the file, and no tool has written it.
+    fn is_only_kept(&self, sighting: &Sighting) -> bool {
+        !sighting.before.written && !sighting.has_record && self.tracker.is_kept(&sighting.path)
+    }
+}
+
+impl<'a> Policy<'a> {
+    pub(super) fn new(
+        shell: &'a Shell,
+        (families, db): (&'a Families, &'a Db),
+        header: &'a ChangeHeader,
+        put_backs: &'a RecentPutBacks,
+    ) -> Result<Self, Refusal> {
+        Ok(Self {
+            shell,
+            families,
+            records: Records::new(shell.tracker.source(db), shell.tracker.head()?),
+            header,
+            put_backs,
+            generated: Vec::new(),
+            manifests: Vec::new(),
+            is_stopped: None,
+            unmerged: None,
+            sparse: None,
+        })
+    }
+
+    pub(super) fn decide(mut self, mut waiting: Vec<Move>) -> Result<Vec<Decision>, Refusal> {
+        let unsure = waiting.iter().map(|it| &it.file).filter(|file| file.author.is_uncertain());
+        for path in unsure.map(|file| file.sighting.path.clone()) {
+            if MANIFESTS.contains(&path.file_name()) {
+                self.manifests.push(path);
+            } else if self.records.source.surroundings.is_generated(&path) {
+                self.generated.push(path);
+            }
+        }
         let mut decisions = Vec::with_capacity(waiting.len());
         waiting.reverse();
-        while let Some((source, sighting)) = waiting.pop() {
-            match self.decide_on(source.as_ref().unwrap_or(&sighting), &sighting)? {
+        while let Some(change) = waiting.pop() {
+            match self.decide_on(&change)? {
                 Some((result, findings)) => {
                     let update = self.records.take_update()?;
-                    decisions.push(Decision { sighting, source, result, update, findings });
+                    decisions.push(Decision { change, result, update, findings });
                 }
                 None => {
-                    waiting.extend(source.into_iter().chain([sighting]).map(|half| (None, half)))
+                    let halves = change.source.into_iter().chain([change.file]);
+                    waiting.extend(halves.map(|file| Move { source: None, file }));
                 }
             }
         }
@@ -103,29 +219,35 @@ impl Policy<'_> {
     }
 
     /// `None` for a move that must be judged as one file deleted and another made.
-    fn decide_on(
-        &mut self,
-        from: &Sighting,
-        to: &Sighting,
-    ) -> Result<Option<(Option<FileState>, Vec<Finding>)>, Refusal> {
-        let (source, paths, is_move) =
-            (self.records.source, (&from.path, &to.path), from.path != to.path);
+    fn decide_on(&mut self, found: &Move) -> Result<Option<Outcome>, Refusal> {
+        let (from, to, found) = (found.from(), &found.file.sighting, &found.file);
+        let (source, paths) = (self.records.source, (&from.path, &to.path));
         let before = source.snapshot(&from.path, from.before.state)?;
         let Some((before, after)) = before.zip(source.snapshot(&to.path, to.after)?) else {
-            [paths.0, paths.1]
-                .into_iter()
-                .for_each(|path| self.records.put(path, TrackedFile::default()));
+            self.records.put(paths.0, TrackedFile::default());
+            self.records.put(paths.1, TrackedFile::default());
             return Ok(Some((to.after, Vec::new())));
         };
-        if self.is_untracked(from, to)? && self.claimant(&to.path).is_none() {
-            return Ok(Some((to.after, Vec::new())));
+        let change = self.change_of(found);
+        let mut case = FileCase { from, to, found, before, after, was_output: false, change };
+        if self.shell.claimant(self.families, case.author(), &to.path).is_none() {
+            if self.shell.is_only_kept(to) {
+                return Ok(Some(judge_ignored(&case)));
+            } else if self.is_untracked(from, to)? {
+                return Ok(Some((to.after, Vec::new())));
+            }
         }
-        let file =
-            self.records.open(&from.path, before.as_ref(), from.head.as_deref(), &self.change)?;
-        if is_move && !self.records.can_move(&file, &to.path, from.head.as_deref())? {
+        let head = from.head.as_deref();
+        let file = self.records.open(&from.path, case.before.as_ref(), head, &case.change)?;
+        let is_move = from.path != to.path;
+        if is_move && !self.records.can_move(&file, &to.path, head)? {
             return Ok(None);
         }
-        let case = FileCase { from, to, before, after };
+        let is_untracked = file.committed_name().is_none();
+        let mut work = file.work().into_iter().peekable();
+        case.was_output = is_untracked && work.peek().is_some() && work.all(|it| it.is_output);
+        case.change.is_output &= is_untracked && (case.was_output || case.before.is_none());
+
         let Verdict { rule, advanced, findings } = self.judge(file, &case)?;
         let current = advanced.file.current();
         if is_move && current.as_ref().is_none_or(|current| current.path != to.path.as_str()) {
@@ -138,7 +260,7 @@ impl Policy<'_> {
                 current.map(|it| FileState { version: Version::of(&it.bytes), mode: it.mode })
             }
         };
-        let (path, seq) = (&to.path, self.change.seq);
+        let (path, seq) = (&to.path, self.header.seq);
         if result != to.after || !findings.is_empty() {
             tracing::info!(%path, seq, rule, put_back = result != to.after, "a change was judged");
         } else {
@@ -148,70 +270,82 @@ impl Policy<'_> {
         Ok(Some((result, findings)))
     }
 
+    /// What the file's record is to say of who made the change.
+    fn change_of(&self, Unjudged { author, sighting, .. }: &Unjudged) -> Change {
+        let (ChangeHeader { seq, at, actor, .. }, path) = (self.header, &sighting.path);
+        let (mut change, writers) = (Change::new(*seq, *at, actor.clone()), author.writers());
+        let makes_output = |writer: &Writer| {
+            matches!(writer.command.sort, Sort::Shell | Sort::Server)
+                && writer.git.is_none()
+                && writer.names(path) != Naming::File
+        };
+        change.is_output = !writers.is_empty() && writers.iter().all(makes_output);
+        if author.is_uncertain() {
+            let others = writers.iter().filter(|it| it.command.family != writers[0].command.family);
+            let others: BTreeSet<_> = others.map(|writer| writer.key().session.clone()).collect();
+            change.is_likely =
+                author.presumed().is_some() || (others.is_empty() && self.is_installed(path));
+            change.candidates = others.into_iter().map(Actor::from).collect();
+            change.candidates.retain(Actor::is_session);
+            change.candidates.push(Actor::Person);
+        }
+        change
+    }
+
+    /// Whether it is a manifest that has changed along with its lockfile, or that lockfile.
+    fn is_installed(&self, path: &WorkspacePath) -> bool {
+        let locks = |lockfile: &WorkspacePath, manifest: &WorkspacePath| {
+            lockfile.parent().is_none_or(|folder| folder.contains(manifest))
+        };
+        (self.manifests.contains(path) && self.generated.iter().any(|it| locks(it, path)))
+            || (self.manifests.iter().any(|it| locks(path, it)) && self.generated.contains(path))
+    }
+
     /// Judges by guard settings, then by claims, then by work. Nothing is put back over one of git's
     /// conflicts: the record from before is what the file is judged against once git is done.
     fn judge(&mut self, file: TrackedFile, case: &FileCase) -> Result<Verdict, Refusal> {
-        let path = &case.to.path;
+        let (path, was) = (&case.to.path, case.from.head.as_deref());
         let pre_conflict = work::pre_conflict(self.records.source.db, path)?;
         let (is_changed, has_work) = (case.before != case.after, !file.work().is_empty());
-        let shows_conflict = bytes(&case.after).is_some_and(|text| {
-            text.split(|byte| *byte == b'\n').any(|line| line.starts_with(b"<<<<<<<"))
-        });
-        // Asking git costs a read of its index, so that waits for a sign.
-        if self.is_held_by_git(path, pre_conflict.is_some() || has_work || shows_conflict)? {
+        if self.is_held_by_git(case, pre_conflict.is_some(), has_work)? {
             let owners = self.other_sessions(&file);
             match pre_conflict {
                 None if has_work && case.from.path == *path => {
-                    self.records.put_pre_conflict(path, Some(&file))?
+                    self.records.put_pre_conflict(path, Some(&file))?;
                 }
                 // Whoever resolves a conflict in their own work has the last word on it.
                 Some(earlier)
                     if is_changed && self.has_own_work(&earlier.file) && !self.git_is_stopped() =>
                 {
                     self.records.put_pre_conflict(path, None)?;
-                    return self.judge_work(
-                        "resolved by its owner",
-                        file,
-                        case,
-                        case.from.head.as_deref(),
-                        false,
-                    );
+                    return self.judge_work(Rule::ResolvedByOwner, file, case, was);
                 }
                 _ => {}
             }
-            let change = self.change.clone();
             let found =
-                Found { is_conflict: true, ..Found::unguarded(&change, case.after.as_ref()) };
-            let advanced = self.advance(file, case, case.from.head.as_deref(), found)?;
+                Found { is_conflict: true, ..Found::unguarded(&case.change, case.after.as_ref()) };
+            let advanced = self.advance(file, case, was, found)?;
             let findings =
-                if is_changed { self.tell_each(owners, Topic::Parked) } else { Vec::new() };
+                if is_changed { self.tell_each(case, owners, Topic::Parked) } else { Vec::new() };
             return Ok(Verdict { rule: "git has stopped", advanced, findings });
         }
         if let Some(mut earlier) = pre_conflict {
             self.records.put_pre_conflict(path, None)?;
             if !earlier.overtaken {
                 self.records.follow(&mut earlier.file, path, None)?;
-                let (head, is_nobodys) =
-                    (self.records.head.clone(), !self.has_own_work(&earlier.file));
-                return self.judge_work(
-                    "git is done",
-                    earlier.file,
-                    case,
-                    head.as_deref(),
-                    is_nobodys,
-                );
+                let head = self.records.head.clone();
+                return self.judge_work(Rule::GitIsDone, earlier.file, case, head.as_deref());
             }
         }
-        if is_changed && self.is_guard_setting(path) && !self.setting_may_stand(case)? {
-            return self.keep(
-                "guard setting",
-                file,
-                case,
-                case.before.as_ref(),
-                vec![(None, Topic::GuardSetting)],
-            );
+        if is_changed
+            && self.shell.is_guard_setting(case.author(), path)
+            && !self.setting_may_stand(case)?
+        {
+            let findings = vec![case.finding(None, Topic::GuardSetting)];
+            return self.keep("guard setting", file, case, case.before.as_ref(), findings);
         }
-        if is_changed && let Some(holder) = self.claimant(path) {
+        if is_changed && let Some(holder) = self.shell.claimant(self.families, case.author(), path)
+        {
             let mut carried = file.clone();
             let has_moved = case.from.head != self.records.head;
             if has_moved {
@@ -219,11 +353,11 @@ impl Policy<'_> {
             }
             let rightful = if has_moved { carried.caught_up() } else { case.before.clone() };
             if !has_moved || !read_alike(bytes(&rightful), bytes(&case.after)) {
-                let findings = self.tell_each([holder], Topic::Claimed);
+                let findings = self.tell_each(case, [holder], Topic::Claimed);
                 return self.keep("claim", file, case, rightful.as_ref(), findings);
             }
         }
-        self.judge_work("work", file, case, case.from.head.as_deref(), false)
+        self.judge_work(Rule::Work, file, case, was)
     }
 
     /// Has the path hold `rightful`, whatever the command has made of it.
@@ -235,14 +369,13 @@ impl Policy<'_> {
         rightful: Option<&Snapshot>,
         findings: Vec<Finding>,
     ) -> Result<Verdict, Refusal> {
-        let change = Change::new(self.change.seq, self.change.at, Actor::Outside);
-        let advanced = self.advance(
-            file,
-            case,
-            case.from.head.as_deref(),
-            Found::unguarded(&change, rightful),
-        )?;
-        Ok(Verdict { rule, advanced, findings })
+        let change = Change::new(self.header.seq, self.header.at, Actor::Outside);
+        let found = Found::unguarded(&change, rightful);
+        Ok(Verdict {
+            rule,
+            advanced: self.advance(file, case, case.from.head.as_deref(), found)?,
+            findings,
+        })
     }
 
     fn advance(
@@ -258,124 +391,151 @@ impl Policy<'_> {
     /// `was` is the commit that `file` follows.
     fn judge_work(
         &mut self,
-        rule: &'static str,
+        rule: Rule,
         file: TrackedFile,
         case: &FileCase,
         was: Option<&str>,
-        is_conflict: bool,
     ) -> Result<Verdict, Refusal> {
-        let is_generated = self.shell.shared.surroundings.is_generated(&case.to.path);
-        let (change, families, began, runs_git) =
-            (self.change.clone(), self.families, self.began, self.runs_git);
-        let is_command = change.actor != Actor::Outside;
-        let is_own = |other: &Change| families.same_family(change.actor.id(), other.actor.id());
-        let guards = |other: &Change| {
-            is_command && !is_generated && !is_own(other) && families.guards(other, began)
+        let (author, path, families) = (case.author(), &case.to.path, self.families);
+        let is_generated = self.records.source.surroundings.is_generated(path);
+        let is_as_committed =
+            !file.work().is_empty() && read_alike(bytes(&file.committed()), bytes(&case.after));
+        let write = Write {
+            author,
+            path,
+            is_output: case.was_output,
+            is_deleted: case.after.is_none(),
+            is_wiped: is_as_committed || bytes(&case.after).is_none_or(<[u8]>::is_empty),
+            family_of: &|actor| families.head(actor.id()),
         };
-        let restores = |other: &Change| !is_command || runs_git || is_own(other);
+        let missing =
+            |work: &Change| case.found.missing.iter().find(|(owner, _)| *owner == work.actor);
+        let disputed = self.put_backs.disputed_by(path, author);
+        let is_disputed = |work: &Change| {
+            disputed.is_some_and(|it| work.seq < it.seq && it.owners.contains(&work.actor))
+        };
+        // The person has asked for the conflict to be resolved, not for their side to be wiped.
+        let is_resolved =
+            |work: &Change| rule != Rule::Work && may_be_persons(work) && !is_as_committed;
+        let response = |work: &Change| match write.response(work) {
+            _ if is_generated => Response::Leave,
+            _ if missing(work).is_some() => Response::PutBack,
+            response if is_resolved(work) => response.min(Response::Note),
+            Response::PutBack if is_disputed(work) => Response::Report,
+            response => response,
+        };
+        let guards = |work: &Change| response(work) == Response::PutBack;
+        let is_own = |work: &Change| families.same_family(case.change.actor.id(), work.actor.id());
+        let runs_git = |writer: &Writer| writer.git.is_some() || writer.command.text.runs_git;
+        let restores = |work: &Change| author.presumed().is_none_or(runs_git) || is_own(work);
+        let is_named = author.writers().iter().any(|writer| writer.names(path) == Naming::File);
         let found = Found {
             guards: &guards,
             restores: &restores,
-            is_conflict,
-            ..Found::unguarded(&change, case.after.as_ref())
+            is_conflict: rule == Rule::GitIsDone && !self.has_own_work(&file),
+            keeps_new_text: author.presumed().is_none()
+                && !is_named
+                && case.found.missing.is_empty(),
+            ..Found::unguarded(&case.change, case.after.as_ref())
         };
-        let mut moved = if case.from.path != case.to.path {
-            self.other_sessions(&file)
-        } else {
-            BTreeSet::new()
-        };
+        let guarded = file.work().into_iter().find(|work| guards(work)).cloned();
+        let mut moved =
+            if case.from.path != *path { self.other_sessions(&file) } else { BTreeSet::new() };
         let advanced = self.advance(file, case, was, found)?;
 
-        let (is_put_back, has_moved) =
-            (advanced.file.current() != case.after, was != self.records.head.as_deref());
+        let is_put_back = advanced.file.current() != case.after;
+        let put_back = |work: &Change| {
+            let author = missing(work).map_or(Some(author.clone()), |(_, author)| author.clone());
+            let is_blamed = author.as_ref().is_some_and(|author| !author.is_uncertain());
+            let topic = if is_blamed { Topic::PutBack } else { Topic::Restored };
+            Finding { owner: Some(work.actor.clone()), topic: topic(self.owner_of(work)), author }
+        };
         let mut findings = Vec::new();
-        for Loss { change: lost, fate } in &advanced.losses {
-            let (owner, is_dropped) = (lost.actor.id(), *fate == Fate::Dropped);
-            let topic: fn(String) -> Topic = match is_dropped {
-                _ if is_generated => continue,
-                true if is_command && is_own(lost) && self.is_doubtful => |_| Topic::DroppedOwn,
-                _ if is_own(lost) => continue,
-                true if !lost.actor.is_session() && is_command && !has_moved && was.is_some() => {
-                    |_| Topic::DroppedUnowned
+        for Loss { change: work, fate } in advanced.losses.iter().filter(|_| !is_generated) {
+            let topic: fn(String) -> Topic = match (fate, response(work)) {
+                (Fate::Dropped, Response::PutBack) if is_put_back => {
+                    findings.push(put_back(work));
+                    continue;
                 }
-                _ if !lost.actor.is_session() => continue,
-                true if !guards(lost) => Topic::Dropped,
-                true if is_put_back => Topic::PutBack,
-                false if is_command => Topic::Rewritten,
-                _ => continue,
+                (Fate::Dropped, Response::Leave) => continue,
+                (Fate::Dropped, Response::Note) if author.presumed().is_some() => Topic::SetAside,
+                (Fate::Dropped, _) if author.is_uncertain() => Topic::Vanished,
+                (Fate::Dropped, _) => Topic::Dropped,
+                _ if is_own(work) || may_be_persons(work) || case.was_output => continue,
+                _ if author.writers().is_empty() => continue,
+                _ => Topic::Rewritten,
             };
-            moved.remove(owner);
-            findings.extend(self.tell_each([owner.to_owned()], topic));
+            moved.remove(&work.actor);
+            findings.push(case.finding(Some(work.actor.clone()), topic(self.owner_of(work))));
         }
-        findings.extend(self.tell_each(moved, Topic::Rewritten));
-        if is_put_back && has_moved {
-            let overriding = advanced.file.overriding().into_iter().filter(|change| guards(change));
-            let owners: BTreeSet<_> =
-                overriding.map(|change| change.actor.id().to_owned()).collect();
-            findings.extend(self.tell_each(owners, Topic::Overrides));
+        if is_put_back && !findings.iter().any(|finding| finding.topic.is_put_back()) {
+            findings.extend(guarded.as_ref().map(put_back));
         }
-        Ok(Verdict { rule, advanced, findings })
+        findings.extend(self.tell_each(case, moved, Topic::Rewritten));
+        if is_put_back && was != self.records.head.as_deref() {
+            let overriding = advanced.file.overriding().into_iter().filter(|work| guards(work));
+            let owners: BTreeSet<_> = overriding.map(|work| work.actor.clone()).collect();
+            findings.extend(self.tell_each(case, owners, Topic::Overrides));
+        }
+        Ok(Verdict { rule: rule.name(), advanced, findings })
+    }
+
+    fn name(&self, actor: &Actor) -> String {
+        if actor.is_session() { self.families.name(actor.id()) } else { PERSON.into() }
+    }
+
+    /// It reads well before "'s uncommitted work".
+    fn owner_of(&self, work: &Change) -> String {
+        match work.actor.is_session() && may_be_persons(work) {
+            true => format!("{}'s or {PERSON}", self.name(&work.actor)),
+            false => self.name(&work.actor),
+        }
     }
 
     fn tell_each(
         &self,
-        owners: impl IntoIterator<Item = String>,
+        case: &FileCase,
+        owners: impl IntoIterator<Item = Actor>,
         topic: fn(String) -> Topic,
     ) -> Vec<Finding> {
-        owners.into_iter().map(|id| (Some(id.clone()), topic(self.families.name(&id)))).collect()
+        let tell = |owner: Actor| case.finding(Some(owner.clone()), topic(self.name(&owner)));
+        owners.into_iter().map(tell).collect()
     }
 
     fn is_own(&self, change: &Change) -> bool {
-        self.families.same_family(self.change.actor.id(), change.actor.id())
+        self.families.same_family(self.header.actor.id(), change.actor.id())
     }
 
     fn has_own_work(&self, file: &TrackedFile) -> bool {
-        self.change.actor.is_session() && file.work().into_iter().any(|change| self.is_own(change))
+        self.header.actor.is_session() && file.work().into_iter().any(|change| self.is_own(change))
     }
 
-    /// The ids of the other sessions that have work in a file.
-    pub(super) fn other_sessions(&self, file: &TrackedFile) -> BTreeSet<String> {
+    /// The other sessions that have work in a file.
+    fn other_sessions(&self, file: &TrackedFile) -> BTreeSet<Actor> {
         let others = file.work().into_iter().filter(|it| it.actor.is_session() && !self.is_own(it));
-        others.map(|change| change.actor.id().to_owned()).collect()
+        others.map(|change| change.actor.clone()).collect()
     }
 
-    /// Notes that the command has made a file too large or unreadable. Says whether that held
+    /// Notes that a command has made a file too large or unreadable. Says whether that held
     /// another's work.
-    pub(super) fn note_unreadable(&mut self, sighting: &Sighting) -> Result<bool, Refusal> {
+    pub(super) fn note_unreadable(&mut self, found: &Unjudged) -> Result<bool, Refusal> {
+        let (sighting, change) = (&found.sighting, self.change_of(found));
         let before = self.records.source.snapshot(&sighting.path, sighting.before.state)?;
         let (Some(before), false) = (before, self.is_untracked(sighting, sighting)?) else {
             return Ok(false);
         };
-        let mut file = self.records.open(
-            &sighting.path,
-            before.as_ref(),
-            sighting.head.as_deref(),
-            &self.change,
-        )?;
-        file.apply(Event::Unreadable(&self.change));
+        let head = sighting.head.as_deref();
+        let mut file = self.records.open(&sighting.path, before.as_ref(), head, &change)?;
+        file.apply(Event::Unreadable(&change));
         let held_work = !self.other_sessions(&file).is_empty();
         self.records.put(&sighting.path, file);
         Ok(held_work)
     }
 
-    /// The session whose claim the command has broken, if it has changed this path.
-    fn claimant(&self, path: &WorkspacePath) -> Option<String> {
-        let key = self.shell.shared.key(path);
-        let holder = self.shell.sessions.live().claims.covering(&key)?.1.holder.id.clone();
-        let runs_too =
-            self.running.iter().any(|session| self.families.same_family(session, &holder));
-        (self.change.actor != Actor::Outside && !runs_too).then_some(holder)
-    }
-
-    fn is_guard_setting(&self, path: &WorkspacePath) -> bool {
-        self.change.actor.is_session() && self.shell.shared.guard_files.has(path)
-    }
-
     fn setting_may_stand(&mut self, case: &FileCase) -> Result<bool, Refusal> {
-        let mut heads = [None, None];
-        for (head, commit) in
-            heads.iter_mut().zip([case.from.head.clone(), self.records.head.clone()])
-        {
+        let (mut heads, commits) =
+            ([None, None], [case.from.head.clone(), self.records.head.clone()]);
+        for (head, commit) in heads.iter_mut().zip(commits) {
             if let InCommit::File { bytes, .. } =
                 self.records.in_commit(commit.as_deref(), &case.to.path)?
             {
@@ -411,7 +571,7 @@ impl Policy<'_> {
         for folder in std::iter::successors(to.path.parent(), WorkspacePath::parent) {
             let tag = WorkspacePath::parse(&format!("{}/{CACHE_TAG}", folder.as_str()))?;
             if CACHES.contains(&folder.file_name())
-                || surroundings.work_tree().is_some_and(|tree| tree.is_file(&tag))
+                || surroundings.work_tree().is_some_and(|tree| tree.size(&tag).is_some())
                 || checkpoint::last_seen(db, &tag)?.state.is_some()
             {
                 return Ok(!from.has_record && !to.has_record);
@@ -420,29 +580,45 @@ impl Policy<'_> {
         Ok(false)
     }
 
-    fn git_is_stopped(&self) -> bool {
-        self.records.source.surroundings.repository().is_some_and(|git| git.is_stopped())
+    fn git_is_stopped(&mut self) -> bool {
+        *self.is_stopped.get_or_insert_with(|| self.shell.git_is_stopped())
     }
 
-    /// Whether git waits for a person to finish with this path.
-    fn is_held_by_git(&mut self, path: &WorkspacePath, has_sign: bool) -> Result<bool, Refusal> {
+    /// Whether git waits for a person to finish with this file.
+    fn is_held_by_git(
+        &mut self,
+        case: &FileCase,
+        was_held: bool,
+        has_work: bool,
+    ) -> Result<bool, Refusal> {
         let Some(git) = self.records.source.surroundings.repository() else { return Ok(false) };
-        if has_sign && self.unmerged.is_none() {
+        let shows_conflict = |text: &[u8]| {
+            text.split(|byte| *byte == b'\n').any(|line| line.starts_with(b"<<<<<<<"))
+        };
+        // Asking git costs a read of its index, so that waits for a sign.
+        let has_sign = was_held || has_work || self.git_is_stopped();
+        if self.unmerged.is_none() && (has_sign || bytes(&case.after).is_some_and(shows_conflict)) {
             self.unmerged = Some(git.unmerged()?);
         }
-        Ok(git.is_stopped() || self.unmerged.iter().any(|paths| paths.binary_search(path).is_ok()))
+        // Work beside a conflict stays guarded, unless git sets it aside as it stops.
+        let is_beside =
+            has_work && case.found.git_was_stopped && case.from.head == self.records.head;
+        Ok(self.unmerged.iter().any(|paths| paths.binary_search(&case.to.path).is_ok())
+            || (self.git_is_stopped() && (was_held || (case.found.may_be_gits && !is_beside))))
     }
 
     /// A file cannot return while the command's own files are in the place of a folder above it, or
     /// in a folder that has taken its place. Those go, and their bytes stay on record.
     fn clear_the_way(&mut self, decisions: &mut [Decision]) -> Result<(), Refusal> {
-        let returns = |it: &&Decision| it.result.is_some() && it.sighting.after.is_none();
-        let returning: HashSet<_> =
-            decisions.iter().filter(returns).map(|it| it.sighting.path.clone()).collect();
+        let returning =
+            decisions.iter().filter(|it| it.result.is_some()).map(|it| &it.change.file.sighting);
+        let returning = returning.filter(|sighting| sighting.after.is_none());
+        let returning: HashSet<_> = returning.map(|sighting| sighting.path.clone()).collect();
         let above =
             |path: &WorkspacePath| std::iter::successors(path.parent(), WorkspacePath::parent);
         let folders: HashSet<_> = returning.iter().flat_map(above).collect();
-        for Decision { sighting: Sighting { path, .. }, result, update, .. } in decisions {
+        for Decision { change, result, update, .. } in decisions {
+            let path = &change.file.sighting.path;
             if folders.contains(path) || above(path).any(|folder| returning.contains(&folder)) {
                 self.records.put(path, TrackedFile::default());
                 (*result, *update) = (None, self.records.take_update()?);
@@ -450,6 +626,38 @@ impl Policy<'_> {
         }
         Ok(())
     }
+}
+
+/// On which occasion work is judged.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Rule {
+    Work,
+    ResolvedByOwner,
+    GitIsDone,
+}
+
+impl Rule {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Work => "work",
+            Self::ResolvedByOwner => "resolved by its owner",
+            Self::GitIsDone => "git is done",
+        }
+    }
+}
+
+/// A file that git ignores outlasts a `git clean` that does not name it. All else stands.
+fn judge_ignored(case: &FileCase) -> Outcome {
+    let (path, after) = (&case.to.path, bytes(&case.after));
+    let Some((writer, before)) = case.author().presumed().zip(bytes(&case.before)) else {
+        return (case.to.after, Vec::new());
+    };
+    if after.is_none() && writer.git == Some(GitUse::Discard) && writer.names(path) != Naming::File
+    {
+        return (case.to.before.state, vec![case.finding(None, Topic::IgnoredKept)]);
+    }
+    let is_lost = are_settings_lost(path, before, after) && writer.git != Some(GitUse::Stash);
+    (case.to.after, Vec::from_iter(is_lost.then(|| case.finding(None, Topic::IgnoredLost))))
 }
 
 fn bytes(file: &Option<Snapshot>) -> Option<&[u8]> {

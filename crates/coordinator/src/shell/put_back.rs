@@ -19,14 +19,16 @@ use crate::{
     write::plan::Plan,
 };
 
+/// What a change holds open for each file, beside its folders.
+const HANDLES_PER_FILE: usize = 2;
 const UMASK: u32 = 0o022;
 /// Empty folders are removed from a file's place down to this depth.
 const FOLDER_DEPTH: usize = 32;
 
 #[derive(Default)]
 pub(super) struct PutBack {
-    /// The ids of the changes that were made.
-    pub ids: Vec<String>,
+    /// The id of the change that has put each path back.
+    pub ids: HashMap<WorkspacePath, String>,
     /// Why a path is still as the command left it.
     pub failed: HashMap<WorkspacePath, String>,
 }
@@ -36,31 +38,37 @@ impl Shell {
         let mut done = PutBack::default();
         let mut waiting: Vec<_> = decisions
             .iter()
-            .filter(|decision| decision.result != decision.sighting.after)
+            .filter(|it| it.is_put_back() && !it.change.file.is_overtaken)
             .collect();
         for decision in &waiting {
-            self.tracker.doubt(&decision.sighting.path, decision.result.is_some());
+            self.tracker.doubt(&decision.change.file.sighting.path, decision.result.is_some());
         }
         // A file whose way is blocked gets a second turn, when what blocked it is gone.
         for is_last_turn in [false, true] {
-            let (mut plans, mut size) = (Vec::new(), 0);
+            let (mut plans, mut size, mut handles) = (Vec::new(), 0, 0);
             for decision in std::mem::take(&mut waiting) {
                 if is_last_turn {
-                    self.remove_empty_folders(&decision.sighting.path);
+                    self.remove_empty_folders(&decision.change.file.sighting.path);
                 }
                 match self.plan_put_back(decision) {
                     Ok((plan, bytes)) => {
                         plans.push(plan);
                         size += bytes;
+                        handles +=
+                            decision.change.file.sighting.path.names().count() + HANDLES_PER_FILE;
                     }
                     Err(_) if !is_last_turn => waiting.push(decision),
-                    Err(refusal) => {
-                        drop(done.failed.insert(decision.sighting.path.clone(), refusal.message))
-                    }
+                    Err(refusal) => drop(
+                        done.failed
+                            .insert(decision.change.file.sighting.path.clone(), refusal.message),
+                    ),
                 }
-                if plans.len() == limits::CHANGE_FILES || size >= limits::CHANGE_BYTES / 4 {
+                if plans.len() == limits::CHANGE_FILES
+                    || size >= limits::CHANGE_BYTES / 4
+                    || handles >= onepen_workspace::open_file_limit() / 2
+                {
                     self.publish_plans(hold, actor, &std::mem::take(&mut plans), &mut done);
-                    size = 0;
+                    (size, handles) = (0, 0);
                 }
             }
             self.publish_plans(hold, actor, &plans, &mut done);
@@ -70,10 +78,10 @@ impl Shell {
 
     /// The plan, and how many bytes it holds.
     fn plan_put_back(&self, decision: &Decision) -> Result<(Plan, usize), Refusal> {
-        let path = &decision.sighting.path;
+        let path = &decision.change.file.sighting.path;
         let target = self.shared.look_patiently(path)?;
         if target.blob().map(|blob| blob.version())
-            != decision.sighting.after.map(|after| after.version)
+            != decision.change.file.sighting.after.map(|after| after.version)
         {
             return Err(target::changed(path));
         }
@@ -104,7 +112,7 @@ impl Shell {
         let landed = ChangeResult::bare(head.id.clone(), Outcome::Applied, None);
         let written = self.writer.write(hold, head, plans, UMASK, landed);
         match written.and_then(|result| result.refusal.map_or(Ok(result.id), Err)) {
-            Ok(id) => done.ids.push(id),
+            Ok(id) => done.ids.extend(plans.iter().map(|plan| (plan.row().path, id.clone()))),
             Err(refusal) if plans.len() > 1 && refusal.code != Code::OutcomeUnknown => {
                 let (first, second) = plans.split_at(plans.len() / 2);
                 [first, second].iter().for_each(|half| self.publish_plans(hold, actor, half, done));

@@ -1,20 +1,24 @@
-//! What a command and the owners of work are told.
+//! What a command, the owners of work and the person are told.
 
 use std::collections::BTreeSet;
 
-use onepen_protocol::{WorkspacePath, command::Settled, printable};
+use onepen_protocol::{WorkspacePath, alert::AlertKind, command::Settled, printable};
 use serde::{Deserialize, Serialize};
 
 /// How many files a line names.
-const FILES_NAMED: usize = 10;
+pub(super) const FILES_NAMED: usize = 10;
 /// How many lines a report has, beside its advice.
 const TOPICS: usize = 20;
 
-/// What happened to a file. A `String` is a session's name.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// What happened to a file. A `String` is the name of whoever has the work or the claim.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) enum Topic {
     PutBack(String),
+    /// As `PutBack`, where it is not known who dropped the work.
+    Restored(String),
     Claimed(String),
+    /// The write was not let through.
+    Refused(String),
     GuardSetting,
     /// The reason.
     NotPutBack(String),
@@ -23,16 +27,17 @@ pub(super) enum Topic {
     Overrides(String),
     /// Their work waits for git to finish.
     Parked(String),
-    /// The work is not guarded, or the change is no command's.
     Dropped(String),
-    /// An outside change, found at the end of a background command.
-    DroppedLate {
-        owner: String,
-        change: String,
-    },
-    DroppedUnowned,
-    /// The session's own work is gone, perhaps by another's command.
-    DroppedOwn,
+    /// As `Dropped`, where it is not known by whom.
+    Vanished(String),
+    /// As `Dropped`, where the command is taken to know: it is a stash, or most likely its own work.
+    SetAside(String),
+    /// `git clean` removed a file that git ignores, and it was put back.
+    IgnoredKept,
+    /// Settings that git ignores were deleted or replaced.
+    IgnoredLost,
+    /// It was deleted, and no copy was kept.
+    Destroyed,
     Displaced,
     /// It held work, and has become too large or unreadable.
     Unreadable,
@@ -42,7 +47,23 @@ pub(super) enum Topic {
 
 impl Topic {
     pub(super) fn is_put_back(&self) -> bool {
-        matches!(self, Self::PutBack(_) | Self::Claimed(_) | Self::GuardSetting)
+        use Topic::{Claimed, GuardSetting, IgnoredKept, PutBack, Restored};
+        matches!(self, PutBack(_) | Restored(_) | Claimed(_) | GuardSetting | IgnoredKept)
+    }
+
+    /// Whether the command fails for it, if it is certainly the command's doing.
+    fn is_fault(&self) -> bool {
+        use Topic::{Claimed, GuardSetting, Nested, NotPutBack, PutBack, Refused, Unreadable};
+        matches!(
+            self,
+            PutBack(_)
+                | Claimed(_)
+                | Refused(_)
+                | GuardSetting
+                | NotPutBack(_)
+                | Unreadable
+                | Nested(_)
+        )
     }
 
     fn for_command(&self, files: &str, undo: &str) -> Option<String> {
@@ -50,32 +71,40 @@ impl Topic {
             Self::PutBack(owner) => format!(
                 "put back {owner}'s uncommitted work in {files}, which this command dropped."
             ),
+            Self::Restored(owner) => format!(
+                "{owner}'s uncommitted work in {files} was dropped while this command ran, and is back. It is not known who dropped it."
+            ),
             Self::Claimed(holder) => format!("put back {files}, which {holder} has claimed."),
+            Self::Refused(holder) => format!(
+                "this command was denied {files}, which {holder} has claimed. Wait for the claim with `wait_for`, or `message` its holder."
+            ),
             Self::GuardSetting => format!(
                 "put back {files}: only the user changes the settings that guard a session."
             ),
             Self::NotPutBack(why) => {
                 format!("could not put back {files}: {why} The old bytes are on record{undo}.")
             }
-            Self::Rewritten(_) => return None,
             Self::Overrides(owner) => format!(
                 "{owner}'s uncommitted work in {files} stands in the place of a committed change. See `git diff`."
             ),
             Self::Parked(owner) => format!(
                 "git has stopped with {owner}'s uncommitted work in {files} set aside or in conflict. Keep that work as you finish."
             ),
-            Self::Dropped(owner) => format!(
-                "this command dropped {owner}'s uncommitted work in {files}, which is no longer guarded{undo}."
+            Self::Dropped(owner) => {
+                format!("this command dropped {owner}'s uncommitted work in {files}{undo}.")
+            }
+            Self::Vanished(owner) => format!(
+                "{owner}'s uncommitted work in {files} was dropped while this command ran. It is not known by whom{undo}."
             ),
-            Self::DroppedLate { owner, change } => format!(
-                "{owner}'s uncommitted work in {files} was dropped while this command ran in the background, so it was not put back. If this command did that, run `onepen undo {change}`."
+            Self::IgnoredKept => format!(
+                "kept {files}, which git ignores and could not bring back. If the user wants that gone, delete it by name."
             ),
-            Self::DroppedUnowned => format!(
-                "this command dropped uncommitted changes in {files} that are no session's, and may be the user's{undo}."
-            ),
-            Self::DroppedOwn => format!(
-                "your own uncommitted work in {files} was dropped, by this command or by another session's that ran beside it{undo}."
-            ),
+            Self::IgnoredLost => {
+                format!("this command deleted or replaced {files}, which git ignores{undo}.")
+            }
+            Self::Destroyed => {
+                format!("this command deleted {files}, which was too large to keep a copy of.")
+            }
             Self::Unreadable => format!(
                 "{files} held another session's uncommitted work, and is now too large or unreadable. Remove what is there, and the work is put back."
             ),
@@ -85,6 +114,7 @@ impl Topic {
             Self::Displaced => format!(
                 "a tool call changed {files} while this command was writing there. Check that the command's change is still in place."
             ),
+            Self::Rewritten(_) | Self::SetAside(_) => return None,
         })
     }
 
@@ -96,7 +126,7 @@ impl Topic {
         change: &str,
     ) -> Option<String> {
         Some(match self {
-            Self::PutBack(_) => {
+            Self::PutBack(_) | Self::Restored(_) => {
                 format!("{actor} dropped your uncommitted work in {path}, and onepen put it back.")
             }
             Self::Claimed(_) => {
@@ -111,28 +141,58 @@ impl Topic {
             Self::Parked(_) => format!(
                 "After {actor}, git has stopped with your uncommitted work in {path} set aside or in conflict. It is checked when git is done."
             ),
-            Self::Dropped(_) | Self::NotPutBack(_) => format!(
+            Self::Dropped(_) | Self::Vanished(_) | Self::NotPutBack(_) => format!(
                 "{actor} dropped your uncommitted work in {path}. `onepen undo {change}` takes that change back."
             ),
             Self::Nested(_) => format!(
                 "{actor} changed {path}, and made a `.git` above. Your uncommitted work there is checked when that is removed."
             ),
-            Self::GuardSetting
-            | Self::DroppedLate { .. }
-            | Self::DroppedUnowned
-            | Self::DroppedOwn
-            | Self::Displaced
-            | Self::Unreadable => {
-                return None;
-            }
+            _ => return None,
         })
+    }
+
+    pub(super) fn for_person(&self, actor: &str, files: &str) -> Option<(AlertKind, String)> {
+        let (kind, deed) = match self {
+            Self::PutBack(owner) | Self::Restored(owner) => {
+                (AlertKind::PutBack, format!("dropped {owner}'s uncommitted work in {files}"))
+            }
+            Self::Claimed(holder) => {
+                (AlertKind::PutBack, format!("changed {files}, which {holder} had claimed"))
+            }
+            Self::GuardSetting => {
+                (AlertKind::PutBack, format!("changed {files}, which guards the sessions"))
+            }
+            Self::IgnoredKept => {
+                (AlertKind::PutBack, format!("removed {files}, which git ignores"))
+            }
+            Self::Dropped(owner) | Self::Vanished(owner) => {
+                (AlertKind::Dropped, format!("dropped {owner}'s uncommitted work in {files}"))
+            }
+            Self::SetAside(owner) => (
+                AlertKind::Dropped,
+                format!("stashed or reverted {owner}'s uncommitted work in {files}"),
+            ),
+            Self::NotPutBack(_) => (
+                AlertKind::Dropped,
+                format!("dropped uncommitted work in {files}, which could not be put back"),
+            ),
+            Self::IgnoredLost => {
+                (AlertKind::Dropped, format!("deleted or replaced {files}, which git ignores"))
+            }
+            Self::Destroyed => {
+                (AlertKind::Destroyed, format!("deleted {files}, which was too large to keep"))
+            }
+            _ => return None,
+        };
+        let end = if kind == AlertKind::PutBack { ", and onepen put it back." } else { "." };
+        Some((kind, format!("{actor} {deed}{end}")))
     }
 }
 
 /// What has come of a command so far.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Outcome {
-    /// The ids of the changes that record its effects.
+    /// The ids of the changes that record its effects, or what may be those.
     pub changes: Vec<String>,
     /// The ids of the changes that put something back.
     pub put_backs: Vec<String>,
@@ -142,9 +202,8 @@ pub(super) struct Outcome {
 }
 
 impl Outcome {
-    pub(super) fn add(&mut self, topic: Topic, path: &WorkspacePath) {
-        self.overruled |= topic.is_put_back()
-            || matches!(topic, Topic::NotPutBack(_) | Topic::Unreadable | Topic::Nested(_));
+    pub(super) fn add(&mut self, topic: Topic, path: &WorkspacePath, is_certain: bool) {
+        self.overruled |= is_certain && topic.is_fault();
         let has_room = self.topics.len() < TOPICS;
         match self.topics.iter_mut().find(|(other, ..)| *other == topic) {
             Some((_, named, _)) if named.len() < FILES_NAMED => drop(named.insert(path.clone())),
@@ -154,40 +213,37 @@ impl Outcome {
         }
     }
 
-    /// Forgets that a file could not be put back, since it is about to be tried again.
-    pub(super) fn retry(&mut self) {
-        self.topics.retain(|(topic, ..)| !matches!(topic, Topic::NotPutBack(_)));
-    }
-
     pub(super) fn into_settled(self) -> Settled {
         let undo = |ids: &[String]| {
-            let each = ids
-                .iter()
-                .rev()
-                .take(FILES_NAMED)
-                .map(|id| format!("`onepen undo {}`", printable(id)));
-            each.collect::<Vec<_>>().join(", ")
+            let ids = ids.iter().rev().take(FILES_NAMED);
+            Vec::from_iter(ids.map(|id| format!("`onepen undo {}`", printable(id)))).join(", ")
         };
-        let take_back = format!(". To take the command's change back: {}", undo(&self.changes));
+        let take_back = format!(". To take the change back: {}", undo(&self.changes));
         let line = |(topic, named, more): &(Topic, BTreeSet<_>, usize)| {
             topic.for_command(&list(named, *more), &take_back)
         };
         let mut report: Vec<_> = self.topics.iter().filter_map(line).collect();
-        if !self.put_backs.is_empty() {
+        let undo = undo(&self.put_backs);
+        if self.overruled && !undo.is_empty() {
             report.push(format!(
-                "the rest of the command's changes stand. Others share this tree, so name only your own files, or `message` the owner. To get the command's own bytes on purpose: {}.",
-                undo(&self.put_backs)
+                "the rest of the command's changes stand. Others share this tree, so name only your own files, or `message` the owner. To get the command's own bytes on purpose: {undo}."
             ));
+        } else if self.topics.iter().any(|(topic, ..)| matches!(topic, Topic::Restored(_))) {
+            report.push(format!("if this command was meant to drop that: {undo}."));
         }
         Settled { changes: self.changes, overruled: self.overruled, report, ..Settled::default() }
     }
 }
 
 pub(super) fn unprotected(paths: &[WorkspacePath], limit: u64) -> Option<String> {
-    let files = list(paths.iter().take(FILES_NAMED), paths.len().saturating_sub(FILES_NAMED));
+    let files = list_first(paths);
     (!paths.is_empty()).then(|| {
         format!("unprotected, being unreadable or larger than `max_file_bytes` ({limit}): {files}.")
     })
+}
+
+pub(super) fn list_first(paths: &[WorkspacePath]) -> String {
+    list(paths.iter().take(FILES_NAMED), paths.len().saturating_sub(FILES_NAMED))
 }
 
 fn list<'a>(named: impl IntoIterator<Item = &'a WorkspacePath>, more: usize) -> String {

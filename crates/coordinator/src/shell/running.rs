@@ -1,170 +1,33 @@
-//! The running commands and those that wait for the tree, as plain values.
+//! The running commands, those that wait for the tree, and what they have written, as plain values.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeSet, HashSet},
     time::Duration,
 };
 
 use onepen_protocol::{
     WallMs, WorkspacePath,
-    command::{BeginCommand, CommandInfo, FOREGROUND},
+    command::{BeginCommand, CommandInfo, Coverage, Sort},
     limits,
 };
-use serde::{Deserialize, Serialize};
 
-use crate::{settling::Touch, shell::report::Outcome};
+use crate::shell::{
+    announcements::Announcements,
+    attribution::{Author, Key, Writer},
+    command::{Command, Keeper, takes_turn},
+    unjudged::{RecentPutBacks, Unjudged, UnjudgedFiles},
+};
 
-/// A command has the tree to itself for this long, which is all that a short one needs.
-pub(super) const HEAD_START: Duration = Duration::from_millis(500);
 /// A file that has not changed for this long is taken to be whole. No call waits much longer.
-pub(super) const STILL: Duration = Duration::from_secs(1);
-/// After a restart, the client of a running command shows itself well within this.
-const RETURN_WITHIN: Duration = Duration::from_secs(3);
-/// A detached command whose end has not been reported by then has lost its host.
-const SECOND_HOOK_WITHIN: Duration = Duration::from_secs(15 * 60);
+pub(super) const STILL_MS: WallMs = 1_000;
+/// As [`STILL_MS`], where a command waits for it.
+pub(super) const PAUSE_MS: WallMs = 300;
+/// Others wait for a run of git until it is this old. One with hooks can take minutes.
+pub(super) const GIT_WAIT: Duration = Duration::from_secs(3);
 /// A waiter asks several times a second. One that has stopped must not hold up the line.
 const WAITER_SILENCE: Duration = Duration::from_secs(1);
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(super) struct Key {
-    pub session: String,
-    pub id: String,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Command {
-    pub key: Key,
-    /// Its session's name.
-    pub name: String,
-    pub begin: BeginCommand,
-    /// Changes with a higher `seq` came while it ran.
-    pub seq: u64,
-    pub started: WallMs,
-    /// As `started`, on the clock that stamps files.
-    pub stamped: WallMs,
-    pub outcome: Outcome,
-    /// It is settled, and may still run.
-    #[serde(skip)]
-    pub background: bool,
-    /// How old it was at which time of the monotonic clock.
-    #[serde(skip)]
-    was: (Duration, Duration),
-    #[serde(skip)]
-    connections: Vec<u64>,
-    /// When it counts as dead, unless a connection comes first.
-    #[serde(skip)]
-    deadline: Option<Duration>,
-}
-
-impl Command {
-    pub(super) fn new(
-        key: Key,
-        name: &str,
-        begin: BeginCommand,
-        seq: u64,
-        (now, wall): (Duration, WallMs),
-        stamped: WallMs,
-    ) -> Self {
-        Self {
-            key,
-            name: name.to_owned(),
-            background: begin.background,
-            begin,
-            seq,
-            started: wall,
-            stamped,
-            outcome: Outcome::default(),
-            was: (Duration::ZERO, now),
-            connections: Vec::new(),
-            deadline: None,
-        }
-    }
-
-    fn age(&self, now: Duration) -> Duration {
-        self.was.0 + now.saturating_sub(self.was.1)
-    }
-
-    /// Nothing would ever end a detached command whose second hook does not come.
-    pub(super) fn is_alone(&self) -> bool {
-        self.begin.alone && !self.begin.detached
-    }
-
-    pub(super) fn attach(&mut self, connection: u64) {
-        self.deadline = None;
-        if !self.connections.contains(&connection) {
-            self.connections.push(connection);
-        }
-    }
-
-    pub(super) fn detach(&mut self, connection: u64, now: Duration) {
-        if self.connections == [connection] {
-            self.deadline = Some(now);
-        }
-        self.connections.retain(|other| *other != connection);
-    }
-
-    pub(super) fn is_abandoned(&self, now: Duration) -> bool {
-        match self.begin.detached {
-            true => self.age(now) >= SECOND_HOOK_WITHIN,
-            false => self.deadline.is_some_and(|deadline| deadline <= now),
-        }
-    }
-
-    pub(super) fn outstays(&self, now: Duration) -> bool {
-        !self.background && !self.is_alone() && self.age(now) >= FOREGROUND
-    }
-
-    pub(super) fn info(&self, now: Duration) -> CommandInfo {
-        CommandInfo {
-            id: self.key.id.clone(),
-            session: self.name.clone(),
-            label: self.begin.label.clone(),
-            seconds: self.age(now).as_secs(),
-            alone: self.begin.alone,
-            background: self.background,
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum ScanReason<'a> {
-    /// A command is about to start.
-    Begin,
-    /// This command has ended, or is becoming background.
-    End(&'a Key),
-    /// This background command has ended.
-    LateEnd(&'a Key),
-    /// A tool call needs the file.
-    Touch(Touch),
-    /// The last coordinator left commands unsettled.
-    Restart,
-    /// Only background commands run.
-    Idle,
-}
-
-impl ScanReason<'_> {
-    /// Whether to put back now. A command that still runs may have set work aside for a moment.
-    pub(super) fn is_final_for(self, command: &Key) -> bool {
-        matches!(self, Self::Touch(Touch::Write) | Self::Restart)
-            || self == ScanReason::End(command)
-    }
-}
-
-/// The command that answers for a change.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Attribution {
-    pub command: Key,
-    /// The ids of the other sessions whose commands were running too.
-    pub others: Vec<String>,
-}
-
-/// A change that would be put back, and that its command may yet take back itself.
-#[derive(Clone)]
-pub(super) struct Deferred {
-    pub author: Attribution,
-    /// The commit from which the file's last known version differs.
-    pub head: Option<String>,
-}
+/// The settled commands of traced hosts that are remembered, for the sake of their children.
+const SETTLED_IN_HOSTS: usize = 200;
 
 /// The files that a checkpoint has yet to read.
 pub(super) struct Unread {
@@ -197,10 +60,14 @@ pub(super) struct RunningCommands {
     pub commands: Vec<Command>,
     /// Those that wait for a turn, each with the time at which it last asked.
     line: Vec<(Key, Duration)>,
-    /// An earlier coordinator left commands unsettled, and the tree was not looked at since.
-    pub resumed: bool,
     pub unread: Option<Unread>,
-    pub deferred: BTreeMap<WorkspacePath, Deferred>,
+    pub announcements: Announcements,
+    pub unjudged: UnjudgedFiles,
+    pub put_backs: RecentPutBacks,
+    /// The files that have changed while no command ran, and were not looked at since.
+    pub changed_meanwhile: BTreeSet<String>,
+    /// Git had stopped halfway when the tree was last read.
+    pub git_was_stopped: bool,
     /// Which session was told of which unprotected file.
     told: HashSet<(String, WorkspacePath)>,
     /// The folder of the `git` shim, once that was tried.
@@ -208,25 +75,89 @@ pub(super) struct RunningCommands {
 }
 
 impl RunningCommands {
-    pub(super) fn resume(mut commands: Vec<Command>, (now, wall): (Duration, WallMs)) -> Self {
-        commands.sort_by_key(|command| command.stamped);
-        for command in &mut commands {
-            command.was = (Duration::from_millis((wall - command.started).max(0) as u64), now);
-            command.deadline = Some(now + RETURN_WITHIN);
-        }
-        Self { resumed: !commands.is_empty(), commands, ..Self::default() }
+    pub(super) fn command(&mut self, key: &Key) -> Option<&mut Command> {
+        self.commands.iter_mut().find(|command| command.key() == key)
     }
 
-    pub(super) fn command(&mut self, key: &Key) -> Option<&mut Command> {
-        self.commands.iter_mut().find(|command| command.key == *key)
+    /// Ids are random, so one needs no session.
+    pub(super) fn with_id(&self, id: &str) -> Option<&Command> {
+        self.commands.iter().rfind(|command| command.key().id == id)
     }
 
     pub(super) fn find(&self, chosen: impl Fn(&Command) -> bool) -> Option<Key> {
-        self.commands.iter().find(|command| chosen(command)).map(|command| command.key.clone())
+        self.commands.iter().find(|command| chosen(command)).map(|command| command.key().clone())
     }
 
-    pub(super) fn foreground(&self) -> impl DoubleEndedIterator<Item = &Command> {
-        self.commands.iter().filter(|command| !command.background)
+    pub(super) fn unsettled(&self) -> impl DoubleEndedIterator<Item = &Command> {
+        self.commands.iter().filter(|command| !command.is_settled)
+    }
+
+    pub(super) fn foreground(&self, now: Duration) -> impl DoubleEndedIterator<Item = &Command> {
+        self.commands.iter().filter(move |command| command.is_foreground(now))
+    }
+
+    /// Whether any file may be half written, or set aside.
+    pub(super) fn is_busy(&self) -> bool {
+        let is_in_tree = |begin: &BeginCommand| begin.sort != Sort::Host && !begin.background;
+        self.unsettled().any(|command| is_in_tree(&command.record.begin))
+            || !self.announcements.is_empty()
+            || self.unjudged.iter().next().is_some()
+    }
+
+    /// The keeper around a command, be it that of an outer one.
+    fn keeper(&self, command: &Command) -> Option<Keeper> {
+        let outer = |inner: &&Command| self.with_id(inner.record.begin.inside.as_ref()?);
+        let mut line = std::iter::successors(Some(command), outer).take(self.commands.len());
+        line.find_map(|command| command.keeper)
+    }
+
+    /// The commands that may have made a change at this time unannounced. Without `has_notices`,
+    /// announcements cannot be told from others' writes.
+    pub(super) fn untraced(
+        &self,
+        changed: WallMs,
+        has_notices: bool,
+        now: Duration,
+    ) -> Vec<Writer> {
+        let is_traced = |command: &Command| {
+            has_notices
+                && command.record.begin.sort != Sort::Tool
+                && self.keeper(command).is_some_and(|it| it.coverage(now) != Coverage::Partial)
+        };
+        // A command that runs `exec` itself is waiting for that.
+        let waits = |outer: &Command| {
+            let inside =
+                |inner: &Command| inner.record.begin.inside.as_ref() == Some(&outer.key().id);
+            self.unsettled().any(|inner| inside(inner) && inner.may_have_written(changed))
+        };
+        let candidates = self.commands.iter().filter(|command| {
+            command.may_have_written(changed) && !is_traced(command) && !waits(command)
+        });
+        candidates.map(|it| Writer { git: it.git_run(), ..it.writer() }).collect()
+    }
+
+    /// Whether a run of git may yet take back what it has written.
+    pub(super) fn is_in_git_run(&self, author: &Author) -> bool {
+        self.commands.iter().any(|it| !it.git_runs.is_empty() && author.involves(it.key()))
+    }
+
+    /// Whether a file's writer seems to be done with it for now.
+    pub(super) fn has_paused(&self, file: &Unjudged, now: WallMs) -> bool {
+        let is_gits = file.author.presumed().is_some_and(|writer| writer.git.is_some());
+        let goes_on = self.unsettled().any(|command| file.author.involves(command.key()));
+        !self.is_in_git_run(&file.author)
+            && (is_gits || !goes_on || file.stillness(now) >= PAUSE_MS)
+    }
+
+    /// For how long it is worth waiting for the runs of git that are not this command's, or those
+    /// of the commands around it.
+    pub(super) fn git_wait(&self, id: Option<&str>, now: Duration) -> Duration {
+        let outer = |inner: &&Command| self.with_id(inner.record.begin.inside.as_ref()?);
+        let own = std::iter::successors(id.and_then(|id| self.with_id(id)), outer);
+        let own: Vec<_> = own.take(self.commands.len()).map(Command::key).collect();
+        let others = self.commands.iter().filter(|command| !own.contains(&command.key()));
+        let began = others.filter_map(|command| command.git_runs.first()).map(|(.., at)| *at).max();
+        began.map_or(Duration::ZERO, |began| (began + GIT_WAIT).saturating_sub(now))
     }
 
     /// The commands that keep this one from starting, and how long it is worth waiting before
@@ -237,20 +168,18 @@ impl RunningCommands {
         begin: &BeginCommand,
         now: Duration,
     ) -> Option<(Vec<CommandInfo>, Duration)> {
-        if begin.background {
+        if !takes_turn(begin) {
             return None;
         }
-        let outer =
-            self.foreground().find(|command| begin.inside.as_ref() == Some(&command.key.id));
-        let (is_inside, outer) = (outer.is_some(), outer.map(|command| command.key.clone()));
-        let rivals = self.foreground().filter(|command| {
-            command.key.session != key.session && outer.as_ref() != Some(&command.key)
-        });
+        let is_outer = |command: &Command| begin.inside.as_ref() == Some(&command.key().id);
+        let is_inside = self.foreground(now).any(is_outer);
+        let rivals =
+            self.foreground(now).filter(|it| it.key().session != key.session && !is_outer(it));
         let rivals: Vec<_> = rivals
-            .filter(|command| begin.alone || command.is_alone() || command.age(now) < HEAD_START)
+            .filter(|it| begin.alone || it.is_alone() || !it.head_start_left(now).is_zero())
             .collect();
-        let head_start =
-            rivals.iter().filter_map(|command| HEAD_START.checked_sub(command.age(now))).max();
+        let head_starts = rivals.iter().map(|command| command.head_start_left(now));
+        let wait = head_starts.fold(self.git_wait(begin.inside.as_deref(), now), Duration::max);
         let on: Vec<_> = rivals.iter().map(|command| command.info(now)).collect();
 
         // One that waits for a whole test run, or that runs inside another, holds no place.
@@ -265,13 +194,26 @@ impl RunningCommands {
             }
             is_behind = self.line[0].0 != *key;
         }
-        (is_behind || !on.is_empty())
-            .then(|| (on, head_start.filter(|left| !left.is_zero()).unwrap_or(limits::WAIT_SLICE)))
+        let patience = if wait.is_zero() { limits::WAIT_SLICE } else { wait };
+        (is_behind || !on.is_empty() || !wait.is_zero()).then_some((on, patience))
     }
 
     pub(super) fn admit(&mut self, command: Command) {
-        self.line.retain(|(key, _)| *key != command.key);
+        self.line.retain(|(key, _)| key != command.key());
         self.commands.push(command);
+    }
+
+    /// Forgets the settled commands of which no process can be left.
+    pub(super) fn forget_ended(&mut self) {
+        let (mut ended, mut room) = (Vec::new(), 0..SETTLED_IN_HOSTS);
+        for command in self.commands.iter().rev().filter(|command| command.is_settled) {
+            let is_kept = self.keeper(command).is_some_and(|it| it.coverage != Coverage::Ended);
+            if !is_kept || (command.keeper.is_none() && room.next().is_none()) {
+                ended.push(command.key().clone());
+            }
+        }
+        ended.iter().for_each(|key| self.announcements.forget(key));
+        self.commands.retain(|command| !ended.contains(command.key()));
     }
 
     /// The unprotected files of which a session has not heard yet.

@@ -7,7 +7,7 @@ use std::{sync::atomic::Ordering, thread, time::Duration};
 
 use onepen_ownership::likeness;
 use onepen_protocol::{
-    Code, Refusal, Version, WorkspacePath,
+    Code, Refusal, Version, WallMs, WorkspacePath,
     change::{ChangeResult, Outcome},
 };
 
@@ -22,13 +22,17 @@ use crate::{
     failure::OrLog,
     settling::{Settling, Touch},
     shell::{
-        Shell, report,
-        running::{Command, STILL, ScanReason},
+        Shell,
+        attribution::{Key, Writer},
+        command::Command,
+        report::Topic,
+        running::STILL_MS,
     },
     target::Target,
     write::plan::Plan,
 };
 
+const STILL: Duration = Duration::from_millis(STILL_MS as u64);
 const POLL: Duration = Duration::from_millis(5);
 /// A file that changes this often during the wait will not hold still.
 const RESTLESS: usize = 2;
@@ -44,22 +48,26 @@ impl Settling for Shell {
     }
 
     fn before_touching(&self, paths: &[&WorkspacePath], touch: Touch) {
-        if !self.command_is_running() {
+        if self.shared.surroundings.work_tree().is_none() {
             return;
         }
         let deadline = self.shared.clock.now() + STILL + 10 * POLL;
-        let still: Vec<_> = paths
-            .iter()
-            .copied()
-            .filter(|path| self.await_stillness(path, deadline))
-            .cloned()
-            .collect();
-        if !still.is_empty()
+        let is_due = |path: &&WorkspacePath| match self.command_is_running() {
+            true => self.await_stillness(path, deadline),
+            false => {
+                self.has_lost_work_unseen(path).or_log("a file was not compared") == Some(true)
+            }
+        };
+        let paths: Vec<_> = paths.iter().copied().filter(is_due).cloned().collect();
+        if !paths.is_empty()
             && let Some(mut running) = self.running.try_lock_for(STILL)
         {
-            self.end_overdue(&mut running)
-                .and_then(|()| self.scan(&mut running, still, ScanReason::Touch(touch)))
-                .or_log("a running command's change was not settled");
+            let mut settle = || {
+                self.end_abandoned(&mut running)?;
+                self.observe(&mut running, paths.clone())?;
+                self.judge(&mut running, paths.clone(), |_| touch == Touch::Write)
+            };
+            settle().or_log("a running command's change was not settled");
         }
     }
 
@@ -108,37 +116,54 @@ impl Settling for Shell {
         if !paths.is_empty()
             && result.refusal.is_none()
             && let Some(mut running) = self.running.try_lock()
-            && let Some(command) = running.commands.iter_mut().rfind(|command| !command.background)
         {
-            paths.iter().for_each(|path| command.outcome.add(report::Topic::Displaced, path));
+            for path in paths {
+                let mut writers = running.announcements.evidence(path.as_str()).0;
+                writers.extend(
+                    running.unjudged.get(path).and_then(|it| it.author.presumed().cloned()),
+                );
+                writers.extend(
+                    running.untraced(0, self.tracker.is_watched(), self.shared.clock.now()).pop(),
+                );
+                let Some(command) = writers.first().and_then(|it| running.command(it.key())) else {
+                    continue;
+                };
+                command.record.outcome.add(Topic::Displaced, path, false);
+            }
         }
     }
 
     fn refresh(&self, sessions: &[String]) -> Result<(), Refusal> {
-        if self.shared.surroundings.work_tree().is_none() {
+        let Some(tree) = self.shared.surroundings.work_tree() else {
             return self.tracker.catch_up().map(drop);
-        }
-        let (mut running, reason) = (self.running.lock(), ScanReason::Touch(Touch::Read));
+        };
+        let running = &mut *self.running.lock();
+        let is_asked = |key: &Key| sessions.contains(&key.session);
         // What a running command has changed is judged against the commit that it started from.
-        let has_moved = self.tracker.moved_head()?.is_some();
-        if running.foreground().any(|command| has_moved || sessions.contains(&command.key.session))
-        {
-            return self.scan_all(&mut running, reason).map(drop);
+        let is_needed = self.tracker.is_watched() || self.tracker.moved_head()?.is_some();
+        if running.commands.iter().any(|command| is_needed || is_asked(command.key())) {
+            self.observe_all(running)?;
         }
         drop(self.tracker.catch_up()?);
         let paths = self.shared.journal.read(work::watched_paths)?;
-        self.scan(&mut running, self.tracker.stale(paths)?, reason)?;
-        if running.foreground().next().is_none() {
-            self.follow_head(&mut running, false)?;
-        }
-        Ok(())
+        self.observe(running, self.tracker.stale(paths)?)?;
+        let paths = running.unjudged.paths(|file| {
+            let is_asked = file.author.writers().iter().any(|writer| is_asked(writer.key()));
+            running.has_paused(file, tree.now())
+                || (is_asked && !running.is_in_git_run(&file.author))
+        });
+        self.judge(running, paths, |file| file.author.writers().is_empty())?;
+        self.follow_head(running)
     }
 
     fn unfinished_changes(&self, sessions: &[String]) -> Vec<(String, String)> {
         let running = self.running.lock();
-        let own = running.foreground().filter(|command| sessions.contains(&command.key.session));
+        let own = running
+            .foreground(self.shared.clock.now())
+            .filter(|command| sessions.contains(&command.key().session));
         let changes = |command: &Command| {
-            let (session, ids) = (command.key.session.clone(), command.outcome.changes.clone());
+            let (session, ids) =
+                (command.key().session.clone(), command.record.outcome.changes.clone());
             ids.into_iter().map(move |id| (session.clone(), id))
         };
         own.flat_map(changes).collect()
@@ -148,7 +173,7 @@ impl Settling for Shell {
         &self,
         work: &mut dyn FnMut(bool) -> Result<(), Refusal>,
     ) -> Result<(), Refusal> {
-        work(self.running.lock().foreground().next().is_some())
+        work(self.running.lock().foreground(self.shared.clock.now()).next().is_some())
     }
 }
 
@@ -168,15 +193,17 @@ impl Shell {
             return true;
         }
         let mut changes = 0;
-        while tree.now() - probe.changed < STILL.as_millis() as i64 {
+        while !self.is_whole(path, tree.now() - probe.changed) {
             if changes == RESTLESS
                 || !self.shared.threaded
                 || self.shared.clock.now() >= deadline
-                || !self.command_is_running()
                 || self.last_version(path) != known
             {
                 // A new file has no other version to build on, so it is at least recorded.
                 return known.is_none();
+            }
+            if !self.command_is_running() {
+                break;
             }
             thread::sleep(POLL);
             let now = tree.probe(path);
@@ -185,6 +212,33 @@ impl Shell {
             }
         }
         true
+    }
+
+    /// Whether whoever wrote a file is done with it. It has not changed for `still` milliseconds.
+    fn is_whole(&self, path: &WorkspacePath, still: WallMs) -> bool {
+        let Some(mut running) = self.running.try_lock_for(POLL) else { return still >= STILL_MS };
+        self.hear(&mut running).or_log("notices were not read");
+        let found = running.unjudged.get(path).map_or(&[][..], |file| file.author.writers());
+        let announced = running.announcements.evidence(path.as_str()).0;
+        let untraced = running.untraced(0, self.tracker.is_watched(), self.shared.clock.now());
+        let is_in_git_run = |writer: &Writer| {
+            running.with_id(&writer.key().id).is_some_and(|it| it.git_run().is_some())
+        };
+        let exists =
+            self.shared.surroundings.work_tree().and_then(|tree| tree.size(path)).is_some();
+        // A traced command that has closed the file is done, unless it has only moved it away.
+        let is_closed = untraced.is_empty()
+            && !running.announcements.is_being_written(path.as_str())
+            && (exists || (found.is_empty() && announced.is_empty()));
+        still >= STILL_MS || (is_closed && !found.iter().chain(&announced).any(is_in_git_run))
+    }
+
+    /// Whether another program has dropped a session's work in a file since its last change.
+    fn has_lost_work_unseen(&self, path: &WorkspacePath) -> Result<bool, Refusal> {
+        let last = self.shared.journal.read(|db| lineage::before(db, path, LATEST, 1))?.pop();
+        let is_changed =
+            |known| self.shared.look(path).is_ok_and(|it| it.blob().map(Blob::version) != known);
+        Ok(last.is_some_and(|last| is_changed(last.at_path(path).1)) && self.has_lost_work(path)?)
     }
 
     /// Whether `found` has just the words of a recent version, which a half-written file lacks.
@@ -198,7 +252,7 @@ impl Shell {
         !found.bytes().is_empty() && texts.any(|text| likeness(text.bytes(), found.bytes()) >= 1.0)
     }
 
-    fn last_version(&self, path: &WorkspacePath) -> Option<Version> {
+    pub(super) fn last_version(&self, path: &WorkspacePath) -> Option<Version> {
         self.shared
             .journal
             .read(|db| checkpoint::last_version(db, path))

@@ -7,16 +7,16 @@ use onepen_journal::{
     Survives,
     checkpoint::{self, FileState, LastSeen, MODE_UNKNOWN},
     contents::{self, Blob},
+    retention,
     work::{self, Holds},
 };
-use onepen_protocol::{Refusal, WorkspacePath};
+use onepen_protocol::{Refusal, Version, WorkspacePath};
 use onepen_tree::Stamp;
 
 use crate::{
-    surroundings::Watcher,
     target::Found,
     tracker::{
-        Scanner, Tracker,
+        Scanner, Tracker, ignored,
         sighting::{Scanned, Sighting},
     },
 };
@@ -43,73 +43,12 @@ impl Scanner {
         self.watcher.iter_mut().for_each(|watcher| watcher.accept(path.as_str(), stamp));
     }
 
-    fn was_hidden(&self, path: &WorkspacePath) -> bool {
+    pub(super) fn was_hidden(&self, path: &WorkspacePath) -> bool {
         self.watcher.as_ref().is_some_and(|watcher| watcher.was_hidden(path.as_str()))
     }
 }
 
 impl Tracker {
-    /// Every path that may differ from the checkpoint, and these.
-    pub(crate) fn dirty_paths(
-        &self,
-        also: &BTreeSet<WorkspacePath>,
-    ) -> Result<Vec<WorkspacePath>, Refusal> {
-        let Scanner { watcher, unprotected } = &mut *self.scanner.lock();
-        let touched = std::mem::take(&mut self.catch_up()?.touched);
-        let db = self.shared.journal.reader()?;
-        let watcher = match watcher {
-            Some(watcher) => watcher,
-            none => {
-                let mut watcher = self.work_tree()?.watch();
-                checkpoint::each_file(&db, |path, stamp, was_read| {
-                    watcher.accept(&path, Some(Stamp(stamp)));
-                    unprotected
-                        .extend((!was_read).then(|| WorkspacePath::parse(&path).ok()).flatten());
-                })?;
-                self.shared.guard_files.paths().for_each(|path| watcher.pin(path));
-                self.pin_tracked(&mut *watcher)?;
-                none.insert(watcher)
-            }
-        };
-        watcher.look();
-        for path in touched {
-            // The checkpoint knows it, whatever lay hidden there before.
-            if watcher.was_hidden(path.as_str()) {
-                watcher.accept(path.as_str(), Some(Stamp::UNSURE));
-            }
-            watcher.suspect(path.as_str());
-            if self.shared.surroundings.is_ignored(&path) {
-                watcher.pin(path.as_str());
-            }
-        }
-        let (mut forgotten, nested) = (Vec::new(), watcher.nested());
-        for path in watcher.take_departed() {
-            let has_work =
-                work::summary(&db, &path)?.is_some_and(|(holds, _)| holds == Holds::SessionsWork);
-            let is_nested = has_work && nested.iter().any(|tree| tree.contains(&path));
-            if !is_nested && !checkpoint::last_seen(&db, &path)?.written {
-                unprotected.remove(&path);
-                forgotten.push((path, None));
-                continue;
-            }
-            watcher.accept(path.as_str(), Some(Stamp::UNSURE));
-            if !is_nested {
-                watcher.pin(path.as_str());
-            }
-            watcher.suspect(path.as_str());
-        }
-        self.save_seen(forgotten, Vec::new())?;
-        also.iter().for_each(|path| watcher.suspect(path.as_str()));
-        Ok(watcher.dirty_paths().into_iter().filter(|path| !path.is_private()).collect())
-    }
-
-    pub(super) fn pin_tracked(&self, watcher: &mut dyn Watcher) -> Result<(), Refusal> {
-        if let Some(git) = self.shared.surroundings.repository() {
-            git.tracked_despite_rules()?.iter().for_each(|path| watcher.pin(path.as_str()));
-        }
-        Ok(())
-    }
-
     /// Those of these files whose metadata does not vouch for what the checkpoint has.
     pub(crate) fn stale(
         &self,
@@ -127,17 +66,19 @@ impl Tracker {
 
     /// Reads these locked paths. Those that are `due` are listed even if they have not changed. A
     /// file that the checkpoint lacks is no news if it lay hidden, or until every file was read once.
+    /// Up to `room` bytes of the changed files are handed back, and not stored.
     pub(crate) fn scan(
         &self,
         paths: Vec<WorkspacePath>,
         due: &BTreeSet<WorkspacePath>,
+        mut room: usize,
     ) -> Result<Scanned, Refusal> {
         let (tree, mut scanner) = (self.work_tree()?, self.scanner.lock());
         // With the paths locked, no event can come that concerns them.
         let (cursor, db) = (self.catch_up()?.cursor.clone(), self.shared.journal.reader()?);
         let (mut scanned, mut rows, mut blobs, mut size) =
             (Scanned::default(), Vec::new(), Vec::new(), 0);
-        let mut accepted = Vec::new();
+        let (mut accepted, mut secrets) = (Vec::new(), Vec::new());
         for path in paths {
             let (mut before, probe) = (checkpoint::last_seen(&db, &path)?, tree.probe(&path));
             let holds = work::summary(&db, &path)?.map(|(holds, _)| holds);
@@ -147,13 +88,26 @@ impl Tracker {
                 before,
                 head: cursor.head.clone(),
                 after,
+                blob: None,
                 probe,
                 has_record: holds.is_some(),
             };
-            let found = match self.sight(&path) {
+            let is_kept = scanner.kept.contains(&path) && !before.written && holds.is_none();
+            let limit = if is_kept { ignored::FILE_BYTES } else { u64::MAX };
+            let found = match self.sight(&path, limit.min(self.shared.settings.max_file_bytes)) {
                 Sight::Found(found) => Some(found),
                 Sight::Absent => None,
-                Sight::Unsteady => continue,
+                Sight::Unsteady => {
+                    scanned.unsteady.insert(path);
+                    continue;
+                }
+                Sight::Unreadable if is_kept => {
+                    scanner.kept.remove(&path);
+                    scanner.watcher.iter_mut().for_each(|watcher| watcher.unpin(path.as_str()));
+                    accepted.push((path.clone(), None));
+                    rows.push((path, None));
+                    continue;
+                }
                 Sight::Elsewhere if holds == Some(Holds::SessionsWork) => {
                     scanned.nested.push(sighting(path, before, None));
                     continue;
@@ -174,8 +128,15 @@ impl Tracker {
                     continue;
                 }
             };
-            let is_due =
-                (scanner.unprotected.remove(&path) && holds.is_some()) || due.contains(&path);
+            let was_unprotected = scanner.unprotected.remove(&path);
+            let is_due = (was_unprotected && holds.is_some()) || due.contains(&path);
+            if was_unprotected && found.is_none() {
+                scanned.destroyed.push(sighting(path.clone(), before.clone(), None));
+            }
+            let is_ignored =
+                (is_kept || before.written) && self.shared.surroundings.is_ignored(&path);
+            let secret = found.as_ref().filter(|it| is_ignored && !it.blob.bytes().is_empty());
+            secrets.extend(secret.map(|found| found.blob.version()));
             let after =
                 found.as_ref().map(|it| FileState { version: it.blob.version(), mode: it.mode() });
             if let Some((state, after)) =
@@ -184,13 +145,12 @@ impl Tracker {
                 state.mode = after.mode;
             }
             let version = before.state.map(|state| state.version);
-            if let Some(found) = found.filter(|found| version != Some(found.blob.version())) {
-                size += found.blob.bytes().len();
-                blobs.push(found.blob);
-            }
+            let mut blob = found.map(|found| found.blob).filter(|it| version != Some(it.version()));
             let is_first_sight = before.state.is_none() && (before.stamp.is_some() || may_be_old);
             if (before.state != after && !is_first_sight) || is_due {
-                scanned.changed.push(sighting(path, before, after));
+                let blob = blob.take_if(|blob| blob.bytes().len() <= room);
+                room -= blob.as_ref().map_or(0, |blob| blob.bytes().len());
+                scanned.changed.push(Sighting { blob, ..sighting(path, before, after) });
             } else {
                 let stamp = after.map(|_| probe.stamp());
                 accepted.push((path.clone(), stamp));
@@ -201,29 +161,48 @@ impl Tracker {
                     ));
                 }
             }
+            size += blob.as_ref().map_or(0, |blob| blob.bytes().len());
+            blobs.extend(blob);
             if size >= BATCH_BYTES {
                 self.save_seen(Vec::new(), std::mem::take(&mut blobs))?;
                 size = 0;
             }
         }
+        self.mark_secrets(secrets)?;
         self.save_seen(rows, blobs)?;
         accepted.iter().for_each(|(path, stamp)| scanner.accept(path, *stamp));
         Ok(scanned)
     }
 
+    /// Keeps what ignored files hold from sessions, unless it came from a file that all may see.
+    fn mark_secrets(&self, versions: Vec<Version>) -> Result<(), Refusal> {
+        let db = self.shared.journal.reader()?;
+        for version in versions {
+            let is_ignored = |path| self.shared.surroundings.is_ignored(path);
+            if !contents::is_secret(&db, version)?
+                && retention::holders(&db, version)?.iter().all(is_ignored)
+            {
+                self.shared
+                    .journal
+                    .write(Survives::Kill, move |db| contents::mark_secret(db, version))?;
+            }
+        }
+        Ok(())
+    }
+
     /// Remembers a file in what has become another work tree, or else takes it off the record.
     pub(crate) fn keep_nested(
         &self,
-        Sighting { path, before, .. }: Sighting,
+        Sighting { path, before, .. }: &Sighting,
         keeps: bool,
     ) -> Result<(), Refusal> {
         let stamp = keeps.then_some(Stamp::OUT_OF_REACH);
-        self.scanner.lock().accept(&path, stamp);
-        let seen = stamp.map(|stamp| LastSeen { stamp: Some(stamp.0), ..before });
-        self.save_seen(vec![(path, seen)], Vec::new())
+        self.scanner.lock().accept(path, stamp);
+        let seen = stamp.map(|stamp| LastSeen { stamp: Some(stamp.0), ..before.clone() });
+        self.save_seen(vec![(path.clone(), seen)], Vec::new())
     }
 
-    /// Says that the checkpoint now has what a scan found.
+    /// Says that the caller answers for what a scan found, so the file need not be read again.
     pub(crate) fn accept(&self, sighting: &Sighting) {
         self.scanner.lock().accept(&sighting.path, sighting.after.map(|_| sighting.probe.stamp()));
     }
@@ -235,32 +214,8 @@ impl Tracker {
         scanner.watcher.iter_mut().for_each(|watcher| watcher.suspect(path.as_str()));
     }
 
-    /// Whether a file that the checkpoint lacks lay out of sight, and so need not be new.
-    pub(crate) fn was_hidden(&self, path: &WorkspacePath) -> bool {
-        self.scanner.lock().was_hidden(path)
-    }
-
-    /// Whether a look at the tree costs next to nothing.
-    pub(crate) fn is_watched(&self) -> bool {
-        self.scanner.lock().watcher.as_ref().is_some_and(|watcher| watcher.is_watched())
-    }
-
-    pub(crate) fn unprotected(&self) -> Vec<WorkspacePath> {
-        self.scanner.lock().unprotected.iter().cloned().collect()
-    }
-
-    /// The work trees inside this one.
-    pub(crate) fn nested(&self) -> Vec<WorkspacePath> {
-        let mut nested = BTreeSet::new();
-        nested.extend(
-            self.shared.surroundings.repository().iter().flat_map(|git| git.inner_work_trees()),
-        );
-        nested.extend(self.scanner.lock().watcher.iter().flat_map(|watcher| watcher.nested()));
-        nested.into_iter().collect()
-    }
-
     /// A row of `None` takes the file and its work off the record.
-    fn save_seen(
+    pub(super) fn save_seen(
         &self,
         rows: Vec<(WorkspacePath, Option<LastSeen>)>,
         blobs: Vec<Blob>,
@@ -284,8 +239,8 @@ impl Tracker {
         self.save(survives, Vec::new(), Box::new(save))
     }
 
-    fn sight(&self, path: &WorkspacePath) -> Sight {
-        let (disk, limit) = (&*self.shared.disk, self.shared.settings.max_file_bytes);
+    fn sight(&self, path: &WorkspacePath, limit: u64) -> Sight {
+        let disk = &*self.shared.disk;
         for _ in 0..READS {
             return match Walk::to(disk, path).and_then(|walk| Ok(walk.read(disk, limit)?)) {
                 Ok(None) | Err(Blocked::NotAFolder(_)) => Sight::Absent,

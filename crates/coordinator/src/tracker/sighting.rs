@@ -1,6 +1,11 @@
 //! What a scan has found.
 
-use onepen_journal::checkpoint::{FileState, LastSeen};
+use std::collections::BTreeSet;
+
+use onepen_journal::{
+    checkpoint::{FileState, LastSeen},
+    contents::Blob,
+};
 use onepen_protocol::WorkspacePath;
 use onepen_tree::Probe;
 
@@ -10,8 +15,9 @@ pub(crate) struct Sighting {
     pub before: LastSeen,
     /// The commit that the path's record follows.
     pub head: Option<String>,
-    /// Its bytes are stored.
     pub after: Option<FileState>,
+    /// The bytes of `after`, unless they are stored.
+    pub blob: Option<Blob>,
     pub probe: Probe,
     pub has_record: bool,
 }
@@ -24,4 +30,8 @@ pub(crate) struct Scanned {
     /// These hold a session's work, and their folders have become work trees of their own. Each is
     /// still to be [kept or let go](crate::tracker::Tracker::keep_nested).
     pub nested: Vec<Sighting>,
+    /// These were too large or unreadable, and are gone.
+    pub destroyed: Vec<Sighting>,
+    /// These changed while they were read.
+    pub unsteady: BTreeSet<WorkspacePath>,
 }

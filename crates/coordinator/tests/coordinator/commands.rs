@@ -4,7 +4,7 @@ use std::{fs, process::Command, sync::Weak};
 
 use onepen_coordinator::Checkout;
 use onepen_protocol::{
-    command::{BeginCommand, Begun, ListCommands, SettleCommand, Settled},
+    command::{BeginCommand, Begun, ListCommands, SettleCommand},
     session::ReleaseSession,
 };
 use onepen_workspace::Workspace;
@@ -46,49 +46,31 @@ fn starts(agent: &mut Agent, begin: BeginCommand) -> bool {
 }
 
 /// Bob's command removes Ann's file when it has run for `seconds`.
-fn wipe(world: &World, begin: BeginCommand, seconds: u64) -> Settled {
+fn is_put_back(world: &World, begin: BeginCommand, seconds: u64) -> bool {
     let (mut bob, id) = (world.agent("bob"), begin.id.clone());
     assert!(starts(&mut bob, begin));
     world.pass(seconds);
     world.coordinator.tick();
     fs::remove_file(world.file("notes.txt")).unwrap();
-    let settled = bob.call(SettleCommand { id }).unwrap();
-    assert_eq!(world.file("notes.txt").exists(), settled.overruled);
-    settled
+    bob.call(SettleCommand { id }).unwrap();
+    world.file("notes.txt").exists()
 }
 
 #[test]
-fn work_is_guarded_while_its_session_is_online_and_for_an_hour_after() {
-    let (world, mut ann) = world(true);
-    world.pass(300 * MINUTE);
-    ann.call(ListCommands {}).unwrap();
-    assert!(wipe(&world, command("online"), 0).overruled);
-    ann.call(ReleaseSession {}).unwrap();
-    drop(ann);
-    world.pass(59 * MINUTE);
-    assert!(wipe(&world, command("within"), 0).overruled);
-    world.pass(2 * MINUTE);
-    let late = wipe(&world, command("after"), 0);
-    assert!(!late.overruled && late.report[0].contains("no longer guarded"), "{late:?}");
+fn work_is_guarded_however_long_its_session_has_been_gone() {
+    for in_git in [true, false] {
+        let (world, mut ann) = world(in_git);
+        ann.call(ReleaseSession {}).unwrap();
+        drop(ann);
+        world.pass(3_000 * MINUTE);
+        assert!(is_put_back(&world, command("later"), 0));
+    }
 }
 
 #[test]
-fn outside_git_work_is_guarded_for_an_hour_after_it_was_done() {
-    let (world, mut ann) = world(false);
-    assert!(wipe(&world, command("within"), 0).overruled);
-    world.pass(61 * MINUTE);
-    ann.call(ListCommands {}).unwrap();
-    assert!(!wipe(&world, command("after"), 0).overruled);
-}
-
-#[test]
-fn only_alone_answers_for_more_than_thirty_seconds() {
+fn a_command_answers_for_as_long_as_it_runs() {
     let (world, _ann) = world(true);
-    assert!(wipe(&world, command("short"), 29).overruled);
-    assert!(wipe(&world, BeginCommand { alone: true, ..command("alone") }, 600).overruled);
-    let late = wipe(&world, BeginCommand { detached: true, ..command("hooked") }, 31);
-    assert!(!late.overruled && late.changes.is_empty(), "{late:?}");
-    assert!(late.report[0].contains("ann's uncommitted work in notes.txt was dropped while"));
+    assert!(is_put_back(&world, command("long"), 10 * MINUTE));
 }
 
 #[test]

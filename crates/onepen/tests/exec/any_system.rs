@@ -70,9 +70,10 @@ fn a_claimed_path_is_put_back_whatever_the_change() {
     let mut team = team();
     team.tree.write("docs/plan.md", "The plan.\n");
     team.ann.call("claim_files", json!({"paths": ["docs"]})).ok();
-    let ran = team.bob("echo more>> docs/plan.md&& echo new> docs/new.md&& echo mine> mine.txt");
-    let expected = "put back docs/new.md, docs/plan.md, which ann has claimed";
-    assert!(ran.code == Some(1) && ran.stderr.contains(expected), "{ran}");
+    let ran = team.bob("echo mine> mine.txt&& echo more>> docs/plan.md&& echo new> docs/new.md");
+    // A traced command is denied the first write, and so gets no further.
+    let expected = "docs/plan.md, which ann has claimed";
+    assert!(ran.code != Some(0) && ran.stderr.contains(expected), "{ran}");
     assert_eq!(team.tree.read("docs/plan.md"), "The plan.\n");
     assert!(!team.tree.exists("docs/new.md") && team.tree.exists("mine.txt"));
 }

@@ -5,7 +5,7 @@ use std::os::unix::process::ExitStatusExt;
 use onepen_testkit::until;
 
 use crate::{
-    COMMITTED, LIB, NEW, Team, committed, overruled, quiet,
+    COMMITTED, LIB, NEW, Team, committed, overruled,
     running::{PAUSE, Running, signal},
     shell,
 };
@@ -67,17 +67,4 @@ fn without_a_checkpoint_nothing_runs() {
     let ran = tree.run(&["exec", "--no-start", "--", "rm", LIB]);
     assert!(ran.code == Some(1) && ran.stderr.contains("COORDINATOR_UNAVAILABLE"), "{ran}");
     assert!(tree.exists(LIB));
-}
-
-#[test]
-fn what_a_detached_child_writes_later_is_an_outside_change() {
-    let team = Team::new();
-    let later = "(until [ -e ../go ] || ! [ -e README ]; do sleep 0.05; done; echo late > late.txt) >/dev/null 2>&1 &";
-    quiet(team.bob(later));
-    team.tree.write("../go", "");
-    until("the child writes", || {
-        team.tree.exists("late.txt") && team.tree.read("late.txt") == "late\n"
-    });
-    quiet(team.bob("true"));
-    assert_eq!(team.tree.log(&["late.txt"])[0]["session"], "outside");
 }

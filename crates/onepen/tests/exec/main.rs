@@ -4,6 +4,10 @@
 
 mod any_system;
 #[cfg(unix)]
+mod authors;
+#[cfg(unix)]
+mod everybody;
+#[cfg(unix)]
 mod git;
 #[cfg(unix)]
 mod git_shim;
@@ -19,6 +23,8 @@ mod overlap;
 mod person;
 #[cfg(unix)]
 mod running;
+#[cfg(target_os = "linux")]
+mod traced;
 #[cfg(unix)]
 mod transparent;
 #[cfg(unix)]
@@ -26,7 +32,11 @@ mod wiping;
 
 use std::process::Command;
 
-use onepen_testkit::{Mcp, Ran, Scratch};
+use onepen_protocol::{
+    alert::{Alert, ListAlerts},
+    session::Role,
+};
+use onepen_testkit::{Mcp, Ran, Rpc, Scratch};
 
 const ONEPEN: &str = env!("CARGO_BIN_EXE_onepen");
 
@@ -47,6 +57,10 @@ pub fn third() -> u32 {
 const NEW: &str = "src/parser.rs";
 const NEW_TEXT: &str = "pub fn parse(text: &str) -> usize {\n    text.len()\n}\n";
 
+/// Both ways in which this system can run a command.
+#[cfg(unix)]
+const TRACING: &[bool] = if cfg!(target_os = "linux") { &[true, false] } else { &[false] };
+
 fn scratch() -> Scratch {
     Scratch::new(ONEPEN)
 }
@@ -66,6 +80,29 @@ impl Team {
     /// Ann has edited [`LIB`], which is committed, and made [`NEW`].
     fn new() -> Self {
         Self::in_tree(committed(&[(LIB, COMMITTED), ("README", "A library.\n")]))
+    }
+
+    /// As [`new`](Self::new), with tracing or as on a system that has none.
+    #[cfg(unix)]
+    fn tracing(trace: bool) -> Self {
+        let settings = format!("trace = {trace}\n");
+        Self::in_tree(committed(&[
+            (LIB, COMMITTED),
+            ("README", "A library.\n"),
+            (".onepen.toml", &settings),
+        ]))
+    }
+
+    /// Who the newest change to a path is credited to. A `?` marks an uncertain one.
+    fn author(&self, path: &str) -> String {
+        let change = &self.tree.log(&[path])[0];
+        let doubt = if change["kind"] == "uncertain" { "?" } else { "" };
+        format!("{}{doubt}", change["session"].as_str().unwrap())
+    }
+
+    /// What the person is shown, newest first.
+    fn alerts(&self) -> Vec<Alert> {
+        Rpc::greet(&self.tree.workspace(), Role::Person).call(&ListAlerts {}).unwrap().alerts
     }
 
     fn in_tree(tree: Scratch) -> Self {

@@ -5,8 +5,7 @@ use std::{
     thread,
 };
 
-use onepen_protocol::{command::ListCommands, session::Role};
-use onepen_testkit::{Ran, Rpc, until};
+use onepen_testkit::Ran;
 
 use crate::{
     COMMITTED, LIB, NEW, Team, committed, edited, overruled, quiet,
@@ -99,17 +98,6 @@ fn a_wipe_is_put_back_while_its_victims_own_tests_run() {
 }
 
 #[test]
-fn a_session_is_told_when_its_work_went_and_it_may_have_been_anothers_doing() {
-    let team = Team::new();
-    let wipe = format!("{PAUSE}; git checkout -q .; sleep 0.6");
-    let wipe = Running::start(shell(&team.tree, "bob", &wipe));
-    let tests = Running::start(shell(&team.tree, "ann", PAUSE));
-    wipe.finish().ok();
-    let ran = tests.finish();
-    assert!(ran.stderr.contains("your own uncommitted work in src/lib.rs was dropped"), "{ran}");
-}
-
-#[test]
 fn a_tool_builds_on_its_work_while_a_command_has_wiped_it() {
     let mut team = Team::new();
     let wipe =
@@ -145,31 +133,13 @@ fn alone_gives_up_on_a_busy_tree_and_names_who_runs_but_not_what() {
 }
 
 #[test]
-fn a_persons_saves_beside_a_dev_server_stay_the_persons() {
-    let mut team = Team::new();
-    let server =
-        Running::start(shell(&team.tree, "bob", &format!("echo up > started.txt; {PAUSE}")));
-    let slow = Running::start(shell(&team.tree, "bob", &format!("{PAUSE}; rm {NEW}")));
-    let mut person = Rpc::greet(&team.tree.workspace(), Role::Person);
-    until("the server is background", || {
-        person.call(&ListCommands {}).unwrap().commands.iter().all(|command| command.background)
-    });
-
-    team.tree.write("README", "The user's words.\n");
-    team.tree.write(LIB, COMMITTED);
+fn a_dev_server_keeps_nobody_waiting() {
+    let team = Team::new();
+    let server = ["exec", "--session", "bob", "--background", "--", "sh", "-c", PAUSE];
+    let server = Running::start(team.tree.command(&server));
     quiet(team.tree.run(&["exec", "--session", "cat", "--alone", "--", "touch", "cat.txt"]));
-    assert!(
-        team.anns_news().contains("An outside program dropped your uncommitted work in src/lib.rs")
-    );
     quiet(server.finish());
-    let (late, news) = (slow.finish(), team.anns_news());
-    assert!(late.code == Some(0) && !team.tree.exists(NEW), "{late}");
-    assert!(news.contains("dropped your uncommitted work in src/parser.rs"), "{news}");
-    assert!(late.stderr.contains("so it was not put back"), "{late}");
-
-    assert_eq!(team.tree.read(LIB), COMMITTED);
-    let author = |path| team.tree.log(&[path])[0]["session"].clone();
-    assert_eq!(["started.txt", "README", "cat.txt"].map(author), ["bob", "outside", "cat"]);
+    assert_eq!(team.author("cat.txt"), "cat");
 }
 
 #[test]

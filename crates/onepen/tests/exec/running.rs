@@ -27,9 +27,13 @@ impl Running {
         Self { child, shell: line.trim().parse().expect("the script comes to its pause") }
     }
 
+    pub fn go_on(&mut self) {
+        self.child.stdin.as_ref().unwrap().write_all(b"\n").unwrap();
+    }
+
     /// Lets the script go on, and waits for its end.
     pub fn finish(mut self) -> Ran {
-        self.child.stdin.as_ref().unwrap().write_all(b"\n").unwrap();
+        self.go_on();
         self.wait()
     }
 

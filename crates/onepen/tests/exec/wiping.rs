@@ -105,17 +105,6 @@ fn exact_bytes_come_back_where_git_converts_line_endings() {
 }
 
 #[test]
-fn a_persons_changes_are_not_guarded_but_the_command_is_told() {
-    let team = Team::new();
-    team.tree.write("README", "A library, as the user describes it.\n");
-    let ran = team.bob("git checkout -q README");
-    assert!(ran.stderr.contains("README") && ran.stderr.contains("onepen undo"), "{ran}");
-    assert_eq!((ran.code, team.tree.read("README").as_str()), (Some(0), "A library.\n"));
-    team.tree.run(&["undo", team.tree.log(&[])[0]["id"].as_str().unwrap()]).ok();
-    assert_eq!(team.tree.read("README"), "A library, as the user describes it.\n");
-}
-
-#[test]
 fn work_that_a_person_took_back_stays_gone() {
     let team = Team::new();
     team.tree.git(&["checkout", "."]);

@@ -6,13 +6,17 @@ use onepen_testkit::until;
 
 use crate::*;
 
-/// Runs a script as ann while a command of bob's runs.
+/// Runs a script as ann while a command of bob's runs, with no evidence of who writes what.
 fn beside_bob(tree: &Scratch, script: &str) {
+    tree.write(".onepen.toml", "trace = false\n");
+    tree.write(".git/info/exclude", ".onepen.toml\n");
+    tree.run(&["stop"]).ok();
+    tree.write("../script", script);
     let wait = "touch \"$HOME/began\"; until [ -e \"$HOME/done\" ]; do sleep 0.05; done";
     let mut slow =
         tree.command(&["exec", "--session", "bob", "--", "sh", "-c", wait]).spawn().unwrap();
     until("bob's command runs", || tree.home().join("began").exists());
-    sh(tree, "ann", script).ok();
+    sh(tree, "ann", "sh ../script").ok();
     fs::write(tree.home().join("done"), "").unwrap();
     slow.wait().unwrap();
 }

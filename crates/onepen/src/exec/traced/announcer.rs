@@ -30,6 +30,7 @@ pub struct Announcer {
     /// Innermost first.
     trees: Vec<Tree>,
     coverage: Coverage,
+    has_started: bool,
     /// The last thread that wrote, and who it is. `None` stands for a coordinator.
     last: Option<(Process, Option<Writer>)>,
 }
@@ -49,7 +50,7 @@ impl Announcer {
         let mut trees: Vec<_> =
             plan.roots.iter().filter_map(|root| Workspace::around(root)).map(tree).collect();
         trees.sort_by(|a, b| b.workspace.root().cmp(a.workspace.root()));
-        Self { plan, trees, coverage: Coverage::Whole, last: None }
+        Self { plan, trees, coverage: Coverage::Whole, has_started: false, last: None }
     }
 
     /// The tree and the path of a write that some coordinator may care about.
@@ -95,7 +96,8 @@ impl Announcer {
 
     fn tell_coverage(&mut self, at: usize) {
         let (tree, Plan { id, role, .. }) = (&mut self.trees[at], &self.plan);
-        let trace = TraceCommand { id: id.clone(), coverage: self.coverage };
+        let trace =
+            TraceCommand { id: id.clone(), coverage: self.coverage, starts: !self.has_started };
         if tree.call(&trace).is_none()
             && tree.silent_until.is_none_or(|until| until < Instant::now())
         {
@@ -156,11 +158,16 @@ impl Observer for Announcer {
     fn set_sees_all(&mut self, sees_all: bool) {
         self.coverage = if sees_all { Coverage::Whole } else { Coverage::Partial };
         (0..self.trees.len()).for_each(|at| self.tell_coverage(at));
+        self.has_started = true;
     }
 
     fn end(&mut self) {
         for tree in &mut self.trees {
-            tree.call(&TraceCommand { id: self.plan.id.clone(), coverage: Coverage::Ended });
+            tree.call(&TraceCommand {
+                id: self.plan.id.clone(),
+                coverage: Coverage::Ended,
+                starts: false,
+            });
         }
     }
 }

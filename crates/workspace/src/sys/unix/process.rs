@@ -73,3 +73,8 @@ pub fn release_free_memory() {
         libc::malloc_trim(0);
     }
 }
+
+/// How many files this process may have open.
+pub fn open_file_limit() -> usize {
+    getrlimit(Resource::Nofile).current.map_or(usize::MAX, |limit| limit as usize)
+}

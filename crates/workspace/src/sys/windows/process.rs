@@ -163,3 +163,8 @@ pub fn raise_open_file_limit() {}
 
 /// Gives the memory that this process has freed back to the system. Windows does that unasked.
 pub fn release_free_memory() {}
+
+/// How many files this process may have open.
+pub fn open_file_limit() -> usize {
+    usize::MAX
+}

@@ -1,0 +1,248 @@
+//! Reads the files that may have changed, and notes for each change who made it.
+
+use std::{
+    cell::{OnceCell, RefCell},
+    collections::BTreeSet,
+};
+
+use onepen_journal::{Actor, work};
+use onepen_ownership::{Change, Event, Found, Lines};
+use onepen_protocol::{Refusal, WorkspacePath};
+use onepen_tree::Stamp;
+
+use crate::{
+    failure::OrLog,
+    shell::{
+        Shell,
+        attribution::{Author, Evidence, Writer, attribute},
+        running::RunningCommands,
+        unjudged::Unjudged,
+    },
+    surroundings::InCommit,
+    tracker::{
+        records::{Records, snapshot},
+        sighting::{Scanned, Sighting},
+    },
+};
+
+/// The files that are remembered as changed while no command runs.
+const CHANGED_MEANWHILE: usize = 1_000;
+
+impl Shell {
+    /// Takes in the system's notices so far. Returns the paths that they name.
+    pub(super) fn hear(&self, running: &mut RunningCommands) -> Result<BTreeSet<String>, Refusal> {
+        let (news, now) = (self.tracker.glance(), self.tracker.work_tree()?.now());
+        for (path, notice) in &news.notices {
+            running.announcements.hear(path, *notice, now);
+            if running.commands.is_empty() && running.changed_meanwhile.len() < CHANGED_MEANWHILE {
+                running.changed_meanwhile.insert(path.clone());
+            }
+        }
+        if news.has_gaps {
+            running.announcements.hear_gap();
+        }
+        Ok(news.notices.into_iter().map(|(path, _)| path).collect())
+    }
+
+    /// Notes every change that was made before this call.
+    pub(super) fn observe_all(&self, running: &mut RunningCommands) -> Result<(), Refusal> {
+        let mut paths = self.tracker.dirty_paths()?;
+        // These wait for the next checkpoint. A folder that is ignored again by then is never read.
+        paths.retain(|path| !self.tracker.was_hidden(path));
+        self.observe(running, paths)?;
+        running.git_was_stopped = self.git_is_stopped();
+        Ok(())
+    }
+
+    pub(super) fn observe(
+        &self,
+        running: &mut RunningCommands,
+        paths: Vec<WorkspacePath>,
+    ) -> Result<(), Refusal> {
+        let due =
+            paths.iter().filter(|path| running.unjudged.get(path).is_some()).cloned().collect();
+        let mut overtaking = Vec::new();
+        for mut file in self.read(running, paths, &due)? {
+            let path = file.sighting.path.clone();
+            // A tool that has written the file since has displaced what was waiting.
+            let version = |file: &Unjudged| file.sighting.before.state.map(|state| state.version);
+            match running.unjudged.take(&path).filter(|old| version(old) == version(&file)) {
+                Some(old) if old.sighting.after == file.sighting.after => {
+                    let sighting = Sighting { probe: file.sighting.probe, ..old.sighting };
+                    file = Unjudged { sighting, ..old };
+                }
+                Some(old) if old.is_continued_by(&file) => file = old.continued_by(file),
+                Some(old) => {
+                    running.unjudged.insert(Unjudged { is_overtaken: true, ..old });
+                    overtaking.push(file);
+                    continue;
+                }
+                None => {}
+            }
+            let Sighting { before, after, has_record, .. } = &file.sighting;
+            if before.state.is_some() || after.is_some() || *has_record {
+                running.unjudged.insert(file);
+            }
+        }
+        if !overtaking.is_empty() {
+            self.record_overtaken(running, overtaking)?;
+        }
+        self.note_running(running);
+        Ok(())
+    }
+
+    /// Has the files judged again that wait for git to finish, with `writer` as their author.
+    pub(super) fn observe_conflicts(
+        &self,
+        running: &mut RunningCommands,
+        writer: Option<Writer>,
+    ) -> Result<(), Refusal> {
+        let mut paths = self.shared.journal.read(work::pre_conflict_paths)?;
+        paths.retain(|path| running.unjudged.get(path).is_none());
+        for mut file in self.read(running, paths.clone(), &BTreeSet::from_iter(paths))? {
+            if file.sighting.after == file.sighting.before.state {
+                file.author = writer.clone().map_or(Author::Outside, Author::Certain);
+            }
+            running.unjudged.insert(file);
+        }
+        Ok(())
+    }
+
+    /// The files that differ from the checkpoint or are `due`.
+    fn read(
+        &self,
+        running: &mut RunningCommands,
+        mut paths: Vec<WorkspacePath>,
+        due: &BTreeSet<WorkspacePath>,
+    ) -> Result<Vec<Unjudged>, Refusal> {
+        if paths.is_empty() {
+            return Ok(Vec::new());
+        }
+        let hold = self.shared.locks.take(paths.iter().map(|path| self.shared.key(path)));
+        paths.retain(|path| self.writer.check_not_frozen(&self.shared.key(path)).is_ok());
+        self.hear(running)?;
+        let Scanned { changed, unreadable, nested, destroyed, unsteady } =
+            self.tracker.scan(paths.clone(), due, running.unjudged.room())?;
+        changed.iter().for_each(|sighting| self.tracker.accept(sighting));
+        // What was read may already hold the writes that are heard of only now.
+        let heard = self.hear(running)?;
+
+        let db = self.shared.journal.reader()?;
+        let records = RefCell::new(None);
+        let (now, has_notices) = (self.tracker.work_tree()?.now(), self.tracker.is_watched());
+        let note = |running: &RunningCommands, sighting: Sighting| {
+            let accounts = OnceCell::new();
+            let git_accounts_for_it = || {
+                *accounts.get_or_init(|| {
+                    let answer = self.tracker.head().and_then(|head| {
+                        let mut records = records.borrow_mut();
+                        let new = || Records::new(self.tracker.source(&db), head);
+                        self.git_accounts_for(records.get_or_insert_with(new), &sighting)
+                    });
+                    answer.or_log("a file was not compared with git's").unwrap_or(false)
+                })
+            };
+            let (announced, has_stray_write) =
+                running.announcements.evidence(sighting.path.as_str());
+            let evidence = Evidence {
+                path: &sighting.path,
+                changed: sighting.probe.changed,
+                found: now,
+                is_made_or_deleted: sighting.before.state.is_some() != sighting.after.is_some(),
+                announced: &announced,
+                has_stray_write,
+                git_accounts_for_it: &git_accounts_for_it,
+            };
+            let untraced = running.untraced(evidence.changed, has_notices, self.shared.clock.now());
+            let author = match running.unsettled().next_back() {
+                // It is in sight again, since a command has removed the `.git` above it.
+                Some(newest) if sighting.before.stamp == Some(Stamp::OUT_OF_REACH.0) => {
+                    Author::Certain(newest.writer())
+                }
+                _ => attribute(&evidence, &untraced),
+            };
+            let may_be_gits = match author.writers() {
+                _ if !announced.is_empty() => announced.iter().any(|writer| writer.git.is_some()),
+                writers => {
+                    let runs_git = |it: &Writer| it.git.is_some() || it.command.text.runs_git;
+                    !running.git_was_stopped || writers.iter().any(runs_git)
+                }
+            };
+            let missed = running.put_backs.missed_by(&sighting.path, &author, now);
+            let missing = missed.iter().map(|owner| (owner.clone(), None)).collect();
+            let git_was_stopped = running.git_was_stopped;
+            Unjudged {
+                may_be_gits,
+                git_was_stopped,
+                missing,
+                ..Unjudged::new(sighting, author, now)
+            }
+        };
+        let [changed, unreadable, nested, destroyed] = [changed, unreadable, nested, destroyed]
+            .map(|found| Vec::from_iter(found.into_iter().map(|it| note(running, it))));
+        for file in unreadable.iter().chain(&nested) {
+            running.unjudged.take(&file.sighting.path);
+        }
+        self.note_out_of_reach(running, unreadable, nested, destroyed)?;
+        drop(hold);
+
+        paths.retain(|path| !heard.contains(path.as_str()) && !unsteady.contains(path));
+        paths.iter().for_each(|path| running.announcements.note_read(path.as_str()));
+        Ok(changed)
+    }
+
+    /// Records the versions that these have replaced, and lets these wait in their place.
+    fn record_overtaken(
+        &self,
+        running: &mut RunningCommands,
+        files: Vec<Unjudged>,
+    ) -> Result<(), Refusal> {
+        let paths: Vec<_> = files.iter().map(|file| file.sighting.path.clone()).collect();
+        let mut judged = self.judge(running, paths, |_| true)?;
+        for mut file in files {
+            let Some(earlier) = judged.overtaken.remove(&file.sighting.path) else { continue };
+            file.sighting.before.state = earlier.rightful;
+            (file.sighting.head, file.sighting.has_record) = (earlier.head, true);
+            file.written_over = Some(earlier.found);
+            file.missing.extend(earlier.missing);
+            running.unjudged.insert(file);
+        }
+        Ok(())
+    }
+
+    /// Whether a version is what `HEAD` has, or only takes back or brings back recorded changes.
+    fn git_accounts_for(
+        &self,
+        records: &mut Records,
+        sighting: &Sighting,
+    ) -> Result<bool, Refusal> {
+        let (path, head) = (&sighting.path, records.head.clone());
+        let Some(after) = sighting.after else { return Ok(true) };
+        let blob = sighting.blob.clone().or_else(|| self.shared.contents(after.version));
+        let Some(blob) = blob else { return Ok(false) };
+        match records.in_commit(head.as_deref(), path)? {
+            InCommit::File { bytes, .. }
+                if Lines::new(&bytes).same_as(&Lines::new(blob.bytes())) =>
+            {
+                return Ok(true);
+            }
+            InCommit::Opaque { .. } => return Ok(true),
+            _ => {}
+        }
+        if blob.bytes().split(|byte| *byte == b'\n').any(|line| line.starts_with(b"<<<<<<<")) {
+            return Ok(true);
+        }
+        let Some(mut file) = records.get(path)? else { return Ok(false) };
+        if head != sighting.head {
+            records.follow(&mut file, path, None)?;
+        }
+        let change = Change::new(u64::MAX, records.source.now, Actor::Outside);
+        let found = snapshot(path, blob.bytes(), Some(after.mode));
+        file.apply(Event::Found(Found::unguarded(&change, Some(&found))));
+        Ok(!file.changes().contains(&&change))
+    }
+
+    pub(super) fn git_is_stopped(&self) -> bool {
+        self.shared.surroundings.repository().is_some_and(|git| git.is_stopped())
+    }
+}

@@ -1,0 +1,173 @@
+//! The changes that were found on disk, and are not on record yet.
+//!
+//! A command may set work aside and bring it back, and its moves show only among all its changes.
+//! So they wait until it ends, or until somebody else needs the file.
+
+use std::collections::{BTreeMap, HashMap};
+
+use onepen_journal::{Actor, checkpoint::FileState, contents::Blob};
+use onepen_protocol::{WallMs, WorkspacePath};
+
+use crate::{
+    shell::attribution::{Author, Writer},
+    tracker::sighting::Sighting,
+};
+
+/// The contents that may wait in memory. More go to the journal at once.
+const MEMORY_BYTES: usize = 32 << 20;
+/// Writes that follow each other this closely are one program's, such as the parts of one save.
+const BURST_MS: WallMs = 200;
+/// For this long after a put-back, a command may still write what it read before.
+const STALE_READ_MS: WallMs = 5_000;
+/// For this long after a put-back that blamed nobody, the same drop stands.
+const INSISTENCE_MS: WallMs = 10 * 60 * 1_000;
+
+pub(super) struct Unjudged {
+    pub sighting: Sighting,
+    pub author: Author,
+    /// It may be the doing of a git that has then stopped halfway.
+    pub may_be_gits: bool,
+    /// Git had stopped before it was made.
+    pub git_was_stopped: bool,
+    /// What was on disk before, where that was about to be put back.
+    pub written_over: Option<Option<FileState>>,
+    /// Whose work the version lacked that this one was made from, each with who had dropped it
+    /// unless that was reported already.
+    pub missing: Vec<(Actor, Option<Author>)>,
+    /// Another author has written the file since, so it cannot be put back.
+    pub is_overtaken: bool,
+    pub put_backs_tried: usize,
+    pub first_found: WallMs,
+}
+
+impl Unjudged {
+    pub(super) fn new(sighting: Sighting, author: Author, now: WallMs) -> Self {
+        Self {
+            sighting,
+            author,
+            may_be_gits: true,
+            git_was_stopped: false,
+            written_over: None,
+            missing: Vec::new(),
+            is_overtaken: false,
+            put_backs_tried: 0,
+            first_found: now,
+        }
+    }
+
+    /// For how long the file has not changed.
+    pub(super) fn stillness(&self, now: WallMs) -> WallMs {
+        now - self.sighting.probe.changed
+    }
+
+    /// Whether this version need not be recorded, now that the file has the `next` one.
+    pub(super) fn is_continued_by(&self, next: &Self) -> bool {
+        let (old, new) = (&self.sighting, &next.sighting);
+        let both = old.blob.as_ref().zip(new.blob.as_ref());
+        let grows = both.is_some_and(|(old, new)| new.bytes().starts_with(old.bytes()));
+        self.author.identity() == next.author.identity()
+            && (!self.author.is_uncertain()
+                || grows
+                || new.probe.changed - old.probe.changed < BURST_MS)
+    }
+
+    pub(super) fn continued_by(self, mut next: Self) -> Self {
+        // What first took the lines away says what became of them.
+        if let (Author::Certain(Writer { git: Some(first), .. }), Author::Certain(writer)) =
+            (&self.author, &mut next.author)
+            && self.sighting.after != self.sighting.before.state
+        {
+            writer.git = Some(*first);
+        }
+        let sighting = Sighting { head: self.sighting.head, ..next.sighting };
+        let may_be_gits = self.may_be_gits || next.may_be_gits;
+        Self { sighting, author: next.author, may_be_gits, ..self }
+    }
+
+    fn bytes(&self) -> usize {
+        self.sighting.blob.as_ref().map(Blob::bytes).map_or(0, <[u8]>::len)
+    }
+}
+
+#[derive(Default)]
+pub(super) struct UnjudgedFiles {
+    files: BTreeMap<WorkspacePath, Unjudged>,
+    bytes: usize,
+}
+
+impl UnjudgedFiles {
+    pub(super) fn get(&self, path: &WorkspacePath) -> Option<&Unjudged> {
+        self.files.get(path)
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = &Unjudged> {
+        self.files.values()
+    }
+
+    pub(super) fn paths(&self, chosen: impl Fn(&Unjudged) -> bool) -> Vec<WorkspacePath> {
+        self.iter().filter(|file| chosen(file)).map(|file| file.sighting.path.clone()).collect()
+    }
+
+    pub(super) fn authors(&mut self) -> impl Iterator<Item = &mut Author> {
+        self.files.values_mut().map(|file| &mut file.author)
+    }
+
+    pub(super) fn insert(&mut self, file: Unjudged) {
+        self.take(&file.sighting.path);
+        self.bytes += file.bytes();
+        self.files.insert(file.sighting.path.clone(), file);
+    }
+
+    pub(super) fn take(&mut self, path: &WorkspacePath) -> Option<Unjudged> {
+        self.files.remove(path).inspect(|file| self.bytes -= file.bytes())
+    }
+
+    /// How many more bytes may wait in memory.
+    pub(super) fn room(&self) -> usize {
+        MEMORY_BYTES.saturating_sub(self.bytes)
+    }
+}
+
+/// The last put-back of each file, for as long as it bears on the next write.
+#[derive(Default)]
+pub(super) struct RecentPutBacks(HashMap<WorkspacePath, RecentPutBack>);
+
+pub(super) struct RecentPutBack {
+    pub owners: Vec<Actor>,
+    pub seq: u64,
+    pub at: WallMs,
+    /// Nothing showed who had dropped the work.
+    pub may_be_persons: bool,
+}
+
+impl RecentPutBacks {
+    pub(super) fn note(&mut self, path: WorkspacePath, put_back: RecentPutBack) {
+        self.0.insert(path, put_back);
+    }
+
+    pub(super) fn expire(&mut self, now: WallMs) {
+        self.0.retain(|_, put_back| now - put_back.at < INSISTENCE_MS);
+    }
+
+    /// Whose work was missing from the file at a time when this author may have read it.
+    pub(super) fn missed_by(&self, path: &WorkspacePath, author: &Author, now: WallMs) -> &[Actor] {
+        match (self.0.get(path), author.presumed()) {
+            (Some(put_back), Some(Writer { command, git: None }))
+                if command.seq < put_back.seq && now - put_back.at < STALE_READ_MS =>
+            {
+                &put_back.owners
+            }
+            _ => &[],
+        }
+    }
+
+    /// The put-back that this author, who may be the person, has perhaps reversed on purpose.
+    pub(super) fn disputed_by(
+        &self,
+        path: &WorkspacePath,
+        author: &Author,
+    ) -> Option<&RecentPutBack> {
+        let is_unknown = author.is_uncertain() && author.presumed().is_none();
+        self.0.get(path).filter(|put_back| put_back.may_be_persons && is_unknown)
+    }
+}
