@@ -22,7 +22,7 @@ impl Batch {
     /// `read` takes the whole answer, or else the caller must [`stop`](Self::stop) the batch.
     pub(crate) fn ask<T>(
         &mut self,
-        question: &str,
+        question: &[u8],
         read: impl FnOnce(&mut dyn BufRead) -> io::Result<T>,
     ) -> Result<T> {
         let (child, answers) = match &mut self.running {
@@ -37,10 +37,10 @@ impl Batch {
             }
         };
         let questions = child.stdin.as_mut().expect("stdin is piped");
-        questions.write_all(question.as_bytes()).and_then(|()| read(answers)).map_err(|cause| {
+        questions.write_all(question).and_then(|()| read(answers)).map_err(|cause| {
             self.stop();
             // A run of its own shows what git has to say.
-            let again = self.git.pipe(self.arguments, question.as_bytes());
+            let again = self.git.pipe(self.arguments, question);
             again.err().unwrap_or_else(|| Error::failed(self.arguments, &cause.to_string()))
         })
     }

@@ -53,7 +53,7 @@ impl Conversions {
 
     pub(crate) fn of(&mut self, path: &str) -> Result<Conversion> {
         let [text, crlf, eol, filter, ident, encoding] =
-            self.attributes.ask(&format!("{path}\0"), |answers| {
+            self.attributes.ask(format!("{path}\0").as_bytes(), |answers| {
                 let mut values: [String; 6] = Default::default();
                 for value in &mut values {
                     // Each answer is the path, the attribute and its value.
@@ -126,6 +126,17 @@ impl Conversion {
         }
     }
 
+    /// What git would store for a file that it does not have with CRLF already.
+    pub(crate) fn clean(self, file: Vec<u8>) -> Option<Vec<u8>> {
+        match self {
+            Self::Filter => None,
+            Self::LineEndings { is_guessed, .. } if !(is_guessed && is_binary(&file)) => {
+                Some(with_lf(&file).collect())
+            }
+            _ => Some(file),
+        }
+    }
+
     /// Whether git would store `file` as `stored`. `None` if only a filter can say.
     pub(crate) fn cleans_to(self, file: &[u8], stored: &[u8]) -> Option<bool> {
         match self {
@@ -133,12 +144,15 @@ impl Conversion {
             Self::LineEndings { is_guessed, .. }
                 if !(is_guessed && (stored.contains(&b'\r') || is_binary(file))) =>
             {
-                let kept = (0..file.len()).filter(|at| !file[*at..].starts_with(b"\r\n"));
-                Some(kept.map(|at| &file[at]).eq(stored))
+                Some(with_lf(file).eq(stored.iter().copied()))
             }
             _ => Some(file == stored),
         }
     }
+}
+
+fn with_lf(file: &[u8]) -> impl Iterator<Item = u8> {
+    (0..file.len()).filter(|at| !file[*at..].starts_with(b"\r\n")).map(|at| file[at])
 }
 
 /// Git's guess: a NUL, a lone CR, or more than one control character in 128.

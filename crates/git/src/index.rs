@@ -55,6 +55,12 @@ impl Git {
         Ok(self.list(&["ls-files", "--stage", "-v", "-z"])?.iter().filter_map(parse).collect())
     }
 
+    /// Tells git to pass over these files. Setting an entry clears that mark.
+    pub fn skip_in_index(&self, paths: &[&str]) -> Result<()> {
+        let paths: String = paths.iter().flat_map(|path| [path, "\0"]).collect();
+        self.pipe(&["update-index", "--skip-worktree", "-z", "--stdin"], paths.as_bytes()).map(drop)
+    }
+
     /// Sets entries of the index. `None` removes its path.
     pub fn update_index(&self, entries: &[(String, Option<Entry>)]) -> Result<()> {
         let mut lines = String::new();

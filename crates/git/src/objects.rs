@@ -31,7 +31,7 @@ impl Committed {
     }
 }
 
-type Folder = Arc<HashMap<Vec<u8>, Entry>>;
+pub(crate) type Folder = Arc<HashMap<Vec<u8>, Entry>>;
 
 /// Commits are named by their ids. Attributes and settings are read once, so a reader serves one
 /// job and is then dropped.
@@ -89,10 +89,30 @@ impl Objects {
         Ok(self.check_out(path, &entry)?.map_or(Committed::Unknown, Committed::Bytes))
     }
 
-    /// As [`checked_out`](Self::checked_out), for an entry of any tree or of the index.
+    /// An entry as git would check it out at a path. `None` if it is too large, or filtered.
     pub fn check_out(&mut self, path: &WorkspacePath, entry: &Entry) -> Result<Option<Vec<u8>>> {
         let conversion = self.conversion(path, entry)?;
         Ok(self.blob(&entry.object)?.and_then(|stored| conversion.check_out(stored)))
+    }
+
+    /// What git would store for a new file with these bytes. `None` if the path is filtered.
+    pub fn clean(&mut self, path: &WorkspacePath, file: Vec<u8>) -> Result<Option<Vec<u8>>> {
+        Ok(self.conversions.of(path.as_str())?.clean(file))
+    }
+
+    /// The path as the commit spells it, for a repository that ignores case. Names that the commit
+    /// has exactly, or not at all, stay.
+    pub fn spelling(&mut self, commit: &str, path: &WorkspacePath) -> Result<String> {
+        let (mut names, mut tree) = (Vec::new(), Some(commit.to_owned()));
+        for name in path.names().map(str::as_bytes) {
+            let folder = tree.map(|id| self.folder(&id)).transpose()?.unwrap_or_default();
+            let alike = || folder.iter().find(|(other, _)| other.eq_ignore_ascii_case(name));
+            let found = folder.get_key_value(name).or_else(alike);
+            names.push(String::from_utf8_lossy(found.map_or(name, |(name, _)| name)).into_owned());
+            tree =
+                found.filter(|(_, it)| it.mode == Entry::FOLDER).map(|(_, it)| it.object.clone());
+        }
+        Ok(names.join("/"))
     }
 
     /// Whether git would store these work-tree bytes as what the commit has at the path.
@@ -146,7 +166,7 @@ impl Objects {
         }
     }
 
-    fn folder(&mut self, id: &str) -> Result<Folder> {
+    pub(crate) fn folder(&mut self, id: &str) -> Result<Folder> {
         if let Some(folder) = self.folders.get(id) {
             return Ok(folder.clone());
         }
@@ -163,7 +183,7 @@ impl Objects {
     }
 
     fn read(&mut self, name: &str, max_bytes: u64) -> Result<Option<Vec<u8>>> {
-        let bytes = self.contents.ask(&format!("{name}\n"), |answers| {
+        let bytes = self.contents.ask(format!("{name}\n").as_bytes(), |answers| {
             let header = field(answers, b'\n')?;
             let size = header.rsplit(' ').next().and_then(|size| size.parse::<u64>().ok());
             let size = size.ok_or_else(|| io::Error::other(header))?;

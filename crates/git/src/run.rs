@@ -26,8 +26,12 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub enum Error {
     #[error("git is not installed, or not on the PATH")]
     NotInstalled,
-    #[error("git cannot be run: {0}")]
+    #[error("git cannot be run, or its folder cannot be written: {0}")]
     Io(io::Error),
+    #[error("another git holds {}", printable(&.0.to_string_lossy()))]
+    IndexLocked(PathBuf),
+    #[error("git has a file whose name is not UTF-8: {}", printable(.0))]
+    NotUnicode(String),
     /// `complaint` is what git said, made safe for a terminal.
     #[error("`git {subcommand}` failed: {complaint}")]
     Failed { subcommand: String, complaint: String },
@@ -62,7 +66,14 @@ impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
         let message = error.to_string();
         let stop = if message.ends_with('.') { "" } else { "." };
-        Code::GitFailed.refuse(message + stop, "Try again once `git status` works here.")
+        let (code, hint) = match error {
+            Error::IndexLocked(_) => {
+                (Code::FileBusy, "Try again when it has ended. If no git runs, remove that file.")
+            }
+            Error::NotUnicode(_) => (Code::UnsupportedEncoding, "Use git itself for this."),
+            _ => (Code::GitFailed, "Try again once `git status` works here."),
+        };
+        code.refuse(message + stop, hint)
     }
 }
 
@@ -92,8 +103,8 @@ impl Git {
     }
 
     /// Git for the coordinator, which runs outside every sandbox while a command inside one can
-    /// edit git's settings. It starts no monitor and no fetch, and callers use no subcommand that
-    /// runs a filter or a hook.
+    /// edit git's settings. It starts no monitor, hook or fetch, and callers use no subcommand that
+    /// runs a filter.
     pub fn confined(root: &Path) -> Self {
         Self { is_confined: true, ..Self::for_user(root) }
     }
@@ -122,6 +133,8 @@ impl Git {
                 "core.fsmonitor=",
                 "-c",
                 "protocol.allow=never",
+                "-c",
+                "core.hooksPath=/dev/null",
             ]);
             git.env("GIT_NO_LAZY_FETCH", "1").env("GIT_ALLOW_PROTOCOL", "").env("GIT_FLUSH", "1");
             // The coordinator has no console, and its children must not open one.
@@ -178,6 +191,11 @@ impl Git {
         } else {
             Err(Error::failed(&question, &format!("it answered `{answer}`")))
         }
+    }
+
+    /// Whether the second commit is the first, or descends from it.
+    pub fn is_ancestor(&self, ancestor: &str, commit: &str) -> Result<bool> {
+        Ok(self.look_up(&["merge-base", "--is-ancestor", ancestor, commit])?.is_some())
     }
 
     /// A setting that is true or false.
