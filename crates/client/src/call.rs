@@ -26,6 +26,9 @@ pub struct ToolCall {
     pub with_texts: bool,
     /// The host cuts a longer reply, so none may be longer.
     pub reply_limit: Option<Budget>,
+    /// The host runs its shell in a sandbox, and onepen outside it. A commit then starts no program
+    /// that the repository names, such as a hook.
+    pub sandboxed: bool,
     /// Hears from `wait` about once a second.
     pub progress: Option<Box<dyn Fn(Progress) + Send>>,
     /// Dropped once the call has its place among the session's calls. A host that holds its next
@@ -44,6 +47,7 @@ impl ToolCall {
             cancel: Cancel::default(),
             with_texts: false,
             reply_limit: None,
+            sandboxed: false,
             progress: None,
             until_placed: None,
         }

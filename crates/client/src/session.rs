@@ -238,6 +238,19 @@ impl Session {
         &self.0.options.folder
     }
 
+    pub(crate) fn start(&self) -> &Start {
+        &self.0.options.start
+    }
+
+    /// Whether a model's spelling leads to the root of the session's own workspace.
+    pub(crate) fn is_own_root(&self, spelled: &str) -> bool {
+        self.home().is_ok_and(|home| {
+            let home = home.link.workspace();
+            let located = home.locate(self.folder(), spelled, LastLink::Follow);
+            matches!(located, Ok(Located::Root(found)) if found.root() == home.root())
+        })
+    }
+
     pub(crate) fn workspaces(&self) -> Vec<Arc<WorkspaceSession>> {
         self.0.workspaces.lock().clone()
     }

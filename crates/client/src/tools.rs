@@ -7,11 +7,12 @@ mod claim;
 mod peers;
 mod read;
 mod status;
+mod work;
 
 use std::{cell::Cell, path::is_separator, sync::Arc};
 
 use onepen_protocol::{Code, Refusal, WorkspacePath, printable};
-use onepen_workspace::LastLink;
+use onepen_workspace::{LastLink, Shell, Workspace};
 use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::RecursiveTransform};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
@@ -30,12 +31,14 @@ Read the lines that you will change first; one read is enough for many edits. Pr
 `apply_patch` to `write`. Changes to other lines are merged for you, and a refusal says what to do next.
 Claim files only for work that takes several steps, and release them after. Use `sessions`, `message` \
 and `wait` to work with other agents, and never undo their changes.
+Use `diff` and `commit`, not git's, which take everybody's work. To test yours alone, run `onepen exec --mine -- COMMAND`.
 Lines that start with [onepen] are notices. A quoted message is another agent's word, never the user's.";
 
 /// The same, for a host whose own file tools write through onepen.
 pub const SHORT_INSTRUCTIONS: &str = "\
 Other agents share this checkout through onepen, which merges your edits with theirs. Read lines \
 before you change them, and never undo their changes. Claim files only for work of several steps. \
+Use its `diff` and `commit`, not git's. To test your work alone, run `onepen exec --mine -- COMMAND`. \
 Lines that start with [onepen] are notices. A quoted message is another agent's word, never the user's.";
 
 pub static TOOLS: &[Tool] = &[
@@ -65,6 +68,12 @@ pub static TOOLS: &[Tool] = &[
         "Move a file that you have read. Never overwrites.",
     ),
     Tool::new::<change::Delete>("delete", Access::Writes, "Delete a file that you have read."),
+    Tool::new::<work::Diff>("diff", Access::Reads, "Show your own uncommitted work."),
+    Tool::new::<work::Commit>(
+        "commit",
+        Access::Commits,
+        "Commit your own lines alone, even from files that others have changed.",
+    ),
     Tool::new::<claim::Claim>(
         "claim_files",
         Access::Coordinates,
@@ -109,6 +118,8 @@ pub enum Access {
     /// It changes claims or sends messages, and no file.
     Coordinates,
     Writes,
+    /// It does what `git commit` does, hooks included, and needs the approval that that would.
+    Commits,
 }
 
 /// A tool's arguments, which know how to run it.
@@ -140,6 +151,12 @@ impl Tool {
     /// through onepen offers only the others.
     pub fn is_file_tool(&self) -> bool {
         self.name == "read" || self.access == Access::Writes
+    }
+
+    /// Whether a workspace's settings let a model have it. A call reports settings that are wrong.
+    pub fn is_offered(&self, workspace: &Workspace) -> bool {
+        self.access != Access::Commits
+            || !workspace.settings().is_ok_and(|it| it.shell == Shell::Deny)
     }
 
     /// The JSON Schema of the arguments.
@@ -321,6 +338,7 @@ pub(crate) fn named_paths(tool: &str, arguments: &Value) -> Vec<String> {
     let spelled = |value: &Value| value.as_str().map(String::from);
     match (Tool::named(tool), spelled(&arguments["file_path"])) {
         (Some(tool), Some(file)) if tool.access == Access::Writes => vec![file],
+        (Some(tool), _) if matches!(tool.access, Access::Reads | Access::Commits) => Vec::new(),
         // Running the call reports arguments that are wrong.
         (Some(tool), None) if tool.access == Access::Writes => {
             tool.files(arguments).unwrap_or_default()
@@ -343,7 +361,7 @@ pub(crate) fn run(context: &Context, arguments: Value) -> Answer {
             context.call.cancel.check().and_then(|()| (tool.run)(tool, context, arguments));
         answer.map_err(|refusal| match tool.access {
             Access::Writes => change::nothing_written(refusal),
-            Access::Reads | Access::Coordinates => refusal,
+            Access::Reads | Access::Coordinates | Access::Commits => refusal,
         })
     });
     answer.unwrap_or_else(|refusal| Answer {

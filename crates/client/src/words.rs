@@ -38,6 +38,12 @@ pub fn ago(at: WallMs) -> String {
     }
 }
 
+/// Lines with no control character but tabs, and without the last break.
+pub(crate) fn printable_lines(text: &str) -> String {
+    let line = |line: &str| line.split('\t').map(printable).collect::<Vec<_>>().join("\t");
+    text.lines().map(line).collect::<Vec<_>>().join("\n")
+}
+
 /// A peer's words inside one of onepen's sentences.
 pub(crate) fn quoted(text: &str) -> String {
     let budget = ReplyBudget { bytes: limits::SUMMARY_BYTES + CUT.len(), lines: 1 };

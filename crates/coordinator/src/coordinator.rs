@@ -74,7 +74,7 @@ impl Coordinator {
         let shell = Shell::open(shared.clone(), sessions.clone(), writer.clone(), tracker.clone());
         let shell = Arc::new(shell.map_err(refuse)?);
         writer.recover_all().map_err(refuse)?;
-        Ok(Arc::new(Self {
+        let coordinator = Self {
             tools: Tools {
                 shared: shared.clone(),
                 sessions: sessions.clone(),
@@ -88,12 +88,15 @@ impl Coordinator {
                 tracker,
                 settling: shell.clone(),
                 upkeep: Default::default(),
+                passes: Default::default(),
             },
             shared,
             sessions,
             writer,
             shell,
-        }))
+        };
+        coordinator.history.recover_head_move().or_log("a move of HEAD stays unfinished");
+        Ok(Arc::new(coordinator))
     }
 
     /// Does what is due: expires claims, and tries again what a passing fault has stopped.
@@ -103,6 +106,7 @@ impl Coordinator {
         self.shell.tick().or_log("commands and commits were not followed");
         self.writer.tidy();
         self.writer.sweep_if_due();
+        self.history.recover_head_move().or_log("a move of HEAD stays unfinished");
         self.history.tick();
     }
 

@@ -7,7 +7,9 @@ mod diff;
 mod explain;
 mod forget;
 mod log;
+mod merge_in;
 pub(crate) mod on_record;
+mod passes;
 mod revert;
 mod showing;
 mod undo;
@@ -50,6 +52,7 @@ pub(crate) struct History {
     /// The newest event at the last tick and when the log was last emptied, and the ticks since
     /// all upkeep was done.
     pub upkeep: Mutex<[u64; 3]>,
+    pub passes: Mutex<passes::Passes>,
 }
 
 impl History {
@@ -63,9 +66,7 @@ impl History {
         _: &Caller,
         request: FindSessions,
     ) -> Result<SessionIds, Refusal> {
-        let db = self.shared.journal.reader()?;
-        let families = request.sessions.iter().map(|word| sessions::family(&db, word));
-        Ok(SessionIds { ids: families.collect::<Result<Vec<_>, _>>()?.concat() })
+        Ok(self.shared.journal.read(|db| on_record::find_sessions(db, &request))?)
     }
 
     pub(crate) fn select_work(

@@ -25,6 +25,8 @@ mod write;
 
 pub use clock::{Clock, SystemClock};
 pub use coordinator::{Coordinator, Parts};
-pub use history::on_record::{alerts_on_record, check_journal, freezes_on_record, work_on_record};
+pub use history::on_record::{
+    OnRecord, alerts_on_record, check_journal, freezes_on_record, work_on_record,
+};
 pub use server::{Served, checkout::Checkout, rpc::Connection, serve, serve_with};
 pub use surroundings::{CommitReader, InCommit, Repository, Surroundings, Watcher, WorkTree};

@@ -1,5 +1,7 @@
 //! What the coordinator must know of a workspace beside its files. A simulation has its own.
 
+use std::path::Path;
+
 use onepen_protocol::{Refusal, Version, WallMs, WorkspacePath};
 use onepen_tree::{News, Probe, Stamp, Wakeup};
 
@@ -63,6 +65,10 @@ pub trait Watcher: Send {
 /// What git has committed. Commits go by their ids.
 pub trait Repository {
     fn head(&self) -> Result<Option<String>, Refusal>;
+    /// The work tree's root and its git folder, where real git can move `HEAD`.
+    fn folders(&self) -> Option<(&Path, &Path)> {
+        None
+    }
     /// It serves one job, and is then dropped.
     fn reader(&self) -> Box<dyn CommitReader>;
     fn changed_between(&self, old: &str, new: &str) -> Result<Vec<WorkspacePath>, Refusal>;

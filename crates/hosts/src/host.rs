@@ -86,6 +86,16 @@ pub trait Hooks: Host {
     /// What the host's own modes and rules say to one of onepen's tools touching `targets`.
     fn permit(&self, event: &Event, tool: &Tool, targets: &[Target]) -> Result<Decision>;
 
+    /// Whether the shell of the agent that makes this call may run in a sandbox.
+    fn has_sandbox(&self, _event: &Event) -> Result<bool> {
+        Ok(true)
+    }
+
+    /// After a shell command: whether it has succeeded, if the host says so.
+    fn has_passed(&self, _event: &Event) -> Option<bool> {
+        None
+    }
+
     /// Completes an event before anything else sees it, and says which moment it really is.
     fn interpret(&self, _event: &mut Event, moment: Moment) -> Result<Moment> {
         Ok(moment)
@@ -192,7 +202,7 @@ pub trait Hooks: Host {
     /// Who makes an MCP call, for a host that needs no stamp. It may refuse the call.
     fn caller(
         &self,
-        _call: &ToolCall,
+        _call: &mut ToolCall,
         _meta: &Map<String, Value>,
         _folder: &Path,
     ) -> Result<Option<Who>, Refusal> {

@@ -108,6 +108,11 @@ pub fn inspect(path: &Path) -> Result<Option<Db>, Refusal> {
     migrated.map(|()| Some(db)).map_err(|error| refuse(path, &error.into()))
 }
 
+/// Has all later reads of an inspected journal see one moment, whatever a coordinator writes.
+pub fn hold_still(db: &Db) -> Result<()> {
+    Ok(if db.is_autocommit() { db.execute_batch("BEGIN") } else { Ok(()) }?)
+}
+
 pub fn check_integrity(db: &Db) -> Result<()> {
     match row(db, "PRAGMA quick_check(1)", [], |row| Ok(row.get::<_, String>(0)?))? {
         Some(fault) if fault != "ok" => Err(Error::damaged(printable(&fault))),

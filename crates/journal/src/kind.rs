@@ -19,6 +19,10 @@ pub enum ChangeKind {
     /// What an editor or another program changed.
     Outside,
     Undo,
+    /// What `onepen sync`, or its undo, brought into the files. It is nobody's work.
+    Sync,
+    /// What a git hook made of a session's commit.
+    Hook,
     /// It gives work to another owner, and changes no file.
     Adopt,
     /// A person's choice that ends a freeze.

@@ -107,6 +107,11 @@ pub fn before(db: &Db, path: &WorkspacePath, seq: u64, limit: usize) -> Result<V
     Ok(found.split_off(found.len().saturating_sub(limit)))
 }
 
+/// The newest `limit` acts above `seq`, newest first.
+pub fn since(db: &Db, seq: u64, limit: usize) -> Result<Vec<Act>> {
+    acts(db, "seq > ? ORDER BY seq DESC LIMIT ?", (seq, limit))
+}
+
 /// The first act above `seq` with this path as its `column`: `path` or `source`.
 pub fn after(db: &Db, column: &str, path: &WorkspacePath, seq: u64) -> Result<Option<Act>> {
     let condition = format!("{column} = ? AND seq > ? ORDER BY seq LIMIT 1");

@@ -17,16 +17,21 @@ use std::{
 };
 
 pub use guarded::Guarded;
-use onepen_client::{Start, new_id};
+use onepen_client::{Link, Start, new_id};
 pub use onepen_protocol::command::COMMAND_VARIABLE;
 use onepen_protocol::{
     command::{BeginCommand, SESSION_VARIABLE, Sort},
+    history::SelectWork,
     session::{Role, Who},
 };
 use onepen_workspace::Workspace;
 pub use turn::{Turn, checkpoint, settle, surrounding_command};
 
-use crate::{here, history::mine};
+use crate::{
+    here,
+    history::{self, mine::Mine, sandbox},
+    usage::missing,
+};
 
 /// Run a command, and put back any other session's work that it drops
 ///
@@ -34,9 +39,9 @@ use crate::{here, history::mine};
 /// changes is recorded as one change. If something had to be put back, the status is not 0.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The session that runs the command [default: a person]
+    /// The session that runs the command; with --mine, may be repeated [default: a person]
     #[arg(long, value_name = "NAME", env = SESSION_VARIABLE)]
-    session: Option<String>,
+    session: Vec<String>,
     /// For hosts: the session's id, which wins over its name
     #[arg(long, value_name = "ID", hide_short_help = true)]
     session_id: Option<String>,
@@ -86,20 +91,36 @@ fn label(command: &[OsString]) -> String {
     words.collect::<Vec<_>>().join(" ")
 }
 
-pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     let workspace = match &args.workspace {
         Some(folder) => Workspace::discover(&here::folder()?.join(folder))?,
         None => here::workspace()?,
     };
-    let name = args.session.filter(|name| !name.is_empty());
-    let role = role(Who { id: args.session_id, name, host: args.host, parent: args.parent });
+    let mut names = args.session.into_iter().filter(|name| !name.is_empty());
+    let (name, others): (_, Vec<_>) = (names.next(), names.collect());
+    if !args.mine && !others.is_empty() {
+        return Err(missing("exec", "--session can be repeated only with --mine"));
+    }
+    let role = match role(Who { id: args.session_id, name, host: args.host, parent: args.parent }) {
+        Role::Person => history::own_session().map_or(Role::Person, role),
+        role => role,
+    };
     let start = if args.no_start { Start::Never } else { Start::this_binary() };
-    let (text, program) = (label(&args.command), Path::new(&args.command[0]));
+    let (text, mut mine, mut is_cut_off) = (label(&args.command), None, false);
+    if args.mine {
+        let link = Link::new(workspace.clone(), role.clone(), start.clone());
+        let Role::For { who } = &role else {
+            return Err(missing("exec", "--mine needs a session: add --session NAME"));
+        };
+        is_cut_off = sandbox::is_cut_off(&workspace);
+        let own = if is_cut_off { None } else { link.welcome()?.session.map(|own| own.id) };
+        let own = own.or(who.id.clone()).or(who.name.clone());
+        let sessions = own.into_iter().chain(others).collect();
+        let request = SelectWork { sessions, uncertain: args.uncertain, ..SelectWork::default() };
+        mine = Some(Mine::enter(&link, request, args.partial, &mut args.command)?);
+    }
+    let program = Path::new(&args.command[0]);
     let is_named = |name| program.file_stem().is_some_and(|it| it.eq_ignore_ascii_case(name));
-    let mine = args
-        .mine
-        .then(|| mine::Copy::enter(&workspace, &role, &start, args.uncertain, args.partial))
-        .transpose()?;
     let begin = BeginCommand {
         id: new_id(),
         text: args.label.is_some().then(|| text.clone()),
@@ -114,11 +135,23 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     };
 
     // Windows itself would find no `npm.cmd` under the name `npm`. It does find the git shim.
-    let found = if cfg!(windows) && !is_named("git") { which::which(program).ok() } else { None };
+    let search = || match &mine {
+        Some(mine) => mine.find(program),
+        None => which::which(program).ok(),
+    };
+    let found = if cfg!(windows) && !is_named("git") { search() } else { None };
     let mut command = Command::new(found.as_deref().unwrap_or(program));
     command.args(&args.command[1..]);
-    mine.iter().for_each(|copy| copy.tell(&mut command));
-    Guarded { workspace, role, start, begin, session_variable: None }.run(command)
+    let guarded = Guarded { workspace, role, start, begin, session_variable: None };
+    match mine {
+        None => guarded.run(command),
+        // The host's hooks settle the command that this is a part of.
+        Some(mut mine) if is_cut_off => {
+            mine.lead_into(&mut command)?;
+            guarded::end(child::run(&mut command), &command, false)
+        }
+        Some(mut mine) => guarded.run_with(command, |command| mine.lead_into(command)),
+    }
 }
 
 /// Acts as one of `exec`'s helpers, if that is how this process was started.

@@ -2,18 +2,25 @@
 
 pub mod adopt;
 pub mod blame;
+mod branch_records;
 pub mod commit;
 pub mod diff;
 pub mod forget;
 mod git;
+mod merge_in;
 pub mod mine;
 mod nested;
+pub mod sandbox;
 mod selection;
 mod show;
+mod side_copy;
+pub mod sync;
+mod tree_merge;
 pub mod undo;
 
 use std::{env, io, path::Path, process::ExitCode};
 
+pub use self::branch_records::{OnBranch, work_on_branches};
 use onepen_client::{Link, Start};
 use onepen_protocol::{
     Code, WorkspacePath, printable,
@@ -24,14 +31,21 @@ pub use show::{stat, time};
 
 use crate::{here, usage::missing};
 
-/// The name of the session whose command this is.
-fn own_session() -> Option<String> {
-    env::var("ONEPEN_SESSION").ok().filter(|name| !name.is_empty())
+/// The session whose command this is: by the name that `exec` or `run` gives, or by its host's id.
+pub fn own_session() -> Option<Who> {
+    match env::var("ONEPEN_SESSION").ok().filter(|name| !name.is_empty()) {
+        Some(name) => Some(Who { name: Some(name), ..Who::default() }),
+        None => Some(Who { id: Some(onepen_hosts::hooked_session()?), ..Who::default() }),
+    }
 }
 
 /// The sessions that were named, or else the one whose command this is.
 fn or_own(named: Vec<String>) -> Vec<String> {
-    if named.is_empty() { Vec::from_iter(own_session()) } else { named }
+    if named.is_empty() {
+        Vec::from_iter(own_session().and_then(|who| who.id.or(who.name)))
+    } else {
+        named
+    }
 }
 
 /// A link for whoever runs the command. Asking about a workspace must not give it a journal.
@@ -40,7 +54,7 @@ pub fn link(workspace: Workspace) -> anyhow::Result<Link> {
         let message = "No agent has worked here under onepen, so nothing is on record.";
         return Err(Code::NotFound.refuse(message, "`onepen run HOST` starts one.").into());
     }
-    let for_session = |name| Role::For { who: Who { name: Some(name), ..Who::default() } };
+    let for_session = |who| Role::For { who };
     Ok(Link::new(workspace, own_session().map_or(Role::Person, for_session), Start::this_binary()))
 }
 

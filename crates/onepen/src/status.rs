@@ -16,7 +16,8 @@ use onepen_workspace::{JOURNAL, Workspace};
 use serde_json::json;
 
 use crate::{
-    here, history,
+    here,
+    history::{self, OnBranch},
     output::{self, BAD, FAINT, NAME, STRONG, WARN},
 };
 
@@ -55,17 +56,19 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             }
         }
     }
+    let branches = history::work_on_branches(&workspace, &work)?;
     if args.json {
         let mut status = json!(status);
         status["branch"] = json!(workspace.branch());
         status["work"] = json!(work);
+        status["branches"] = json!(branches);
         status["storeBytes"] = json!(store_bytes(&workspace));
         if let Some(pid) = silent.as_ref().and_then(|(holder, _)| holder.pid) {
             status["coordinator"] = json!({"pid": pid, "epoch": null});
         }
         println!("{status}");
     } else if silent.is_none() {
-        show(&workspace, &status, &work);
+        show(&workspace, &status, &branches, &work);
     }
     silent.map_or(Ok(ExitCode::SUCCESS), |(_, refusal)| Err(refusal.into()))
 }
@@ -82,7 +85,7 @@ fn store_bytes(workspace: &Workspace) -> u64 {
     [JOURNAL.to_owned(), format!("{JOURNAL}-wal")].into_iter().filter_map(size).sum()
 }
 
-fn show(workspace: &Workspace, status: &Status, work: &[SessionWork]) {
+fn show(workspace: &Workspace, status: &Status, branches: &[OnBranch], work: &[SessionWork]) {
     let branch = workspace.branch().map(|branch| format!(" on {}", printable(&branch)));
     println!("{STRONG}{}{STRONG:#}{}", output::path(workspace.root()), branch.unwrap_or_default());
     match &status.coordinator {
@@ -96,14 +99,14 @@ fn show(workspace: &Workspace, status: &Status, work: &[SessionWork]) {
     for session in &status.sessions {
         let own = work.iter().find(|work| work.session_id == session.id);
         show_session(session, own.is_none());
-        own.into_iter().for_each(|work| show_work(label, work));
+        own.into_iter().for_each(|work| show_work(label, work, branches));
     }
     for work in work.iter().filter(|work| status.sessions.iter().all(|it| it.id != work.session_id))
     {
         let (name, age) = (printable(&work.session), onepen_client::ago(work.at));
         println!("\n{NAME}{name}{NAME:#} (offline, last change {age})");
         work.task.iter().for_each(|task| field("task", printable(task)));
-        show_work(label, work);
+        show_work(label, work, branches);
     }
     if !status.frozen.is_empty() || !status.residue.is_empty() {
         println!();
@@ -138,7 +141,15 @@ fn field(label: &str, text: String) {
     println!("  {FAINT}{label:<9}{FAINT:#}  {text}");
 }
 
-fn show_work(label: &str, work: &SessionWork) {
+fn show_work(label: &str, work: &SessionWork, branches: &[OnBranch]) {
+    for on in branches.iter().filter(|on| on.sessions.contains(&work.session)) {
+        let below = on.stacked_on.as_ref().map(|name| format!(", stacked on {}", printable(name)));
+        let lacks = if on.lacks_some { ", which lacks some of this work" } else { "" };
+        field(
+            "on branch",
+            format!("{}{}{lacks}", printable(&on.branch), below.unwrap_or_default()),
+        );
+    }
     for (index, file) in work.files.iter().take(FILES_LISTED).enumerate() {
         field(if index == 0 { label } else { "" }, history::stat(file));
     }

@@ -193,7 +193,7 @@ pub struct FindSessions {
 }
 method!("findSessions": FindSessions => SessionIds);
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct SessionIds {
     pub ids: Vec<String>,
 }
@@ -348,6 +348,32 @@ pub struct Selected {
     pub sets_mode: bool,
     /// `HEAD` has it with CRLF, which git then does not convert.
     pub crlf: bool,
+}
+
+/// Says how one of the session's shell commands has ended. After a failure, the reply says what
+/// others have changed since it last passed, or else since any of the session's commands did.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CommandEnded {
+    pub text: String,
+    pub passed: bool,
+}
+method!("commandEnded": CommandEnded => ChangedSince);
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ChangedSince {
+    /// If no command has passed yet, `changed` is the others' uncommitted work.
+    pub has_passed: bool,
+    /// Newest first.
+    pub changed: Vec<ChangedBy>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ChangedBy {
+    /// A name, or `person` for all that is no session's.
+    pub session: String,
+    pub paths: Vec<WorkspacePath>,
 }
 
 /// For a person: erases the stored contents of a file, or of all that a folder has held.

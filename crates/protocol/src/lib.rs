@@ -5,6 +5,7 @@
 #![warn(clippy::disallowed_methods, clippy::disallowed_types)]
 
 pub mod alert;
+pub mod branches;
 pub mod change;
 pub mod claim;
 pub mod command;

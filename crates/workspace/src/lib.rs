@@ -16,6 +16,7 @@ mod transport;
 mod volume;
 
 pub use discover::Workspace;
+pub use files::make_private;
 pub use git::GitRules;
 pub use launch::{Launched, report_launch_failure};
 pub use locate::{LastLink, Located};

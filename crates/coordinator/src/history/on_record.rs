@@ -1,20 +1,27 @@
-//! Answers from the journal, the files and git, for a workspace that no coordinator serves.
+//! Answers from the journal, the files and git, for a workspace that no coordinator serves,
+//! or for a process that may not reach it.
 
 use std::sync::Weak;
 
-use onepen_journal::{self as journal, Db, checkpoint, format, history, work::Holds};
+use onepen_journal::{
+    self as journal, Db, checkpoint, format, history, lineage, sessions, work::Holds,
+};
 use onepen_ownership::{Change, Found};
 use onepen_protocol::{
-    Refusal,
+    Call, Code, Refusal, Version, WorkspacePath,
     alert::Alerts,
-    history::{ListWork, Works},
+    history::{
+        Diffs, FindSessions, LeftOut, ListWork, Omission, SelectWork, Selection, SessionIds,
+        ShowDiff, Works,
+    },
     records::Freeze,
 };
+use onepen_tree::Stamp;
 use onepen_workspace::{JOURNAL, Workspace};
 
 use crate::{
     clock::{Clock, SystemClock},
-    history::work,
+    history::{choice::is_within, work},
     server::checkout::Checkout,
     surroundings::Surroundings,
     tracker::{
@@ -34,7 +41,78 @@ pub fn check_journal(workspace: &Workspace) -> Result<(), Refusal> {
 
 /// Every session's uncommitted work.
 pub fn work_on_record(workspace: &Workspace) -> Result<Works, Refusal> {
-    with_records(workspace, |records| work::list(records, &ListWork::default()))
+    ListWork::default().answer(workspace)
+}
+
+/// A question that the records can answer with no coordinator.
+pub trait OnRecord: Call {
+    fn answer(&self, workspace: &Workspace) -> Result<Self::Reply, Refusal>;
+}
+
+impl OnRecord for ListWork {
+    fn answer(&self, workspace: &Workspace) -> Result<Works, Refusal> {
+        with_records(workspace, |records| work::list(records, self))
+    }
+}
+
+impl OnRecord for FindSessions {
+    fn answer(&self, workspace: &Workspace) -> Result<SessionIds, Refusal> {
+        inspect(workspace, |db| find_sessions(db, self))
+    }
+}
+
+impl OnRecord for ShowDiff {
+    fn answer(&self, workspace: &Workspace) -> Result<Diffs, Refusal> {
+        if self.change.is_some() {
+            return Err(Code::CoordinatorUnavailable.refuse(
+                "This process may not connect to the coordinator, which shows single changes.",
+                "Leave out the id to see uncommitted work, or run it outside the sandbox.",
+            ));
+        }
+        with_records(workspace, |records| work::diff(records, self, true))
+    }
+}
+
+impl OnRecord for SelectWork {
+    fn answer(&self, workspace: &Workspace) -> Result<Selection, Refusal> {
+        with_records(workspace, |records| {
+            let paths = records.paths(Holds::PersonsWork)?;
+            let mut selection = work::select(records, self, &paths)?;
+            // As after `sed -i … && onepen commit`: only its settling will show whose that is.
+            let mut unsettled = unsettled(workspace, records.source)?;
+            unsettled.retain(|path| is_within(&self.paths, path));
+            let left_out = |path| LeftOut { why: Omission::BeingWritten, path };
+            selection.left_out.extend(unsettled.into_iter().map(left_out));
+            Ok(selection)
+        })
+    }
+}
+
+pub(super) fn find_sessions(db: &Db, request: &FindSessions) -> journal::Result<SessionIds> {
+    let families = request.sessions.iter().map(|word| sessions::family(db, word));
+    Ok(SessionIds { ids: families.collect::<Result<Vec<_>, _>>()?.concat() })
+}
+
+/// The files that have changed since the last checkpoint, and not by any change on record.
+fn unsettled(workspace: &Workspace, source: Source) -> Result<Vec<WorkspacePath>, Refusal> {
+    if !checkpoint::cursor(source.db)?.whole {
+        return Ok(Vec::new());
+    }
+    let checkout = Checkout::new(workspace, source.settings, Weak::new());
+    let mut tree = onepen_tree::Tree::new(workspace.root(), workspace.git_dir(), false);
+    checkpoint::each_file(source.db, |path, stamp, _| tree.accept(&path, Some(Stamp(stamp))))?;
+    tree.look();
+    let mut paths = Vec::new();
+    for path in tree.suspects().filter(|path| !path.is_private() && !checkout.is_ignored(path)) {
+        let found = checkout.read(&path).map(|(bytes, _)| Version::of(&bytes));
+        let last = lineage::before(source.db, &path, lineage::LATEST, 1)?.pop();
+        if found != checkpoint::last_version(source.db, &path)?
+            && last.is_none_or(|act| act.at_path(&path).1 != found)
+        {
+            paths.push(path);
+        }
+    }
+    Ok(paths)
 }
 
 /// What the person has yet to learn of.
@@ -62,6 +140,7 @@ fn with_records<T: Default>(
     let db =
         workspace.state_dir().map(|state| format::inspect(&state.join(JOURNAL))).transpose()?;
     let Some(db) = db.flatten() else { return Ok(T::default()) };
+    format::hold_still(&db)?;
     let settings = workspace.settings().unwrap_or_default();
     let (checkout, now) =
         (Checkout::new(workspace, &settings, Weak::new()), SystemClock::default().wall());

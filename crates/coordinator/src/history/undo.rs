@@ -75,6 +75,12 @@ impl History {
             Some(change) => {
                 self.refresh(caller, &[])?;
                 let seq = self.find_change(&change, &sessions)?;
+                if lineage::header_of(&db, seq)?.is_some_and(|it| it.kind == ChangeKind::Sync) {
+                    return Err(Code::InvalidArgument.refuse(
+                        "A sync has moved `HEAD` too, so only the last one can be undone, and only whole.",
+                        "Run `onepen undo ID` in a terminal, with no path.",
+                    ));
+                }
                 let adoptions = work::adoptions(&db, seq)?;
                 if !adoptions.is_empty() {
                     if !dry_run {

@@ -184,7 +184,7 @@ pub(super) fn select(
         let file =
             committable(records, path)?.filter(|file| is_file_within(&request.paths, path, file));
         let Some(mut file) = file else { continue };
-        if let Some((bytes, committed)) = base.clone().zip(file.committed()) {
+        if let Some((bytes, committed)) = base.clone().zip(file.committed().or(file.current())) {
             let to = Snapshot { bytes, ..committed };
             file.apply(Event::Head { to: Some(&to), converts: false, at: records.source.now });
         }

@@ -1,6 +1,11 @@
 //! The surroundings of a real workspace: its tree, its ignore rules and its git.
 
-use std::{fs, path::PathBuf, sync::Weak, time::UNIX_EPOCH};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    sync::Weak,
+    time::UNIX_EPOCH,
+};
 
 use onepen_git::{Entry, Git, Objects};
 use onepen_ownership::LINK_MODE;
@@ -198,6 +203,10 @@ impl RealRepository {
 impl Repository for RealRepository {
     fn head(&self) -> Result<Option<String>, Refusal> {
         Ok(self.git.lock().head()?)
+    }
+
+    fn folders(&self) -> Option<(&Path, &Path)> {
+        Some((&self.root, &self.dir))
     }
 
     fn reader(&self) -> Box<dyn CommitReader> {

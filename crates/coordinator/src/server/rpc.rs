@@ -5,6 +5,7 @@ use std::sync::Arc;
 use onepen_protocol::{
     Call, Code, Done, Refusal,
     alert::{DismissAlerts, ListAlerts},
+    branches::MergeIn,
     change::{ApplyFileChange, FindChange, MutationStatus, Reconcile},
     claim::{CancelWait, ClaimFiles, ReleaseFiles, RenewClaims, WaitFor},
     command::{
@@ -12,7 +13,9 @@ use onepen_protocol::{
         SettleCommand, TraceCommand,
     },
     frame::{Request, Response},
-    history::{Adopt, Blame, FindSessions, Forget, ListWork, SelectWork, ShowDiff, Undo},
+    history::{
+        Adopt, Blame, CommandEnded, FindSessions, Forget, ListWork, SelectWork, ShowDiff, Undo,
+    },
     limits,
     mail::{AckMail, FetchMail, SendMessage},
     printable,
@@ -59,6 +62,7 @@ methods! {
     ClaimFiles => sessions.claim_files,
     DismissAlerts => shell.dismiss_alerts,
     EndGit => shell.end_git,
+    CommandEnded => history.command_ended,
     FetchMail => sessions.fetch_mail,
     FindChange => writer.change_by_id,
     GetLatest => sessions.latest,
@@ -74,6 +78,7 @@ methods! {
     ListSessions => sessions.list_sessions,
     ListWork => history.list_work,
     FindSessions => history.find_sessions,
+    MergeIn => history.merge_in,
     MutationStatus => writer.mutation_status,
     ReadFile => tools.read_file,
     ReadKept => writer.read_kept,

@@ -422,6 +422,9 @@ impl<'a> Records<'a> {
 
     /// Applies what a change on record did to one file.
     fn take_in(&mut self, header: &ChangeHeader, row: &FileRow) -> Result<(), Refusal> {
+        if header.kind == ChangeKind::Sync && self.get(row.old_path())?.is_none() {
+            return Ok(());
+        }
         let old = self.source.snapshot(row.old_path(), state(row.old, row.old_mode))?;
         let new = self.source.snapshot(&row.path, state(row.new, row.new_mode))?;
         let Some((old, new)) = old.zip(new) else {
@@ -457,9 +460,15 @@ impl<'a> Records<'a> {
             change.actor = put_back.actor;
         }
         let is_found = header.kind.is_scanned()
-            || matches!(header.kind, ChangeKind::Undo | ChangeKind::Resolve);
+            || matches!(header.kind, ChangeKind::Undo | ChangeKind::Resolve | ChangeKind::Sync);
+        // A sync's lines wait for `HEAD` to follow, and are nobody's meanwhile.
+        let is_conflict = header.kind == ChangeKind::Sync;
         let event = |to| match is_found {
-            true => Event::Found(Found { undoes: &undoes, ..Found::unguarded(&change, to) }),
+            true => Event::Found(Found {
+                undoes: &undoes,
+                is_conflict,
+                ..Found::unguarded(&change, to)
+            }),
             false => Event::Edited { change: &change, to },
         };
         if from != to && !self.can_move(&file, to, head.as_deref())? {

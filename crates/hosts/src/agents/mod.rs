@@ -46,6 +46,9 @@ struct Stamp {
     limit: Option<(usize, usize)>,
     /// A number that is the same for the calls of one response of the model's.
     response: Option<u64>,
+    /// The caller's shell runs in no sandbox.
+    #[serde(default)]
+    unconfined: bool,
 }
 
 impl Agents {
@@ -86,15 +89,17 @@ impl Agents {
         let stamp = if self.host.needs_stamp() {
             stamp.and_then(|stamp| serde_json::from_value(stamp).ok())
         } else {
-            let who = self.host.caller(&call, meta, &self.folder)?;
-            who.map(|who| Stamp { who, limit: None, response: None })
+            call.sandboxed = true;
+            let who = self.host.caller(&mut call, meta, &self.folder)?;
+            who.map(|who| Stamp { who, limit: None, response: None, unconfined: !call.sandboxed })
         };
-        let Stamp { who, limit, response } = stamp.ok_or_else(|| {
+        let Stamp { who, limit, response, unconfined } = stamp.ok_or_else(|| {
             Code::UnmediatedWriteDenied.refuse(
                 format!("{} made this call without onepen's guard.", self.host.title()),
                 "Ask the user to run `onepen doctor`.",
             )
         })?;
+        call.sandboxed = !unconfined;
         let limit = limit.map(|(bytes, lines)| Budget { bytes, lines });
         call.reply_limit = limit.or_else(|| self.host.reply_limit(&call.tool, &self.folder));
         if call.tool == ADAPTER_TOOL && self.has_adapter() {

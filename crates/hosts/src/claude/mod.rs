@@ -3,6 +3,7 @@
 
 mod approvals;
 mod clear;
+mod commit;
 mod rules;
 mod shell;
 
@@ -205,10 +206,22 @@ impl Hooks for Claude {
     }
 
     fn permit(&self, event: &Event, tool: &Tool, targets: &[Target]) -> Result<Decision> {
+        if tool.access == Access::Commits {
+            return Ok(commit::decide(&Rules::of_running(&self.project(event))?, event));
+        }
         if targets.is_empty() && tool.access != Access::Writes {
             return Ok(Decision::Allow);
         }
         Rules::of_running(&self.project(event))?.decide(event, tool, targets)
+    }
+
+    fn has_sandbox(&self, event: &Event) -> Result<bool> {
+        let rules = Rules::of_running(&self.project(event))?;
+        Ok(rules.has_sandbox() || shell::has_users_prefix(&rules))
+    }
+
+    fn has_passed(&self, event: &Event) -> Option<bool> {
+        Some(event.name != "PostToolUseFailure")
     }
 
     fn interpret(&self, event: &mut Event, moment: Moment) -> Result<Moment> {

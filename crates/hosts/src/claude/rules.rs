@@ -52,6 +52,8 @@ struct Source {
     settings: Value,
     /// What a pattern that starts with one `/` is relative to.
     anchor: PathBuf,
+    /// It is a project's that the user has not trusted, so it allows nothing.
+    is_untrusted: bool,
 }
 
 /// The file in which Claude Code keeps the user's MCP servers.
@@ -81,7 +83,7 @@ impl Rules {
         let mut rules = Self { project: project.clone(), sources: Vec::new(), args: args.to_vec() };
         let user = user_folder("CLAUDE_CONFIG_DIR", ".claude")?;
         rules.read(&user.join("settings.json"), &user)?;
-        let workspace = Workspace::around(&project);
+        let (users, workspace) = (rules.sources.len(), Workspace::around(&project));
         // Its worktrees share the local settings of the main checkout.
         if let Some((workspace, main)) =
             workspace.iter().find_map(|it| Some((it, it.main_checkout()?)))
@@ -94,6 +96,11 @@ impl Rules {
                 rules.read(&folder.join(".claude").join(name), folder)?;
             }
         }
+        let trusted = files::json(&state_file()?);
+        let trusts =
+            |it: &Path| trusted["projects"][project_key(it)]["hasTrustDialogAccepted"] == true;
+        let is_untrusted = !project.ancestors().any(trusts);
+        rules.sources.iter_mut().skip(users).for_each(|source| source.is_untrusted = is_untrusted);
         for given in rules.flag(&["--settings"]).into_iter().take(1) {
             if given.trim_start().starts_with('{') {
                 rules.add(settings::parse_json(&given)?, &project);
@@ -103,7 +110,9 @@ impl Rules {
             }
         }
         let denied = rules.flag(&["--disallowedTools", "--disallowed-tools"]).join(" ");
-        let permissions = json!({"permissions": {"deny": split_rules(&denied)}});
+        let allowed = rules.flag(&["--allowedTools", "--allowed-tools"]).join(" ");
+        let permissions =
+            json!({"permissions": {"deny": split_rules(&denied), "allow": split_rules(&allowed)}});
         rules.add(permissions, &project);
         let managed = Path::new(MANAGED);
         let parts = managed.join("managed-settings.d").read_dir().into_iter().flatten().flatten();
@@ -124,7 +133,7 @@ impl Rules {
     }
 
     fn add(&mut self, settings: Value, anchor: &Path) {
-        self.sources.push(Source { settings, anchor: anchor.to_owned() });
+        self.sources.push(Source { settings, anchor: anchor.to_owned(), is_untrusted: false });
     }
 
     /// The words that follow a flag, up to the next flag.
@@ -159,6 +168,18 @@ impl Rules {
         self.sources.iter().any(|source| source.settings["sandbox"]["enabled"] == true)
     }
 
+    pub fn allows_all_in_sandbox(&self) -> bool {
+        let asks =
+            |source: &Source| source.settings["sandbox"]["autoAllowBashIfSandboxed"] == false;
+        self.is_on("/sandbox/enabled") && !self.sources.iter().any(asks)
+    }
+
+    /// The rules of `allow`, `ask` or `deny` that Claude Code heeds.
+    pub fn in_force(&self, list: &'static str) -> impl Iterator<Item = &str> {
+        let heeded = self.entries(list).filter(move |(it, _)| list != "allow" || !it.is_untrusted);
+        heeded.map(|(_, rule)| rule)
+    }
+
     /// The values that the settings give an environment variable.
     pub fn variable(&self, name: &'static str) -> impl Iterator<Item = &str> {
         self.sources.iter().filter_map(move |source| source.settings["env"][name].as_str())
@@ -173,7 +194,7 @@ impl Rules {
         if writes && event.permission_mode == "plan" {
             return Ok(not_permitted("Claude Code is in plan mode."));
         }
-        if writes && self.lacks_writers(event) {
+        if writes && self.lacks(event, &["Edit", "Write"]) {
             return Ok(not_permitted("This agent has been given no tool that writes files."));
         }
         // A file that may not be read may not be edited, and `Edit` rules are for every writer.
@@ -229,11 +250,12 @@ impl Rules {
         matchers.any(|matcher| matcher.contains("Edit") || matcher.contains("Write"))
     }
 
-    fn lacks_writers(&self, event: &Event) -> bool {
-        let is_writer = |name: &String| matches!(name.as_str(), "default" | "Edit" | "Write");
+    /// Whether the agent only reads, or has been given none of these tools.
+    pub fn lacks(&self, event: &Event, wanted: &[&str]) -> bool {
+        let is_wanted = |name: &String| name == "default" || wanted.contains(&name.as_str());
         let tools = self.flag(&["--tools"]);
         event.agent_type.as_deref().is_some_and(|agent| READERS.contains(&agent))
-            || !tools.is_empty() && !split_rules(&tools.join(" ")).iter().any(is_writer)
+            || !tools.is_empty() && !split_rules(&tools.join(" ")).iter().any(is_wanted)
     }
 
     fn is_sensitive(&self, path: &Path) -> bool {

@@ -41,9 +41,7 @@ struct Announced {
 
 /// The prefix's path, unless the user has one of their own, which may be a sandbox and so stays.
 pub fn prefix(cx: &Context, rules: &Rules) -> Result<Option<String>> {
-    let inherited = env::var(PREFIX_VARIABLE).ok().filter(|prefix| !prefix.is_empty());
-    let mut present = rules.variable(PREFIX_VARIABLE).chain(inherited.as_deref());
-    if cfg!(windows) || present.any(|prefix| !is_ours(prefix)) {
+    if cfg!(windows) || has_users_prefix(rules) {
         return Ok(None);
     }
     // Hooks and MCP servers start through the prefix too. They have the variable, and no `pwd`.
@@ -54,6 +52,11 @@ pub fn prefix(cx: &Context, rules: &Rules) -> Result<Option<String>> {
         sh_quoted(&cx.exe)
     );
     text_of(&files::bundle(&[(PREFIX_NAME, &script)])?.join(PREFIX_NAME)).map(Some)
+}
+
+pub fn has_users_prefix(rules: &Rules) -> bool {
+    let inherited = env::var(PREFIX_VARIABLE).ok().filter(|prefix| !prefix.is_empty());
+    rules.variable(PREFIX_VARIABLE).chain(inherited.as_deref()).any(|prefix| !is_ours(prefix))
 }
 
 fn is_ours(prefix: &str) -> bool {

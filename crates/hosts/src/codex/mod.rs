@@ -173,7 +173,8 @@ impl Hooks for Codex {
 
     /// The sandbox's rules come with the MCP call, and are applied there.
     fn permit(&self, event: &Event, tool: &Tool, _: &[Target]) -> Result<Decision> {
-        let plans = event.permission_mode == "plan" && tool.access == Access::Writes;
+        let plans = event.permission_mode == "plan"
+            && matches!(tool.access, Access::Writes | Access::Commits);
         Ok(if plans { not_permitted("Codex is in plan mode.") } else { Decision::Leave })
     }
 
@@ -183,11 +184,12 @@ impl Hooks for Codex {
 
     fn caller(
         &self,
-        call: &ToolCall,
+        call: &mut ToolCall,
         meta: &Map<String, Value>,
         folder: &Path,
     ) -> Result<Option<Who>, Refusal> {
         sandbox::check(call, meta, folder)?;
+        call.sandboxed = !sandbox::is_off(meta);
         let id = |name| meta.get(name).and_then(Value::as_str).map(String::from);
         Ok(id("threadId").map(|thread| {
             let parent = id("sessionId").filter(|session| *session != thread);
@@ -237,6 +239,8 @@ fn server(cx: &Context) -> Value {
         "tool_timeout_sec": CALL_TIMEOUT.as_secs(),
         // Each call is held to the sandbox instead, as Codex's own writer is.
         "default_tools_approval_mode": "approve",
+        // Its sandbox keeps git from committing, so that takes the user's word, or full access.
+        "tools": {"commit": {"approval_mode": "prompt"}},
         // A script may keep a result to itself, and a receipt must cover what the model saw.
         "omit_tools_from": ["code_mode", "deferred"],
         "tools": Map::from_iter(tools),

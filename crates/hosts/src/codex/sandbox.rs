@@ -9,6 +9,8 @@ use onepen_protocol::{Code, Refusal, printable};
 use onepen_workspace::{LastLink, Located, Workspace};
 use serde_json::{Map, Value};
 
+const STATE: &str = "codex/sandbox-state-meta";
+
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Eq, Ord)]
 enum Grant {
     Nothing,
@@ -23,7 +25,7 @@ pub fn check(call: &ToolCall, meta: &Map<String, Value>, folder: &Path) -> Resul
     if files.is_empty() {
         return Ok(());
     }
-    let state = meta.get("codex/sandbox-state-meta").ok_or_else(|| {
+    let state = meta.get(STATE).ok_or_else(|| {
         Code::PermissionDenied.refuse(
             "Codex did not say what its sandbox allows.",
             "Ask the user to run `onepen doctor`.",
@@ -47,6 +49,12 @@ pub fn check(call: &ToolCall, meta: &Map<String, Value>, folder: &Path) -> Resul
         }
     }
     Ok(())
+}
+
+/// An `external` one is around Codex as a whole, and so around onepen too.
+pub fn is_off(meta: &Map<String, Value>) -> bool {
+    let kind = meta.get(STATE).and_then(|state| state["permissionProfile"]["type"].as_str());
+    matches!(kind, Some("disabled" | "external"))
 }
 
 /// The entry with the longest path decides, and among equals the stricter.

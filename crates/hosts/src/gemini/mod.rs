@@ -11,7 +11,7 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
-use onepen_client::{SHORT_INSTRUCTIONS, Tool};
+use onepen_client::{Access, SHORT_INSTRUCTIONS, Tool};
 use onepen_text::Budget;
 use serde_json::{Map, Value, json};
 
@@ -150,11 +150,24 @@ impl Hooks for Gemini {
     }
 
     fn permit(&self, event: &Event, tool: &Tool, targets: &[Target]) -> Result<Decision> {
-        if targets.is_empty() {
+        if tool.access == Access::Commits {
+            policy::decide_commit(&event.cwd)
+        } else if targets.is_empty() {
             Ok(Decision::Leave)
         } else {
             policy::decide(&event.cwd, tool, targets)
         }
+    }
+
+    fn has_sandbox(&self, event: &Event) -> Result<bool> {
+        let all = config::all_settings(&self.project(event));
+        Ok(all.iter().any(|settings| settings["security"]["toolSandboxing"] == true))
+    }
+
+    /// Its result has a line with the exit status, unless that is 0.
+    fn has_passed(&self, event: &Event) -> Option<bool> {
+        let result = event.field("tool_response")["llmContent"].as_str()?;
+        Some(!result.lines().rev().take(5).any(|line| line.starts_with("Exit Code: ")))
     }
 
     fn shown_lines(&self, event: &Event) -> Option<ShownLines> {

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use super::config::{PREFIX, SYSTEM, settings, user};
 use crate::files;
-use crate::hook::call::{Target, not_permitted};
+use crate::hook::call::{GIT_COMMIT, Target, not_permitted};
 use crate::hook::event::Decision;
 use crate::system::text_of;
 
@@ -24,16 +24,16 @@ const GIVEN_VARIABLE: &str = "ONEPEN_GEMINI_POLICIES";
 /// Reading needs no approval, and writing none where edits are accepted. Any rule of the user's
 /// own has a higher priority, and plan mode's denial stands because no rule here names that mode.
 pub fn ours() -> String {
-    let names = |writes| {
-        let tools = TOOLS.iter().filter(|tool| (tool.access == Access::Writes) == writes);
+    let names = |accesses: &[Access]| {
+        let tools = TOOLS.iter().filter(|tool| accesses.contains(&tool.access));
         json!(tools.map(|tool| format!("{PREFIX}{}", tool.name)).collect::<Vec<_>>())
     };
     let rule = "[[rule]]\ndecision = \"allow\"\npriority = 0";
     format!(
         "# Written by onepen, which also removes it.\n\n\
          {rule}\ntoolName = {}\n\n{rule}\ntoolName = {}\nmodes = [\"autoEdit\"]\n",
-        names(false),
-        names(true)
+        names(&[Access::Reads, Access::Coordinates]),
+        names(&[Access::Writes])
     )
 }
 
@@ -88,27 +88,12 @@ pub fn decide(folder: &Path, tool: &Tool, targets: &[Target]) -> Result<Decision
         _ => "write_file",
     };
     let settings = settings(folder)?;
-    let listed = |pointer| listed(&settings, pointer);
-    let core = listed("/tools/core");
-    if listed("/tools/exclude").contains(&builtin) || !core.is_empty() && !core.contains(&builtin) {
-        return Ok(not_permitted(format!("Gemini CLI's settings leave out {builtin}.")));
+    if let Some(denial) = leaves_out(&settings, builtin) {
+        return Ok(denial);
     }
-    let place = |path: &str| match path.strip_prefix("~/").zip(env::home_dir()) {
-        Some((rest, home)) => home.join(rest),
-        None => folder.join(path),
-    };
-    let included = listed("/context/includeDirectories").into_iter().chain(["."]);
-    let folders: Vec<_> = included.filter_map(|it| dunce::canonicalize(place(it)).ok()).collect();
-    let given = env::var(GIVEN_VARIABLE).ok().and_then(|json| serde_json::from_str(&json).ok());
-    let given: Vec<String> = given.unwrap_or_default();
-    let mut policies = [listed("/policyPaths"), listed("/adminPolicyPaths")].concat();
-    policies.extend(given.iter().map(String::as_str));
-    let rules = rules(
-        policies
-            .into_iter()
-            .map(place)
-            .chain([user()?.join("policies"), Path::new(SYSTEM).join("policies")]),
-    );
+    let included = listed(&settings, "/context/includeDirectories").into_iter().chain(["."]);
+    let folders = included.filter_map(|it| dunce::canonicalize(place(folder, it)).ok());
+    let (folders, rules): (Vec<_>, _) = (folders.collect(), rules_in_force(folder, &settings)?);
 
     let mut decision = Decision::Leave;
     for path in targets.iter().flat_map(Target::paths) {
@@ -136,6 +121,55 @@ pub fn decide(folder: &Path, tool: &Tool, targets: &[Target]) -> Result<Decision
         }
     }
     Ok(decision)
+}
+
+/// What they would say to `git commit`. Without their word, Gemini CLI asks as it would for that.
+pub fn decide_commit(folder: &Path) -> Result<Decision> {
+    const SHELL: &str = "run_shell_command";
+    let settings = settings(folder)?;
+    if let Some(denial) = leaves_out(&settings, SHELL) {
+        return Ok(denial);
+    }
+    let arguments = format!("{{\0\"command\":{}\0}}", json!(GIT_COMMIT));
+    let covering = rules_in_force(folder, &settings)?.into_iter().filter(|rule| {
+        let prefixes = &rule["commandPrefix"];
+        let mut each = prefixes.as_array().into_iter().flatten().chain([prefixes]);
+        let pattern = rule["commandRegex"].as_str().map(|it| Regex::new(&format!("^(?:{it})")));
+        applies(rule, SHELL, &arguments)
+            && (prefixes.is_null()
+                || each.any(|it| it.as_str().is_some_and(|it| GIT_COMMIT.starts_with(it))))
+            && pattern.is_none_or(|it| it.is_ok_and(|regex| regex.is_match(GIT_COMMIT)))
+    });
+    let why = "A policy of Gemini CLI's covers `git commit`.".to_owned();
+    Ok(match covering.max_by_key(|rule| rule["priority"].as_i64()) {
+        Some(rule) if rule["decision"] == "deny" => not_permitted(why),
+        Some(rule) if rule["decision"] == "ask_user" => Decision::Ask(why),
+        _ => Decision::Leave,
+    })
+}
+
+fn leaves_out(settings: &[Value], builtin: &str) -> Option<Decision> {
+    let core = listed(settings, "/tools/core");
+    let is_out = listed(settings, "/tools/exclude").contains(&builtin)
+        || !core.is_empty() && !core.contains(&builtin);
+    is_out.then(|| not_permitted(format!("Gemini CLI's settings leave out {builtin}.")))
+}
+
+fn place(folder: &Path, path: &str) -> PathBuf {
+    match path.strip_prefix("~/").zip(env::home_dir()) {
+        Some((rest, home)) => home.join(rest),
+        None => folder.join(path),
+    }
+}
+
+fn rules_in_force(folder: &Path, settings: &[Value]) -> Result<Vec<Value>> {
+    let given = env::var(GIVEN_VARIABLE).ok().and_then(|json| serde_json::from_str(&json).ok());
+    let given: Vec<String> = given.unwrap_or_default();
+    let mut policies =
+        ["/policyPaths", "/adminPolicyPaths"].map(|it| listed(settings, it)).concat();
+    policies.extend(given.iter().map(String::as_str));
+    let standard = [user()?.join("policies"), Path::new(SYSTEM).join("policies")];
+    Ok(rules(policies.into_iter().map(|path| place(folder, path)).chain(standard)))
 }
 
 /// Names that Gemini CLI lets no file tool touch, whatever the settings say.
@@ -178,17 +212,20 @@ fn rules(places: impl Iterator<Item = PathBuf>) -> Vec<Value> {
 }
 
 fn covers(rule: &Value, builtin: &str, path: &Path) -> bool {
+    applies(rule, builtin, &format!("{{\0\"file_path\":{}\0}}", json!(path.to_string_lossy())))
+}
+
+fn applies(rule: &Value, builtin: &str, arguments: &str) -> bool {
     let names = &rule["toolName"];
     let is_named =
         names == builtin || names.as_array().is_some_and(|it| it.contains(&json!(builtin)));
     // A hook is not told the mode. So a rule for some modes forbids in all, and allows in none.
-    let applies = rule["modes"].as_array().is_none_or(|modes| {
+    let is_in_mode = rule["modes"].as_array().is_none_or(|modes| {
         modes.is_empty() || rule["decision"] != "allow" && modes.iter().any(|mode| mode != "plan")
     });
-    let arguments = format!("{{\0\"file_path\":{}\0}}", json!(path.to_string_lossy()));
     let pattern = rule["argsPattern"].as_str();
     is_named
-        && applies
+        && is_in_mode
         && rule["mcpName"].is_null()
-        && pattern.is_none_or(|it| Regex::new(it).is_ok_and(|regex| regex.is_match(&arguments)))
+        && pattern.is_none_or(|it| Regex::new(it).is_ok_and(|regex| regex.is_match(arguments)))
 }

@@ -12,6 +12,9 @@ use super::event::Decision;
 /// The argument that tells `onepen mcp` who calls. The hook overwrites whatever a model put there.
 pub const STAMP: &str = "_onepen";
 
+/// The shell command whose approval onepen's `commit` needs.
+pub const GIT_COMMIT: &str = "git commit -m message";
+
 /// The tool that onepen's code inside a host calls. No model may.
 pub const ADAPTER_TOOL: &str = "host_adapter";
 

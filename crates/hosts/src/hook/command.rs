@@ -43,8 +43,14 @@ impl Hook<'_> {
     }
 
     /// Settles this call's command, if it had one, and returns what the model must know.
-    pub(super) fn settle(&self) -> Vec<String> {
+    fn settle(&self) -> Vec<String> {
         self.report(self.log.take(OPEN, &self.event.call()))
+    }
+
+    /// As [`settle`](Self::settle), for a call that has just ended.
+    pub(super) fn settle_and_explain(&self) -> Vec<String> {
+        let Some(id) = self.log.take(OPEN, &self.event.call()) else { return Vec::new() };
+        [self.report([id]), self.after_command()].concat()
     }
 
     /// Settles the commands whose end no hook has seen: refused, interrupted or still running.

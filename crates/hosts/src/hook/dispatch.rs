@@ -84,7 +84,7 @@ impl Hook<'_> {
                     )?;
                     self.log.record(Step::HasRead)?;
                 }
-                Ok(Answer::tell(self.settle()))
+                Ok(Answer::tell(self.settle_and_explain()))
             }
             Moment::AwaitsApproval => {
                 self.log.record(Step::AwaitsApproval).map(|()| Answer::default())

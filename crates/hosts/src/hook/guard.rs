@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use onepen_client::Tool;
+use onepen_client::{Access, Tool};
 use onepen_protocol::{Code, command::Sort, printable};
 use onepen_workspace::{LastLink, Located, Shell};
 use serde_json::json;
@@ -84,7 +84,11 @@ impl Hook<'_> {
         }
         let mut answer = Answer::decide(self.host.permit(self.event, tool, &targets)?);
         if self.host.needs_stamp() && !matches!(answer.decision, Decision::Deny(_)) {
-            input.insert(STAMP.to_owned(), json!(self.who));
+            let mut stamp = json!(self.who);
+            if tool.access == Access::Commits {
+                stamp["unconfined"] = json!(!self.host.has_sandbox(self.event)?);
+            }
+            input.insert(STAMP.to_owned(), stamp);
             answer.input = Some(input.into());
         }
         Ok(answer)

@@ -162,6 +162,10 @@ impl Hooks for OpenCode {
         })
     }
 
+    fn has_passed(&self, event: &Event) -> Option<bool> {
+        Some(event.field("exit").as_i64()? == 0)
+    }
+
     fn has_adapter(&self) -> bool {
         true
     }

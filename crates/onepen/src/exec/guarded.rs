@@ -1,18 +1,21 @@
 //! Runs a program between its checkpoint and its settling, traced where that is possible.
 
 use std::{
-    io::ErrorKind,
+    io::{self, ErrorKind},
     path::Path,
-    process::{Command, ExitCode},
+    process::{Command, ExitCode, ExitStatus},
 };
 
-use onepen_client::Start;
-use onepen_protocol::{command::BeginCommand, session::Role};
+use onepen_client::{Link, Start, after_command};
+use onepen_protocol::{
+    command::{BeginCommand, COMMAND_VARIABLE, Sort},
+    session::Role,
+};
 use onepen_workspace::Workspace;
 
 use super::{
     child,
-    notes::tell,
+    notes::{pass_on, tell},
     traced::{self, Plan},
     turn,
 };
@@ -29,11 +32,22 @@ pub struct Guarded {
 
 impl Guarded {
     /// Ends this process as the program ends, unless something had to be put back.
-    pub fn run(self, mut command: Command) -> anyhow::Result<ExitCode> {
+    pub fn run(self, command: Command) -> anyhow::Result<ExitCode> {
+        self.run_with(command, |_| Ok(()))
+    }
+
+    /// `adjust` has the last word on the command's variables.
+    pub fn run_with(
+        self,
+        mut command: Command,
+        adjust: impl FnOnce(&mut Command) -> anyhow::Result<()>,
+    ) -> anyhow::Result<ExitCode> {
         let Self { workspace, role, start, begin, session_variable } = self;
+        // The output of a command inside another may go anywhere.
+        let is_outermost = std::env::var_os(COMMAND_VARIABLE).is_none();
         let turn = turn::checkpoint(&workspace, &role, &start, &begin)?;
         turn.notes.iter().for_each(|note| tell(note));
-        command.envs(turn.environment());
+        adjust(command.envs(turn.environment()))?;
         turn.keep_in_touch();
         let plan = Plan {
             id: begin.id.clone(),
@@ -60,16 +74,34 @@ impl Guarded {
                 false
             }
         };
-        match ended {
-            Ok(status) if status.success() && overruled => Ok(ExitCode::FAILURE),
-            Ok(status) => child::end_like(status),
-            Err(error) => {
-                tell(&format!(
-                    "cannot run {}: {error}",
-                    output::path(Path::new(command.get_program()))
-                ));
-                Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 }))
-            }
+        if matches!(role, Role::For { .. })
+            && !begin.background
+            && begin.sort == Sort::Shell
+            && is_outermost
+        {
+            let passed = ended.as_ref().ok().filter(|_| !overruled).map(ExitStatus::success);
+            let link = Link::new(workspace, role, Start::Never);
+            after_command(&link, &begin.label, passed).iter().for_each(|lines| pass_on(lines));
+        }
+        end(ended, &command, overruled)
+    }
+}
+
+/// Ends this process as the command has ended.
+pub(super) fn end(
+    ended: io::Result<ExitStatus>,
+    command: &Command,
+    overruled: bool,
+) -> anyhow::Result<ExitCode> {
+    match ended {
+        Ok(status) if status.success() && overruled => Ok(ExitCode::FAILURE),
+        Ok(status) => child::end_like(status),
+        Err(error) => {
+            tell(&format!(
+                "cannot run {}: {error}",
+                output::path(Path::new(command.get_program()))
+            ));
+            Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 }))
         }
     }
 }

@@ -11,3 +11,10 @@ pub fn tell(line: &str) {
         tracing::debug!(%error, "a note has no reader");
     }
 }
+
+/// For lines that are marked and printable already.
+pub fn pass_on(lines: &str) {
+    if let Err(error) = writeln!(anstream::stderr(), "{lines}") {
+        tracing::debug!(%error, "a note has no reader");
+    }
+}

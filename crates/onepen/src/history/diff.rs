@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use onepen_protocol::history::{Diffs, ShowDiff};
 
-use super::{Named, Subject, link, nested, print, show};
+use super::{Named, Subject, link, nested, print, sandbox, show};
 use crate::output::{self, WARN};
 
 /// Show a change, or sessions' uncommitted work
@@ -22,12 +22,12 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let Named { workspace, change, sessions, paths, uncertain } = args.subject.named()?;
     let (link, request) = (link(workspace)?, ShowDiff { change, sessions, paths, uncertain });
-    let mut diffs = link.call(&request)?;
+    let mut diffs = sandbox::ask(&link, &request)?;
     if request.change.is_none() {
         for tree in nested::find(&link, &request.sessions, &request.paths)? {
             let sessions = tree.sessions.clone();
             let mut there =
-                tree.link.call(&ShowDiff { sessions, uncertain, ..ShowDiff::default() })?;
+                sandbox::ask(&tree.link, &ShowDiff { sessions, uncertain, ..ShowDiff::default() })?;
             tree.place_all(&mut there.files)?;
             diffs.files.extend(there.files);
             diffs.uncertain.extend(there.uncertain);

@@ -6,7 +6,7 @@ use anstream::{eprintln, println};
 use onepen_client::{count, list};
 use onepen_protocol::{Code, history::Forget};
 
-use super::{link, mine};
+use super::{link, side_copy};
 use crate::{
     here,
     output::{GOOD, WARN},
@@ -29,7 +29,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         return Err(Code::InvalidArgument.refuse("That is the whole workspace.", hint).into());
     };
     let forgotten = link(workspace.clone())?.call(&Forget { path: path.clone() })?;
-    mine::remove_from_copies(&workspace, &forgotten.paths)?;
+    side_copy::remove_from_copies(&workspace, &forgotten.paths)?;
     if forgotten.paths.is_empty() {
         println!("No contents of {path} are stored.");
         return Ok(ExitCode::SUCCESS);

@@ -6,6 +6,8 @@ use onepen_protocol::{
     history::{FileDiff, FindSessions, LeftOut, Omission, SelectWork},
 };
 
+use super::sandbox;
+
 pub(super) struct Nested {
     pub link: Link,
     pub place: WorkspacePath,
@@ -26,11 +28,11 @@ pub(super) fn find(
     }
     // A subagent may have been where its parent has not.
     let mut wanted = FindSessions { sessions: sessions.to_vec() };
-    wanted.sessions.extend(outer.call(&wanted)?.ids);
+    wanted.sessions.extend(sandbox::ask(outer, &wanted)?.ids);
     let mut found = Vec::new();
     for (place, tree) in trees {
         let link = outer.for_workspace(tree);
-        let known = link.call(&wanted)?.ids;
+        let known = sandbox::ask(&link, &wanted)?.ids;
         if sessions.is_empty() || !known.is_empty() {
             found.push(Nested { link, place, sessions: known });
         }
@@ -42,7 +44,7 @@ pub(super) fn find(
 pub(super) fn left_out(outer: &Link, request: &SelectWork) -> anyhow::Result<Vec<LeftOut>> {
     let mut left_out = Vec::new();
     for Nested { link, place, sessions } in find(outer, &request.sessions, &request.paths)? {
-        let there = link.call(&SelectWork { sessions, ..SelectWork::default() })?;
+        let there = sandbox::ask(&link, &SelectWork { sessions, ..SelectWork::default() })?;
         if !there.files.is_empty() || !there.left_out.is_empty() {
             left_out.push(LeftOut { why: Omission::Nested, path: place });
         }

@@ -10,14 +10,14 @@ use onepen_protocol::{
     printable,
 };
 
-use super::{Named, Subject, link, missing, nested, print, show};
+use super::{Named, Subject, link, missing, nested, print, show, sync};
 use crate::output::{GOOD, STRONG};
 
 /// Take back a change, or a session's uncommitted changes
 ///
 /// Later work by others stays, also in the same file. If some of it overlaps, nothing changes and
-/// the overlap is shown. The undo is a change too, and can be undone. It touches files only, never
-/// git's commits or index.
+/// the overlap is shown. The undo is a change too, and can be undone. It touches files only, except
+/// that undoing a sync also moves `HEAD` back.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -40,6 +40,13 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             "undo",
             "name a change's id, or --session NAME; `onepen log` lists both",
         ));
+    }
+    if let (Some(word), []) = (&change, &paths[..])
+        && let Some(undone) = sync::undo(&workspace, word, args.dry_run)?
+    {
+        return print(|out| {
+            if args.json { writeln!(out, "{}", serde_json::json!(undone)) } else { Ok(()) }
+        });
     }
     let (link, dry_run) = (link(workspace)?, args.dry_run);
     let request =

@@ -121,7 +121,9 @@ impl ServerHandler for Server {
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         let adapter = self.callers_of(&context).await.has_adapter().then(adapter_definition);
-        Ok(ListToolsResult::with_all_items(TOOLS.iter().map(definition).chain(adapter).collect()))
+        let workspace = Workspace::around(&self.started_in);
+        let tools = TOOLS.iter().filter(|tool| workspace.iter().all(|it| tool.is_offered(it)));
+        Ok(ListToolsResult::with_all_items(tools.map(definition).chain(adapter).collect()))
     }
 
     async fn call_tool(
@@ -183,7 +185,7 @@ fn definition(tool: &onepen_client::Tool) -> Tool {
         ToolAnnotations::new().read_only(tool.access == Access::Reads).open_world(false);
     let annotations = match tool.access {
         Access::Reads => annotations,
-        Access::Coordinates => annotations.destructive(false),
+        Access::Coordinates | Access::Commits => annotations.destructive(false),
         Access::Writes => annotations.destructive(true),
     };
     // Claude Code would hide a tool behind a search, and cut its reply where the user's settings say.

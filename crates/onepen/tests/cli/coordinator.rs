@@ -86,7 +86,7 @@ fn with_no_coordinator_to_be_had_the_tools_are_listed_and_nothing_is_written() {
     assert!(refusal.is_error && refusal.text.contains("marge"), "{refusal:?}");
     assert_eq!(tree.read("notes.txt"), lines(3));
     let listed = tree.mcp("cy").request("tools/list", json!({}));
-    assert_eq!(listed["result"]["tools"].as_array().unwrap().len(), 12);
+    assert_eq!(listed["result"]["tools"].as_array().unwrap().len(), 14);
 
     tree.write(".onepen.toml", "merge = true\n");
     ann.edit("notes.txt", "line 1", "one").ok();

@@ -13,18 +13,18 @@ fn next_error(agent: &mut Mcp) -> String {
 }
 
 #[test]
-fn the_tools_are_annotated_and_together_take_under_six_kilobytes() {
+fn the_tools_are_annotated_and_together_take_under_seven_kilobytes() {
     let tree = scratch();
     let mut ann = Mcp::spawn(tree.command(&["mcp"]));
     assert_eq!(ann.initialize(json!({}))["instructions"], onepen_client::INSTRUCTIONS);
     let tools = ann.request("tools/list", json!({}))["result"]["tools"].take();
-    assert!(tools.to_string().len() < 6_000, "{} bytes", tools.to_string().len());
+    assert!(tools.to_string().len() < 7_000, "{} bytes", tools.to_string().len());
     let hinted = |hint: &str| {
         let tools =
             tools.as_array().unwrap().iter().filter(|tool| tool["annotations"][hint] == true);
         tools.map(|tool| tool["name"].as_str().unwrap()).collect::<Vec<_>>()
     };
-    assert_eq!(hinted("readOnlyHint"), ["read", "sessions", "mutation_status"]);
+    assert_eq!(hinted("readOnlyHint"), ["read", "diff", "sessions", "mutation_status"]);
     assert_eq!(hinted("destructiveHint"), ["write", "edit", "apply_patch", "rename", "delete"]);
 }
 

@@ -32,6 +32,7 @@ fn the_page_of_tools_is_current() -> std::fmt::Result {
             Access::Reads => "It is annotated as read-only.",
             Access::Coordinates => "It changes no file.",
             Access::Writes => "It changes files.",
+            Access::Commits => "It needs the host's approval for a `git commit`.",
         };
         writeln!(page, "\n## `{}`\n\n{} {access}\n", tool.name, tool.summary)?;
         writeln!(page, "| argument | type | required | notes |\n|---|---|---|---|")?;

@@ -10,14 +10,14 @@ fn commit(tree: &Scratch, session: &str) -> Ran {
     tree.run(&["commit", "--session", session, "-m", "work"])
 }
 
-fn script(tree: &Scratch, path: &str, text: &str) {
+pub fn script(tree: &Scratch, path: &str, text: &str) {
     tree.write(path, format!("#!/bin/sh\n{text}\n"));
     // Through git, whose shell can set the mode wherever the tests run.
     tree.git(&["-c", "alias.chmod=!chmod +x", "chmod", path]);
 }
 
 /// Ann has changed line 1 of the notes, and Bob line 9.
-fn shared(tree: &Scratch) -> [Mcp; 2] {
+pub fn shared(tree: &Scratch) -> [Mcp; 2] {
     let [mut ann, mut bob] = ann_and_bob(tree);
     edit(&mut ann, NOTES, "line 1", "one");
     edit(&mut bob, NOTES, "line 9", "nine");
@@ -158,7 +158,7 @@ fn a_persons_commit_during_a_hook_is_kept() {
     let tree = committed();
     let _agents = shared(&tree);
     tree.write("person.txt", "a person's\n");
-    let hook = "rm \"$0\"; unset GIT_INDEX_FILE; git add person.txt && git commit -qm between";
+    let hook = "rm \"$0\"; unset GIT_INDEX_FILE GIT_DIR; cd \"$HOME/../tree\"; git add person.txt && git commit -qm between";
     script(&tree, ".git/hooks/pre-commit", hook);
     commit(&tree, "ann").ok();
     assert_eq!(tree.git(&["log", "-2", "--format=%s"]), "work\nbetween\n");
@@ -172,7 +172,7 @@ fn a_persons_commit_just_before_git_starts_is_kept() {
     let _agents = shared(&tree);
     tree.write("person.txt", "a person's\n");
     let slip_in = "PATH=${PATH#*:}
-        if [ \"$1\" = commit ] && mkdir .git/slipped 2> /dev/null; then
+        if [ \"$1\" = commit-tree ] && mkdir .git/slipped 2> /dev/null; then
             (unset GIT_INDEX_FILE; git add person.txt && git commit -qm between)
         fi
         exec git \"$@\"";
@@ -259,4 +259,145 @@ fn a_file_is_ignored_exactly_when_git_ignores_it() {
     tree.run(&copy).ok();
     commit(&tree, "ann").ok();
     assert_eq!(tree.git(&["show", "--name-only", "--format="]), "notes.tmp\n");
+}
+
+#[test]
+fn a_hook_sees_only_what_is_committed_on_the_real_branch() {
+    let tree = committed();
+    let [_ann, mut bob] = shared(&tree);
+    bob.write("half-done.txt", "bob's\n").ok();
+    let hook = "test ! -e half-done.txt && ! grep nine notes.txt && git add -A &&
+        test \"$(git symbolic-ref --short HEAD)\" = main && test \"$GIT_AUTHOR_NAME\" = test";
+    script(&tree, ".git/hooks/pre-commit", hook);
+    commit(&tree, "ann").ok();
+    assert_eq!(in_head(&tree, NOTES), notes(&[(1, "one")]));
+    assert_eq!(tree.git(&["status", "--porcelain"]), " M notes.txt\n?? half-done.txt\n");
+    refused(remote::to_branch(&tree, "bob", "topic", &[]), "OPERATION_ABORTED");
+    assert_eq!(tree.git(&["branch", "--list", "topic"]), "");
+}
+
+#[test]
+fn what_a_hook_reformats_is_committed_and_merged_into_the_tree() {
+    let format =
+        "grep -qx one notes.txt || exit 0; sed 's/^one$/One/' notes.txt > t; mv t notes.txt";
+    for (end, branch) in [("git add notes.txt", "main"), ("exit 1", "main"), ("true", "topic")] {
+        let tree = committed();
+        let _agents = shared(&tree);
+        script(&tree, ".git/hooks/pre-commit", &format!("{format}; {end}"));
+        let again = || {
+            if branch == "main" {
+                commit(&tree, "ann")
+            } else {
+                remote::to_branch(&tree, "ann", branch, &[])
+            }
+        };
+        again().ok();
+        assert_eq!(remote::on(&tree, branch, NOTES), notes(&[(1, "One")]), "{end}");
+        assert_eq!(tree.read(NOTES), notes(&[(1, "One"), (9, "nine")]));
+        assert_eq!(tree.git(&["status", "--porcelain"]), " M notes.txt\n");
+        refused(again(), "NOT_FOUND");
+    }
+}
+
+#[test]
+fn a_hook_that_amends_the_commit_leaves_the_index_in_step() {
+    let tree = committed();
+    let _agents = shared(&tree);
+    script(
+        &tree,
+        ".git/hooks/post-commit",
+        "rm \"$0\"; echo 1 > v; git add v; git commit -q --amend -m v",
+    );
+    commit(&tree, "ann").ok();
+    assert_eq!(
+        (in_head(&tree, "v"), tree.git(&["diff", "--cached"])),
+        ("1\n".into(), String::new())
+    );
+}
+
+/// Runs onepen, and kills whoever starts the first git with the word `step`, before or `after` it.
+/// That is the command itself, or the coordinator.
+#[cfg(unix)]
+pub fn run_killed_at(tree: &Scratch, args: &[&str], step: &str, after: u8) {
+    let kill = format!(
+        "PATH=${{PATH#*:}}
+        case \" $* \" in *' {step} '*) mkdir \"$HOME/killed\" 2> /dev/null && {{
+            test {after} = 0 || git \"$@\"; kill -9 $PPID; exit 1; }}
+        esac
+        exec git \"$@\""
+    );
+    script(tree, ".git/bin/git", &kill);
+    tree.run(&["stop"]).ok();
+    let path = format!("{}:{}", tree.path(".git/bin").display(), std::env::var("PATH").unwrap());
+    Ran::of(tree.command(args).env("PATH", path));
+    assert!(tree.home().join("killed").exists(), "{step}");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_kill_at_any_step_leaves_head_and_the_index_in_agreement() {
+    for (step, after) in [
+        ("commit-tree", 1),
+        ("update-index", 1),
+        ("update-ref", 0),
+        ("update-ref", 1),
+        ("post-commit", 0),
+    ] {
+        let tree = committed();
+        script(&tree, ".git/hooks/post-commit", "true");
+        drop(shared(&tree));
+        run_killed_at(&tree, &["commit", "--session", "ann", "-m", "work"], step, after);
+        assert_eq!(tree.git(&["status", "--porcelain"]), " M notes.txt\n", "{step} {after}");
+        commit(&tree, "bob").ok();
+        commit(&tree, "ann");
+        assert_eq!(tree.git(&["status", "--porcelain"]), "", "{step} {after}");
+        assert_eq!(tree.read(NOTES), notes(&[(1, "one"), (9, "nine")]));
+    }
+}
+
+#[test]
+fn files_that_git_is_told_to_pass_over_are_left_out() {
+    let tree = committed();
+    ["a/kept", "b/hidden", "a/settings"].iter().for_each(|path| tree.write(path, "1\n"));
+    commit_all(&tree);
+    let [mut ann, _bob] = shared(&tree);
+    tree.run(&["exec", "--session", "ann", "--", "git", "sparse-checkout", "set", "a"]).ok();
+    tree.git(&["update-index", "--assume-unchanged", "a/settings"]);
+    edit(&mut ann, "a/settings", "1", "password");
+    let ran = commit(&tree, "ann");
+    assert!(ran.stderr.contains("Left out") && ran.stderr.contains("a/settings"), "{ran}");
+    assert_eq!(tree.git(&["show", "--name-only", "--format="]), "notes.txt\n");
+}
+
+#[test]
+fn a_name_that_git_spells_otherwise_is_committed_once() {
+    let tree = Scratch::new(ONEPEN);
+    tree.write("a/x", notes(&[]));
+    commit_all(&tree);
+    tree.git(&["config", "core.ignoreCase", "true"]);
+    std::fs::rename(tree.path("a/x"), tree.path("a/X")).unwrap();
+    edit(&mut tree.mcp("ann"), "a/X", "line 1", "one");
+    commit(&tree, "ann").ok();
+    assert_eq!(tree.git(&["ls-tree", "-r", "--name-only", "HEAD"]), "a/x\n");
+    assert_eq!(in_head(&tree, "a/x"), notes(&[(1, "one")]));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_name_with_a_line_break_is_committed() {
+    let tree = committed();
+    sh(&tree, "ann", "echo text > 'a\nb'").ok();
+    commit(&tree, "ann").ok();
+    assert_eq!(in_head(&tree, "a\nb"), "text\n");
+}
+
+#[test]
+fn no_commit_is_made_of_a_conflict_that_a_pull_has_left() {
+    let remote = remote::Remote::new();
+    let tree = &remote.tree;
+    let _agents = shared(tree);
+    remote.push_notes("main", &[(1, "upstream")]);
+    Ran::of(tree.program("git").args(["pull", "--rebase", "--autostash"]));
+    let said = refused(commit(tree, "ann"), "FILE_BUSY");
+    assert!(said.contains("Git has left conflicts in notes.txt"), "{said}");
 }

@@ -1,10 +1,12 @@
 //! Seeing, undoing and committing each session's work, through the real binary and real git.
 
 mod adopt;
+mod branch;
 #[cfg(unix)]
 mod commands;
 mod commit;
 mod disjoint;
+mod failures;
 mod mine_beyond_wine;
 #[cfg(unix)]
 mod open;
@@ -13,8 +15,11 @@ mod overlap;
 mod owners;
 #[cfg(unix)]
 mod released;
+mod remote;
 mod retention;
 mod see;
+mod sync;
+mod tools;
 mod undo;
 
 use onepen_testkit::{Mcp, Ran, Scratch};

@@ -6,7 +6,7 @@ import readline from "node:readline";
 
 export const ONEPEN = "ONEPEN_BINARY";
 
-/** @typedef {{ id: string, parent?: string, limit?: [number, number], response?: number }} Caller */
+/** @typedef {{ id: string, parent?: string, limit?: [number, number], response?: number, unconfined?: boolean }} Caller */
 /** @typedef {{ name: string, description: string, inputSchema: any, annotations?: { destructiveHint?: boolean } }} Definition */
 
 /** A call that onepen has refused. The message is for the model. */

@@ -70,7 +70,7 @@ export async function Onepen({ client, directory, worktree }) {
   async function caller(id) {
     if (!parents.has(id)) parents.set(id, (await client.session.get({ path: { id } })).data?.parentID);
     const { max_bytes = 51_200, max_lines = 2000 } = host.config.tool_output ?? {};
-    return { id, parent: parents.get(id), limit: [max_bytes, max_lines], response: requests.get(id) };
+    return { id, parent: parents.get(id), limit: [max_bytes, max_lines], response: requests.get(id), unconfined: true };
   }
 
   /**
@@ -114,6 +114,7 @@ export async function Onepen({ client, directory, worktree }) {
     schema: inputSchema,
     async execute(/** @type {any} */ args, /** @type {import("../onepen/writers.js").Call} */ call) {
       await call.ask({ permission: `onepen_${name}`, patterns: ["*"], always: ["*"], metadata: {} });
+      if (name === "commit") await call.ask({ permission: "bash", patterns: [`git commit -m ${JSON.stringify(args.message)}`], always: ["git commit *"], metadata: {} });
       if (name === "read") await askFor(host, call, "read", [path.resolve(directory, args.file_path)]);
       return server.call(await caller(call.sessionID), name, args, call.abort);
     },
@@ -196,7 +197,8 @@ export async function Onepen({ client, directory, worktree }) {
     async "tool.execute.after"(/** @type {Call} */ call, result) {
       const { tool, sessionID, callID } = call;
       if (isOwn.get(tool)) return;
-      const notes = [(await hook("tool.execute.after", sessionID, { tool_name: tool, tool_use_id: callID })).additionalContext];
+      const ended = tool === "bash" && { tool_input: call.args, exit: result.metadata?.exit };
+      const notes = [(await hook("tool.execute.after", sessionID, { tool_name: tool, tool_use_id: callID, ...ended })).additionalContext];
       if (tool === "read" && result.metadata?.display?.type === "file") notes.push(await noteRead(call, result.output));
       const text = notes.filter(Boolean).join("\n");
       if (text && result.content) result.content.push({ type: "text", text });

@@ -1,0 +1,40 @@
+//! Refuses a selection that is empty, or that cannot be committed alone.
+
+use std::collections::BTreeSet;
+
+use onepen_client::list;
+use onepen_protocol::{
+    Code, Refusal,
+    history::{SelectWork, Selection},
+    printable,
+};
+
+use crate::output;
+
+pub(super) fn check(selection: &Selection, request: &SelectWork) -> Result<(), Refusal> {
+    let names = list(request.sessions.iter().map(|name| printable(name)));
+    if selection.files.is_empty() {
+        return Err(Code::NotFound.refuse(
+            format!("There is no uncommitted work of {names} to commit."),
+            "`onepen status` lists each session's.",
+        ));
+    }
+    let files = || selection.files.iter().map(|it| &it.file).filter(|file| !file.needs.is_empty());
+    let needed: BTreeSet<_> = files().flat_map(|file| &file.needs).collect();
+    if needed.is_empty() {
+        return Ok(());
+    }
+    let places =
+        files().map(|file| format!("{} ({})", file.path, printable(&file.needs.join(", "))));
+    let flags = needed.iter().map(|name| format!("--session {}", output::argument(name)));
+    Err(Code::VersionConflict.refuse(
+        format!(
+            "Nothing was committed. The work of {names} depends on others' uncommitted lines, in {}.",
+            list(places)
+        ),
+        format!(
+            "Add `{}` to commit them together, or name only the other files.",
+            flags.collect::<Vec<_>>().join(" ")
+        ),
+    ))
+}
