@@ -12,6 +12,7 @@ mod processes;
 mod report;
 mod rig;
 mod sample;
+mod side_copies;
 mod tracing_cost;
 
 use std::path::PathBuf;
@@ -37,6 +38,7 @@ const GROUPS: &[(&str, Group)] = &[
     ("exec", processes::exec),
     ("tracing", tracing_cost::run_all),
     ("busy-day", busy_day::run),
+    ("mine", side_copies::mine),
     ("start", processes::start),
     ("memory", processes::memory),
 ];
