@@ -43,7 +43,7 @@ const OLDEST_DSH: &str = "dsh-0.1";
 const NEWEST_DSH: (&str, &str) = ("deepseek-harness-runtime-bin", "0.2.1rc2");
 
 /// The suites whose scripted models write commands for a POSIX shell.
-const POSIX_ONLY: &[&str] = &["claude", "codex", "gemini", "mixed", "opencode"];
+const POSIX_ONLY: &[&str] = &["claude", "codex", "gemini", "mixed", "opencode", "projects"];
 
 type Suite = fn(&Shared) -> Result<Outcome>;
 
