@@ -7,6 +7,7 @@ mod crowd;
 mod endurance;
 mod growth;
 mod mcp;
+mod parser;
 mod plot;
 mod processes;
 mod report;
@@ -28,6 +29,7 @@ const GROUPS: &[(&str, Group)] = &[
     ("edit", calls::edit),
     ("read", calls::read),
     ("many-files", calls::many_files),
+    ("parser", parser::run),
     ("own-files", crowd::own_files),
     ("one-file", crowd::one_file),
     ("bad-clients", crowd::bad_clients),
