@@ -14,6 +14,7 @@ mod revert;
 mod showing;
 mod undo;
 mod upkeep;
+mod veto;
 mod work;
 
 use std::sync::Arc;

@@ -348,6 +348,9 @@ pub struct Selected {
     pub sets_mode: bool,
     /// `HEAD` has it with CRLF, which git then does not convert.
     pub crlf: bool,
+    /// What the file would have without the work that it `needs`, if that is why it needs it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fault: Option<String>,
 }
 
 /// Says how one of the session's shell commands has ended. After a failure, the reply says what

@@ -23,6 +23,6 @@ mod review;
 mod veto;
 
 pub use merge::{Rejection, merge};
-pub use parse::{PARSED_BYTES_MAX, parses};
+pub use parse::{PARSED_BYTES_MAX, is_parsed, parses};
 pub use review::{Review, review};
 pub use veto::{Fault, veto};

@@ -31,6 +31,11 @@ pub(crate) struct Parsed<'a> {
     tree: Tree,
 }
 
+/// Whether a file of this name and size is one that the parser reads.
+pub fn is_parsed(path: &str, bytes: usize) -> bool {
+    bytes <= PARSED_BYTES_MAX && Language::of(path).is_some()
+}
+
 /// Whether the grammar accepts a text. `None` if the parser has nothing to say of it.
 pub fn parses(path: &str, text: &str) -> Option<bool> {
     Some(!Parser::for_path(path)?.parse(text)?.root().has_error())

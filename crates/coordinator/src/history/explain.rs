@@ -100,7 +100,11 @@ impl History {
                     )
                 }
             }
-            (Obstacle::Lines(_) | Obstacle::Changed, _) => {
+            (Obstacle::Breaks(fault), _) if !self.is_secret_from(caller, &path) => {
+                near = fault.places.iter().next().map_or(0, |place| place.start);
+                format!("{who} has since made a change that would be left with {fault}")
+            }
+            (Obstacle::Lines(_) | Obstacle::Changed | Obstacle::Breaks(_), _) => {
                 format!("{who} has since changed the file")
             }
             (Obstacle::Deleted, _) => format!("{who} has since deleted the file"),

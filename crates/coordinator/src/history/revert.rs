@@ -4,6 +4,7 @@
 use std::{collections::BTreeMap, ops::Range};
 
 use onepen_protocol::{Refusal, Version, WorkspacePath};
+use onepen_syntax::Fault;
 use onepen_text::{Document, Encoding, merge};
 
 use onepen_journal::{changes::FileRow, contents::Blob};
@@ -25,6 +26,8 @@ pub(super) enum Obstacle {
     Lines(Vec<Range<usize>>),
     /// The file has changed since, and is no text or would have to go.
     Changed,
+    /// Without the change, the later ones leave the file broken.
+    Breaks(Fault),
     Deleted,
     MovedOn,
     /// There is a file where the old one would go.

@@ -24,6 +24,7 @@ use crate::{
         explain::{self, Stuck},
         revert::{self, File, Files, Obstacle},
         showing::Showing,
+        veto::{self, Broken},
     },
     locks::Hold,
     settling::Touch,
@@ -71,7 +72,7 @@ impl History {
             || self.shared.header(caller.actor(), &id, ChangeKind::Undo, Some(fingerprint));
         let (landed, mut undone) =
             (ChangeResult::bare(id.clone(), Outcome::Applied, None), Undone::default());
-        let Draft { hold, targets, wanted, undoes, stuck } = match change {
+        let Draft { hold, targets, wanted, undoes, mut stuck } = match change {
             Some(change) => {
                 self.refresh(caller, &[])?;
                 let seq = self.find_change(&change, &sessions)?;
@@ -103,6 +104,16 @@ impl History {
                 draft
             }
         };
+        if stuck.is_empty() {
+            let now = |path: &WorkspacePath| targets.get(path)?.blob();
+            let texts = |path: &_| Some([now(path)?.bytes(), wanted.get(path)?.blob.bytes()]);
+            for Broken { path, seq, fault, later } in
+                veto::of_undo(self.tracker.source(&db), &undoes, texts)?
+            {
+                let (obstacle, now) = (Obstacle::Breaks(fault), now(&path).cloned());
+                stuck.push(Stuck { path, seq, obstacle, later, now });
+            }
+        }
         undone.conflicts =
             stuck.into_iter().map(|it| self.explain(caller, it)).collect::<Result<_, _>>()?;
         let unchanged = undoes

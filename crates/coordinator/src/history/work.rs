@@ -18,6 +18,7 @@ use crate::{
     history::{
         choice::{Choice, is_file_within},
         showing::Showing,
+        veto,
     },
     surroundings::InCommit,
     tracker::records::Records,
@@ -189,7 +190,8 @@ pub(super) fn select(
             file.apply(Event::Head { to: Some(&to), converts: false, at: records.source.now });
         }
         let uncertain = choice.note_left_out(path, &file);
-        let Some(selection) = file.select(&|change| choice.takes(change)) else { continue };
+        let selected = veto::select(records.source, path, &file, &|change| choice.takes(change))?;
+        let Some((selection, fault)) = selected else { continue };
         let crlf = !file.converts();
         if request.committing {
             file.apply(Event::Committing(Some(&selection)));
@@ -210,6 +212,7 @@ pub(super) fn select(
             content: after.map(|after| KeptBytes::new(&after.bytes)),
             mode: after.map(|after| after.mode),
             sets_mode: picked.sets_mode(),
+            fault: fault.map(|fault| fault.to_string()),
             crlf: crlf
                 && picked
                     .replaced()

@@ -151,7 +151,7 @@ pub(super) fn store(checkout: &mut Checkout, selection: &Selection) -> anyhow::R
         None => git.is_on("core.fileMode", true).inspect(|has_modes| known = Some(*has_modes)),
     };
     let (mut entries, mut unstored, mut contents) = (Vec::new(), Vec::new(), Vec::new());
-    for Selected { file, content, mode, sets_mode, crlf } in &selection.files {
+    for Selected { file, content, mode, sets_mode, crlf, .. } in &selection.files {
         let (path, was) = (file.path.as_str(), trees.objects.entry(&head, &file.path)?);
         let was = was.filter(Entry::is_blob).map(|was| was.mode);
         let Some(content) = content else {

@@ -27,10 +27,14 @@ pub(super) fn check(selection: &Selection, request: &SelectWork) -> Result<(), R
     let places =
         files().map(|file| format!("{} ({})", file.path, printable(&file.needs.join(", "))));
     let flags = needed.iter().map(|name| format!("--session {}", output::argument(name)));
+    let harm = selection.files.iter().find_map(|it| {
+        Some(format!(" Without them, {} would have {}.", it.file.path, it.fault.as_ref()?))
+    });
     Err(Code::VersionConflict.refuse(
         format!(
-            "Nothing was committed. The work of {names} depends on others' uncommitted lines, in {}.",
-            list(places)
+            "Nothing was committed. The work of {names} depends on others' uncommitted lines, in {}.{}",
+            list(places),
+            harm.unwrap_or_default()
         ),
         format!(
             "Add `{}` to commit them together, or name only the other files.",
