@@ -12,7 +12,7 @@ use std::{
 
 use onepen_protocol::{
     Code, Refusal, WorkspacePath,
-    claim::{Claimed, Fence, Renewed},
+    claim::{Claimed, FREED_ADVICE, Fence, LostClaim, Renewed},
     limits::{HEARTBEAT, RENEW_CLAIMS},
 };
 
@@ -44,7 +44,7 @@ struct Held {
     /// When the coordinator's last grant or renewal came back, so never before it was made.
     renewed: Instant,
     /// It has ended. Until the model is told, changes still present it, and so are refused.
-    lost: Option<Code>,
+    lost: Option<LostClaim>,
 }
 
 impl Held {
@@ -202,7 +202,18 @@ impl Claims {
                 self.held.get_mut(&fence.path).filter(|held| held.token == fence.token)
             {
                 held.renewed = now;
-                held.lost = lost.iter().find(|lost| lost.claim == *fence).map(|lost| lost.code);
+            }
+        }
+        self.ended(lost);
+    }
+
+    /// Notes claims that have ended, of which the model has yet to be told.
+    pub fn ended(&mut self, claims: Vec<LostClaim>) {
+        for lost in claims {
+            if let Some(held) = self.held.get_mut(&lost.claim.path)
+                && held.token == lost.claim.token
+            {
+                held.lost = Some(lost);
             }
         }
     }
@@ -210,10 +221,12 @@ impl Claims {
     /// What the model has yet to be told, which it is told once. `epoch` is the coordinator's.
     pub fn take_news(&mut self, epoch: u64, now: Instant) -> Vec<String> {
         let renewing = self.round.is_some();
-        let (mut expired, mut voided) = (Vec::new(), Vec::new());
+        let (mut freed, mut expired, mut voided) = (Vec::new(), Vec::new(), Vec::new());
         self.held.retain(|path, held| {
-            if held.grantor.epoch != epoch
-                || held.lost.is_some_and(|code| code != Code::LeaseExpired)
+            if held.lost.as_ref().is_some_and(|lost| lost.freed) {
+                freed.push(path.clone());
+            } else if held.grantor.epoch != epoch
+                || held.lost.as_ref().is_some_and(|lost| lost.code != Code::LeaseExpired)
             {
                 voided.push(path.clone());
             } else if held.lost.is_some() || (held.renewed + held.ttl <= now && !renewing) {
@@ -233,7 +246,9 @@ impl Claims {
             },
         );
         let paused = self.why_paused.take().filter(|_| !self.held.is_empty());
-        ended.chain(self.why_dropped.take()).chain(paused).collect()
+        let freed = (!freed.is_empty())
+            .then(|| format!("A person freed your claim on {}. {FREED_ADVICE}", list(freed)));
+        ended.chain(freed).chain(self.why_dropped.take()).chain(paused).collect()
     }
 
     fn pause(&mut self, because: &str) {

@@ -104,6 +104,7 @@ impl Mailbox {
             }
         }
         let mut mail = workspace.link.tell(&FetchMail {})?;
+        workspace.claims.lock().ended(std::mem::take(&mut mail.lost));
         mail.notices.retain(|notice| !self.notices.contains(&notice.id));
         mail.messages.retain(|message| !self.messages.contains(&message.id));
         Ok(mail)

@@ -101,7 +101,7 @@ impl Coordinator {
 
     /// Does what is due: expires claims, and tries again what a passing fault has stopped.
     pub fn tick(&self) {
-        drop(self.sessions.live());
+        self.sessions.tick();
         self.writer.thaw(|frozen| frozen.by_fault);
         self.shell.tick().or_log("commands and commits were not followed");
         self.writer.tidy();

@@ -182,6 +182,7 @@ impl Server {
     }
 
     fn leave(&self, reason: &'static str) {
+        self.coordinator.sessions.leave();
         if self.leaving.set(reason).is_ok() {
             // This wakes the listener. If it fails, the next tick does.
             self.workspace.connect().or_log("the listener was not woken");

@@ -4,6 +4,7 @@ mod claim_results;
 mod claiming;
 mod claims;
 pub(crate) mod families;
+mod functions;
 mod handshake;
 pub(crate) mod live;
 mod mail;
@@ -20,8 +21,8 @@ use onepen_protocol::{
 };
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
-use self::live::LiveSessions;
-use crate::{caller::Caller, shared::Shared};
+use self::{claims::Waiter, functions::ChangedFunctions, live::LiveSessions};
+use crate::{caller::Caller, failure::OrLog, shared::Shared};
 
 /// A waiter asks several times a second. One that has stopped must not hold up the line.
 const WAITER_SILENCE: Duration = Duration::from_secs(10);
@@ -31,11 +32,40 @@ pub(crate) struct Sessions {
     live: Mutex<LiveSessions>,
     /// Wakes those who wait: a claim has ended, or a message has come.
     wakeup: Condvar,
+    functions: ChangedFunctions,
+    /// On the monotonic clock.
+    started: Duration,
 }
 
 impl Sessions {
     pub(crate) fn new(shared: Arc<Shared>) -> Self {
-        Self { shared, live: Mutex::default(), wakeup: Condvar::new() }
+        let expected = shared.journal.read(sessions::connected).or_log("who was here was not read");
+        let expected = expected.into_iter().flatten().collect();
+        Self {
+            live: Mutex::new(LiveSessions { expected, ..LiveSessions::default() }),
+            wakeup: Condvar::new(),
+            functions: ChangedFunctions::default(),
+            started: shared.clock.now(),
+            shared,
+        }
+    }
+
+    /// Ends what is due, and stops expecting sessions that have had the time to come back.
+    pub(crate) fn tick(&self) {
+        let is_due = self.shared.clock.now().saturating_sub(self.started) >= limits::OFFLINE_AFTER;
+        if self.live().expected.is_empty() || !is_due {
+            return;
+        }
+        let _roster = self.lock_roster();
+        let gone = std::mem::take(&mut self.live.lock().expected);
+        let forget =
+            move |db: &_| gone.iter().try_for_each(|id| sessions::set_connected(db, id, false));
+        self.shared.journal.write(Survives::Kill, forget).or_log("who has gone was not saved");
+    }
+
+    /// From now on, sessions that lose their connections are left for the next coordinator to expect.
+    pub(crate) fn leave(&self) {
+        self.live.lock().is_leaving = true;
     }
 
     /// The live sessions, with every claim and wait whose time is up gone.
@@ -48,9 +78,11 @@ impl Sessions {
     pub(crate) fn catch_up(&self, live: &mut LiveSessions) {
         let now = self.shared.clock.now();
         let expired = live.claims.expire(now);
-        if live.claims.dismiss(|waiter| now.saturating_sub(waiter.polled) > WAITER_SILENCE)
-            || expired
-        {
+        let is_gone = |waiter: &Waiter| {
+            let most = if waiter.away.is_some() { limits::PLACE_KEPT } else { WAITER_SILENCE };
+            now.saturating_sub(waiter.polled) > most
+        };
+        if live.claims.dismiss(is_gone) || expired {
             self.serve_queue(live);
         }
     }
@@ -63,8 +95,7 @@ impl Sessions {
 
     /// Drops a session's claims and waits.
     pub(crate) fn vacate(&self, live: &mut LiveSessions, session: &str) {
-        live.claims.dismiss(|waiter| waiter.wish.who.id == session);
-        live.claims.release(|_, claim| claim.holder.id == session);
+        live.claims.vacate(session);
         self.serve_queue(live);
     }
 

@@ -68,3 +68,6 @@ DROP INDEX files_with_work;
 DELETE FROM checkpoint WHERE stamp IS NULL;
 ALTER TABLE checkpoint DROP COLUMN work;
 ALTER TABLE ledger RENAME TO tracker;
+
+-- The sessions that have not hung up. After a restart, they are expected back.
+CREATE TABLE connected (session TEXT PRIMARY KEY) STRICT, WITHOUT ROWID;

@@ -25,6 +25,8 @@ pub enum ChangeKind {
     Hook,
     /// It gives work to another owner, and changes no file.
     Adopt,
+    /// A person ended others' claims on these paths. It changes no file.
+    Free,
     /// A person's choice that ends a freeze.
     Resolve,
     /// It keeps an id that was asked about from being used.

@@ -79,6 +79,18 @@ pub fn set_last_seen(db: &Db, id: &str, at: WallMs) -> Result<()> {
     execute(db, "UPDATE sessions SET last_seen = ? WHERE id = ?", (at, id))
 }
 
+pub fn set_connected(db: &Db, id: &str, is_connected: bool) -> Result<()> {
+    let sql = match is_connected {
+        true => "INSERT OR IGNORE INTO connected (session) VALUES (?)",
+        false => "DELETE FROM connected WHERE session = ?",
+    };
+    execute(db, sql, [id])
+}
+
+pub fn connected(db: &Db) -> Result<Vec<String>> {
+    rows(db, "SELECT session FROM connected", [], |row| Ok(row.get(0)?))
+}
+
 fn select(db: &Db, condition: &str, value: &str) -> Result<Option<SessionRow>> {
     let sql = format!(
         "SELECT id, name, host, parent, task, incarnation, last_seen FROM sessions WHERE {condition} LIMIT 1"

@@ -4,6 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Code, Done, Refusal, WorkspacePath, method};
 
+/// What a session is told to do after a person has freed its claim.
+pub const FREED_ADVICE: &str = "Let others go first. If you still need it, `wait` for it.";
+
 /// A claim as its holder presents it. Tokens only grow, across restarts too.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -71,6 +74,9 @@ pub struct LostClaim {
     pub claim: Fence,
     /// `LEASE_EXPIRED`, or `STALE_FENCING_TOKEN` after a restart or a newer claim.
     pub code: Code,
+    /// A person ended it. Its code is then `LEASE_EXPIRED`.
+    #[serde(default)]
+    pub freed: bool,
 }
 
 /// Queues for the paths of `claim` (none: for a message alone) and blocks for one short slice.
@@ -98,8 +104,20 @@ pub enum Waited {
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct CancelWait {
     pub request_id: String,
+    /// What the session keeps for its next wait for those paths, if that comes soon.
+    #[serde(default)]
+    pub keep: Option<Keep>,
 }
 method!("cancelWait": CancelWait => Done);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Keep {
+    /// Its place in the line. Others may have the paths meanwhile.
+    Place,
+    /// Its turn too: paths that come free are not given to those behind it.
+    Turn,
+}
 
 /// A claim as others see it.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -57,6 +57,8 @@ pub const UNREAD_MESSAGES: usize = 1_000;
 pub const HEARTBEAT: Duration = Duration::from_secs(10);
 /// Outlasts several missed heartbeats.
 pub const OFFLINE_AFTER: Duration = Duration::from_secs(45);
+/// Between two waits, a model has this long to read a message and to answer it.
+pub const PLACE_KEPT: Duration = Duration::from_secs(60);
 /// How long a client waits for a paused or starting coordinator, and resends a change.
 pub const COORDINATOR_WAIT: Duration = Duration::from_secs(10);
 /// One `waitFor` call blocks no longer, so a client's death or cancel is noticed at once.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Done, WallMs, method};
+use crate::{Done, WallMs, claim::LostClaim, method};
 
 /// Stores a message, durably, for one session or for all the other live ones.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -38,6 +38,9 @@ pub struct Mail {
     pub messages: Vec<Message>,
     /// How many more of either wait behind these.
     pub more: usize,
+    /// The session's claims that a person has freed since the last fetch.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lost: Vec<LostClaim>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

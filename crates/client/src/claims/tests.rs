@@ -62,7 +62,8 @@ impl World {
 }
 
 fn all_lost(batch: &Batch) -> Result<Renewed, Refusal> {
-    let lost = |claim: &Fence| LostClaim { claim: claim.clone(), code: Code::LeaseExpired };
+    let lost =
+        |claim: &Fence| LostClaim { claim: claim.clone(), code: Code::LeaseExpired, freed: false };
     Ok(Renewed { lost: batch.claims.iter().map(lost).collect() })
 }
 

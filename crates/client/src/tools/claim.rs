@@ -8,8 +8,8 @@ use std::{
 
 use onepen_protocol::{
     Code, Refusal, WorkspacePath,
-    claim::{CancelWait, ClaimFiles, Claimed, ReleaseFiles, WaitFor, Waited},
-    limits::{CLAIM_PATHS, WAIT_SLICE},
+    claim::{CancelWait, ClaimFiles, Claimed, Keep, ReleaseFiles, WaitFor, Waited},
+    limits::{CLAIM_PATHS, PLACE_KEPT, WAIT_SLICE},
     session::Heartbeat,
 };
 use onepen_workspace::LastLink;
@@ -220,19 +220,29 @@ impl Arguments for Wait {
             return claim.won(context, claimed);
         }
         if !matches!(&ended, Err(refusal) if refusal.code == Code::CoordinatorUnavailable) {
-            // If this fails, the place in the queue ends with the coordinator or the connection.
-            let _ = claim
-                .workspace
-                .link
-                .tell(&CancelWait { request_id: claim.request.request_id.clone() });
+            let keep = match ended {
+                Ok(Waited::Message) => Some(Keep::Turn),
+                Ok(_) => Some(Keep::Place),
+                Err(_) => None,
+            };
+            let request_id = claim.request.request_id.clone();
+            // The place in the queue then ends with the coordinator or the connection.
+            if let Err(refusal) = claim.workspace.link.tell(&CancelWait { request_id, keep }) {
+                tracing::debug!(code = %refusal.code, "a wait was not cancelled");
+            }
         }
         Ok(Answer::text(match (ended?, self.paths.is_empty()) {
             (Waited::Pending { busy }, false) => format!(
                 "Time is up after {seconds} s, and nothing was claimed. {}Wait again, or do other work first.",
                 busy.map(|busy| claim.workspace.place(&busy.message) + " ").unwrap_or_default()
             ),
-            (Waited::Pending { .. }, true) => format!("Time is up after {seconds} s, and no message came."),
-            (_, false) => "A message came first, and nothing was claimed. Wait again if you still need the paths.".into(),
+            (Waited::Pending { .. }, true) => {
+                format!("Time is up after {seconds} s, and no message came.")
+            }
+            (_, false) => format!(
+                "A message came first, and nothing was claimed. Wait again within {} s to keep your turn.",
+                PLACE_KEPT.as_secs()
+            ),
             (_, true) => "A message came.".into(),
         }))
     }

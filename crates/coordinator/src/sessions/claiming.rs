@@ -8,8 +8,13 @@ use std::{
     time::{Duration, Instant},
 };
 
+use onepen_journal::{
+    Actor, ChangeKind, Survives,
+    changes::{self, FileRow},
+};
 use onepen_protocol::{
-    Code, Done, Refusal, WorkspacePath,
+    Code, Done, Refusal, Version, WorkspacePath,
+    change::Effect,
     claim::{
         CancelWait, ClaimFiles, Claimed, Fence, LostClaim, ReleaseFiles, Released, RenewClaims,
         Renewed, WaitFor, Waited,
@@ -19,6 +24,7 @@ use onepen_protocol::{
 
 use crate::{
     caller::{Caller, check_id},
+    failure::OrLog,
     sessions::{
         Sessions,
         claims::{Waiter, Wish, above},
@@ -47,7 +53,12 @@ impl Sessions {
             None => {
                 check_standing(&mut live, caller, &request, &wish)?;
                 let now = self.shared.clock.now();
-                let obstacle = live.claims.obstacle(&wish, now);
+                let ahead = live.claims.kept_place(&wish).unwrap_or(live.claims.queue.len());
+                let obstacle = (live.claims.obstacle(&wish, now))
+                    .or_else(|| live.claims.turn_of_another(&wish, ahead, now));
+                if obstacle.is_none() {
+                    live.claims.take_kept_place(&wish);
+                }
                 let result = obstacle
                     .map_or_else(|| Ok(live.claims.grant(&wish, now, self.shared.next_seq())), Err);
                 live.own(caller)?.claim_results.remember(&wish, result.clone());
@@ -66,7 +77,8 @@ impl Sessions {
     ) -> Result<Waited, Refusal> {
         let wish = self.wish(caller, &request)?;
         let is_this = |waiter: &Waiter| {
-            waiter.wish.who.id == wish.who.id && waiter.wish.request == wish.request
+            (waiter.wish.who.id == wish.who.id && waiter.wish.request == wish.request)
+                && waiter.away.is_none()
         };
         let slice_end = Instant::now() + limits::WAIT_SLICE;
         let mut live = self.live();
@@ -81,7 +93,7 @@ impl Sessions {
                     .claims
                     .queue
                     .iter()
-                    .filter(|waiter| waiter.wish.who.id == wish.who.id)
+                    .filter(|waiter| waiter.wish.who.id == wish.who.id && waiter.away.is_none())
                     .count();
                 Refusal::check_limit(
                     "This session",
@@ -90,7 +102,7 @@ impl Sessions {
                     WAITS_PER_SESSION,
                     "Let one end first.",
                 )?;
-                live.claims.queue.push(Waiter { wish: wish.clone(), granted: None, polled: now });
+                live.claims.join(&wish, now);
                 self.serve_queue(&mut live);
                 continue;
             };
@@ -107,10 +119,12 @@ impl Sessions {
                 !self.shared.threaded || self.wakeup.wait_until(&mut live, slice_end).timed_out();
             self.catch_up(&mut live);
             // A wait that was cancelled meanwhile must not take a new place in the line.
-            if over || !live.claims.queue.iter().any(is_this) {
-                return Ok(Waited::Pending {
-                    busy: live.claims.obstacle(&wish, self.shared.clock.now()),
-                });
+            let place = live.claims.queue.iter().position(is_this);
+            if over || place.is_none() {
+                let now = self.shared.clock.now();
+                let busy = (live.claims.obstacle(&wish, now))
+                    .or_else(|| live.claims.turn_of_another(&wish, place?, now));
+                return Ok(Waited::Pending { busy });
             }
         };
         drop(live);
@@ -121,12 +135,10 @@ impl Sessions {
     pub(crate) fn cancel_wait(
         &self,
         caller: &Caller,
-        CancelWait { request_id }: CancelWait,
+        CancelWait { request_id, keep }: CancelWait,
     ) -> Result<Done, Refusal> {
         let mut live = self.live();
-        live.claims.dismiss(|waiter| {
-            waiter.wish.who.id == caller.id() && waiter.wish.request == request_id
-        });
+        live.claims.leave(caller.id(), &request_id, keep, self.shared.clock.now());
         self.serve_queue(&mut live);
         Ok(Done {})
     }
@@ -148,8 +160,32 @@ impl Sessions {
             (caller.session.is_none() || claim.holder.id == caller.id())
                 && named.as_ref().is_none_or(|named| places.any(|place| named.contains_key(place)))
         });
+        let paths: Vec<_> = released.iter().map(|claim| claim.path.clone()).collect();
+        let is_freed = caller.session.is_none() && !paths.is_empty();
+        if is_freed {
+            for claim in released {
+                live.claims.note_freed(self.shared.key(&claim.path), claim);
+            }
+        }
         self.serve_queue(&mut live);
-        Ok(Released { paths: released.into_iter().map(|claim| claim.path).collect() })
+        drop(live);
+        if is_freed {
+            // A journal that cannot be written must not keep a person from freeing a claim.
+            self.record_freeing(&paths).or_log("the freeing of a claim was not recorded");
+        }
+        Ok(Released { paths })
+    }
+
+    fn record_freeing(&self, paths: &[WorkspacePath]) -> onepen_journal::Result<()> {
+        let unique = format!("{}-{}", self.shared.journal_id, self.shared.next_seq());
+        let id = format!("{:.12}", Version::of(unique.as_bytes()).to_string());
+        let header = self.shared.header(Actor::Person, &id, ChangeKind::Free, None);
+        let row = |path| FileRow { effect: Some(Effect::Unchanged), ..FileRow::named(path) };
+        let rows: Vec<_> = paths.iter().cloned().map(row).collect();
+        tracing::info!(id, claims = rows.len(), "a person freed claims");
+        self.shared
+            .journal
+            .write(Survives::Kill, move |db| changes::record(db, &header, &rows, None))
     }
 
     pub(crate) fn renew_claims(
@@ -168,26 +204,27 @@ impl Sessions {
         live.own(caller)?;
         let mut lost = Vec::new();
         for claim in claims {
-            match self.check_fence(&live, caller, &claim) {
-                Ok(()) => live.claims.renew(&self.shared.key(&claim.path), self.shared.clock.now()),
-                Err(code) => lost.push(LostClaim { claim, code }),
+            match self.lost_claim(&live, caller, &claim) {
+                None => live.claims.renew(&self.shared.key(&claim.path), self.shared.clock.now()),
+                Some(claim) => lost.push(claim),
             }
         }
         Ok(Renewed { lost })
     }
 
-    pub(crate) fn check_fence(
+    /// How a presented claim has ended, if it has.
+    pub(crate) fn lost_claim(
         &self,
         live: &LiveSessions,
         caller: &Caller,
         fence: &Fence,
-    ) -> Result<(), Code> {
-        live.claims.check(
-            &self.shared.key(&fence.path),
-            fence.token,
-            caller.id(),
-            self.shared.first_seq(),
-        )
+    ) -> Option<LostClaim> {
+        let key = self.shared.key(&fence.path);
+        let code =
+            live.claims.check(&key, fence.token, caller.id(), self.shared.first_seq()).err()?;
+        let freed = live.claims.was_freed(&key, fence.token, caller.id());
+        let code = if freed { Code::LeaseExpired } else { code };
+        Some(LostClaim { claim: fence.clone(), code, freed })
     }
 
     fn first_result(
@@ -198,7 +235,7 @@ impl Sessions {
     ) -> Result<Option<Claimed>, Refusal> {
         let first = live.own(caller)?.claim_results.recall(wish)?;
         Ok(first.map(|first| Claimed {
-            active: first.claims.iter().all(|fence| self.check_fence(live, caller, fence).is_ok()),
+            active: first.claims.iter().all(|fence| self.lost_claim(live, caller, fence).is_none()),
             ..first
         }))
     }

@@ -7,7 +7,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use onepen_protocol::{
     Code, Refusal, WorkspacePath,
-    claim::{Claimed, Fence},
+    claim::{Claimed, Fence, Keep},
     printable,
     session::SessionRef,
 };
@@ -67,12 +67,22 @@ pub(crate) struct Waiter {
     pub granted: Option<(Claimed, Vec<String>)>,
     /// When it last asked.
     pub polled: Duration,
+    /// Its wait has ended, and it keeps this for the next.
+    pub away: Option<Keep>,
+}
+
+/// A claim that a person has ended, until its holder has that path again or stops running.
+struct Freed {
+    claim: Fence,
+    is_fetched: bool,
 }
 
 #[derive(Default)]
 pub(crate) struct Claims {
     held: BTreeMap<String, Claim>,
     pub queue: Vec<Waiter>,
+    /// By the holder's id, and then by key.
+    freed: BTreeMap<String, BTreeMap<String, Freed>>,
     /// No claim expires before this.
     quiet_until: Duration,
 }
@@ -91,6 +101,21 @@ fn overlapping<'a, T>(map: &'a BTreeMap<String, T>, key: &'a str) -> impl Iterat
 impl Wish {
     pub(crate) fn overlaps(&self, key: &str) -> bool {
         overlapping(&self.paths, key).next().is_some()
+    }
+}
+
+impl Waiter {
+    /// Whether a call of its session is waiting now, and has not been granted.
+    pub(crate) fn is_waiting(&self) -> bool {
+        self.granted.is_none() && self.away.is_none()
+    }
+
+    /// A path of another session's wish that it still waits for, with its key.
+    fn wanted_of<'a>(&self, wish: &'a Wish) -> Option<(&'a String, &'a WorkspacePath)> {
+        if self.granted.is_some() || self.wish.who.id == wish.who.id {
+            return None;
+        }
+        wish.paths.iter().find(|(key, _)| self.wish.overlaps(key))
     }
 }
 
@@ -128,6 +153,31 @@ impl Claims {
             .find_map(|(key, path)| Some(self.blocking(key, &wish.who.id)?.busy(path, now)))
     }
 
+    /// Why a wish must leave free paths to one of the first `ahead` waiters: it is that one's turn,
+    /// or a person has taken the path from this very session.
+    pub(crate) fn turn_of_another(
+        &self,
+        wish: &Wish,
+        ahead: usize,
+        now: Duration,
+    ) -> Option<Refusal> {
+        let freed = self.freed.get(&wish.who.id);
+        self.queue[..ahead].iter().find_map(|waiter| {
+            let (key, path) = waiter.wanted_of(wish)?;
+            let name = &waiter.wish.who.name;
+            let message = if freed.is_some_and(|freed| overlapping(freed, key).next().is_some()) {
+                format!("A person freed your claim on {path}, and {name} waits for it.")
+            } else if waiter.away == Some(Keep::Turn) && self.obstacle(&waiter.wish, now).is_none()
+            {
+                format!("{name} is next in line for {path}, and is reading a message.")
+            } else {
+                return None;
+            };
+            let hint = format!("Work on something else, `wait` for the path, or `message` {name}.");
+            Some(Code::FileBusy.refuse(message, hint))
+        })
+    }
+
     /// Grants a wish that has no obstacle. A path that the session holds already keeps its token,
     /// so that a change in flight under it stays good, and its reason unless the wish gives one.
     pub(crate) fn grant(&mut self, wish: &Wish, now: Duration, token: u64) -> Claimed {
@@ -147,6 +197,9 @@ impl Claims {
                 expires: now + ttl,
             };
             self.held.insert(key.clone(), claim);
+            if let Some(freed) = self.freed.get_mut(&wish.who.id) {
+                freed.remove(key);
+            }
             Fence { path: path.clone(), token }
         });
         let claims = claims.collect();
@@ -180,13 +233,81 @@ impl Claims {
         self.held.extract_if(.., |key, claim| chosen(key, claim)).map(|(_, claim)| claim).collect()
     }
 
+    /// Notes that a person has released the claim with this key.
+    pub(crate) fn note_freed(&mut self, key: String, Claim { path, holder, token, .. }: Claim) {
+        let freed = Freed { claim: Fence { path, token }, is_fetched: false };
+        self.freed.entry(holder.id).or_default().insert(key, freed);
+    }
+
+    pub(crate) fn was_freed(&self, key: &str, token: u64, session: &str) -> bool {
+        let freed = self.freed.get(session).and_then(|freed| freed.get(key));
+        freed.is_some_and(|freed| freed.claim.token == token)
+    }
+
+    pub(crate) fn has_freed_to_fetch(&self, session: &str) -> bool {
+        self.freed.get(session).is_some_and(|freed| freed.values().any(|it| !it.is_fetched))
+    }
+
+    pub(crate) fn fetch_freed(&mut self, session: &str) -> Vec<Fence> {
+        let freed = self.freed.get_mut(session).into_iter().flat_map(BTreeMap::values_mut);
+        let fetch = |freed: &mut Freed| {
+            freed.is_fetched = true;
+            freed.claim.clone()
+        };
+        freed.filter(|freed| !freed.is_fetched).map(fetch).collect()
+    }
+
+    /// Drops all that a session holds or waits for.
+    pub(crate) fn vacate(&mut self, session: &str) {
+        self.dismiss(|waiter| waiter.wish.who.id == session);
+        self.release(|_, claim| claim.holder.id == session);
+        self.freed.remove(session);
+    }
+
+    /// Queues a wish, in the place that its session has kept for those paths, or else last.
+    pub(crate) fn join(&mut self, wish: &Wish, now: Duration) {
+        let place = self.take_kept_place(wish).unwrap_or(self.queue.len());
+        let waiter = Waiter { wish: wish.clone(), granted: None, polled: now, away: None };
+        self.queue.insert(place, waiter);
+    }
+
+    pub(crate) fn kept_place(&self, wish: &Wish) -> Option<usize> {
+        self.queue.iter().position(|waiter| {
+            (waiter.away.is_some() && waiter.wish.who.id == wish.who.id && !wish.paths.is_empty())
+                && wish.paths.keys().all(|key| waiter.wish.paths.contains_key(key))
+        })
+    }
+
+    pub(crate) fn take_kept_place(&mut self, wish: &Wish) -> Option<usize> {
+        self.kept_place(wish).inspect(|&place| drop(self.queue.remove(place)))
+    }
+
+    /// Ends a wait. What it has not collected is released.
+    pub(crate) fn leave(
+        &mut self,
+        session: &str,
+        request: &str,
+        keep: Option<Keep>,
+        now: Duration,
+    ) {
+        let is_it = |it: &Waiter| it.wish.who.id == session && it.wish.request == request;
+        let Some(place) = self.queue.iter().position(is_it) else { return };
+        let wish = self.queue[place].wish.clone();
+        self.dismiss(is_it);
+        if keep.is_some() && !wish.paths.is_empty() {
+            self.queue.insert(place, Waiter { wish, granted: None, polled: now, away: keep });
+        }
+    }
+
     /// Gives freed paths to those who wait for them, first in line first.
     pub(crate) fn serve_queue(&mut self, now: Duration, mut next_token: impl FnMut() -> u64) {
         for index in 0..self.queue.len() {
-            let Waiter { wish, granted, .. } = &self.queue[index];
+            let Waiter { wish, granted, away, .. } = &self.queue[index];
             if granted.is_some()
+                || away.is_some()
                 || wish.paths.is_empty()
                 || self.obstacle(wish, now).is_some()
+                || self.turn_of_another(wish, index, now).is_some()
                 || self.is_behind(index)
             {
                 continue;
@@ -203,9 +324,7 @@ impl Claims {
     fn is_behind(&self, index: usize) -> bool {
         let wish = &self.queue[index].wish;
         let rival = |earlier: &Waiter| {
-            earlier.granted.is_none()
-                && earlier.wish.who.id != wish.who.id
-                && wish.paths.keys().any(|key| earlier.wish.overlaps(key))
+            earlier.away != Some(Keep::Place) && earlier.wanted_of(wish).is_some()
         };
         self.queue[..index].iter().any(rival)
             && !self.held.values().any(|claim| claim.holder.id == wish.who.id)
@@ -246,11 +365,7 @@ mod tests {
     }
 
     fn queue(claims: &mut Claims, wishes: &[Wish]) -> Vec<bool> {
-        claims.queue.extend(wishes.iter().map(|wish| Waiter {
-            wish: wish.clone(),
-            granted: None,
-            polled: SECOND,
-        }));
+        wishes.iter().for_each(|wish| claims.join(wish, SECOND));
         claims.serve_queue(SECOND, || 9);
         claims.queue.iter().map(|waiter| waiter.granted.is_some()).collect()
     }

@@ -112,9 +112,14 @@ impl Sessions {
             (known, _) => self.enrol(who, known)?,
         };
         let unread_messages = self.shared.journal.read(|db| messages::count_unread(db, &row.id))?;
-        let branch = self.shared.surroundings.branch();
+        let (branch, id) = (self.shared.surroundings.branch(), row.id.clone());
+        if !self.live.lock().expected.contains(&id) {
+            let connect = move |db: &_| sessions::set_connected(db, &id, true);
+            self.shared.journal.write(Survives::Kill, connect).or_log("an arrival was not saved");
+        }
 
         let mut live = self.live();
+        live.expected.remove(&row.id);
         if live.present.get(&row.id).is_some_and(|older| older.row.incarnation != row.incarnation) {
             live.present.remove(&row.id);
             self.vacate(&mut live, &row.id);
@@ -205,12 +210,16 @@ impl Sessions {
         }
         live.present.remove(caller.id());
         self.vacate(&mut live, caller.id());
+        let is_expected = live.is_leaving;
         drop(live);
         let (id, at) = (caller.id().to_owned(), self.shared.clock.wall());
         // Nobody is left to tell of a failure, and the time on record is only somewhat older.
         self.shared
             .journal
-            .write(Survives::Kill, move |db| sessions::set_last_seen(db, &id, at))
+            .write(Survives::Kill, move |db| {
+                sessions::set_connected(db, &id, is_expected)?;
+                sessions::set_last_seen(db, &id, at)
+            })
             .or_log("a session's last time was not saved");
     }
 
@@ -227,7 +236,10 @@ impl Sessions {
         live.present.remove(caller.id());
         self.vacate(&mut live, caller.id());
         drop(live);
-        self.shared.journal.write(Survives::Kill, move |db| sessions::save(db, &ended))?;
+        self.shared.journal.write(Survives::Kill, move |db| {
+            sessions::set_connected(db, &ended.id, false)?;
+            sessions::save(db, &ended)
+        })?;
         Ok(Done {})
     }
 }

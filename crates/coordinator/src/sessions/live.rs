@@ -3,7 +3,7 @@
 //! A session is present while its newest incarnation has a connection open.
 
 use std::{
-    collections::{BTreeMap, VecDeque},
+    collections::{BTreeMap, BTreeSet, VecDeque},
     time::Duration,
 };
 
@@ -33,6 +33,10 @@ pub(crate) struct LiveSessions {
     /// By session id.
     pub present: BTreeMap<String, Presence>,
     pub claims: Claims,
+    /// The ids of those that were present when the last coordinator ended, and are not back yet.
+    pub expected: BTreeSet<String>,
+    /// The coordinator is leaving, so a connection that ends says nothing of its session.
+    pub is_leaving: bool,
 }
 
 pub(crate) struct Presence {
@@ -82,7 +86,7 @@ impl LiveSessions {
             .claims
             .queue
             .iter()
-            .filter(|waiter| waiter.granted.is_none() && waiter.wish.overlaps(key));
+            .filter(|waiter| waiter.is_waiting() && waiter.wish.overlaps(key));
         ClaimInfo {
             path: claim.path.clone(),
             session: claim.holder.name.clone(),
@@ -103,7 +107,7 @@ impl LiveSessions {
                 .claims
                 .queue
                 .iter()
-                .filter(|waiter| waiter.wish.who.id == id && waiter.granted.is_none());
+                .filter(|waiter| waiter.wish.who.id == id && waiter.is_waiting());
             SessionInfo {
                 claims: claims.map(|(key, claim)| self.claim_info(key, claim, now)).collect(),
                 waiting_for: waits.flat_map(|waiter| waiter.wish.paths.values().cloned()).collect(),

@@ -3,6 +3,7 @@
 use onepen_protocol::{
     Code, Done, Refusal, WorkspacePath,
     change::Effect,
+    claim::LostClaim,
     limits,
     mail::{AckMail, FetchMail, Mail, Notice, SendMessage, Sent},
     printable,
@@ -18,12 +19,15 @@ use onepen_journal::{
 use crate::{
     caller::{Caller, check_id},
     failure::OrLog,
-    sessions::{Sessions, names::ALL},
+    sessions::{Sessions, functions::Overlap, live::LiveSessions, names::ALL},
 };
 
 /// The messages of one fetch, and their text, which together fit one reply.
 const MESSAGES_PER_FETCH: usize = 20;
 const MESSAGE_BYTES_PER_FETCH: usize = 2 * limits::MESSAGE_BYTES;
+
+/// How many functions a notice names.
+const FUNCTIONS_NAMED: usize = 5;
 
 /// The topic of the notice of a change of branch. A file's topic is its key, which has no NUL.
 const BRANCH: &str = "\0branch";
@@ -43,7 +47,11 @@ impl Sessions {
                 .or_log("a session's name was not read")
                 .unwrap_or_else(|| "Another session".into()),
         };
+        let overlaps = self.functions.note(&self.shared, head, files);
         let mut live = self.live.lock();
+        for overlap in overlaps.or_log("changed functions were not compared").iter().flatten() {
+            self.tell_both(&mut live, overlap);
+        }
         for file in files {
             let (path, was) = (&file.path, file.source.as_ref().unwrap_or(&file.path));
             let text = match file.effect {
@@ -61,6 +69,23 @@ impl Sessions {
                     presence.notices.post(self.shared.next_seq(), &key, text.clone());
                 }
             }
+        }
+    }
+
+    fn tell_both(&self, live: &mut LiveSessions, Overlap { path, sessions, functions }: &Overlap) {
+        let names: Vec<_> =
+            functions.iter().take(FUNCTIONS_NAMED).map(|it| format!("`{it}`")).collect();
+        let more = match functions.len() - names.len() {
+            0 => String::new(),
+            more => format!(" and {more} more"),
+        };
+        for ((id, _), (_, other)) in sessions.iter().zip(sessions.iter().rev()) {
+            let Some(presence) = live.present.get_mut(id) else { continue };
+            let text = format!(
+                "You and {other} have both changed {}{more} in {path}. Check that the changes fit together.",
+                names.join(", ")
+            );
+            presence.notices.post(self.shared.next_seq(), &format!("\0{text}"), text);
         }
     }
 
@@ -95,6 +120,7 @@ impl Sessions {
         let Some(session) = &caller.session else { return false };
         let branch = self.shared.surroundings.branch();
         let mut live = self.live.lock();
+        let has_freed = caller.incarnation.is_some() && live.claims.has_freed_to_fetch(&session.id);
         let Some(presence) = live.present.get_mut(&session.id) else { return false };
         let notices = &mut presence.notices;
         if let Some(now) = branch.filter(|now| notices.branch.as_ref() != Some(now)) {
@@ -106,7 +132,7 @@ impl Sessions {
                 notices.post(self.shared.next_seq(), BRANCH, text);
             }
         }
-        presence.unread_messages > 0 || !notices.waiting.is_empty()
+        has_freed || presence.unread_messages > 0 || !notices.waiting.is_empty()
     }
 
     pub(crate) fn fetch_mail(&self, caller: &Caller, _: FetchMail) -> Result<Mail, Refusal> {
@@ -121,8 +147,14 @@ impl Sessions {
             bytes <= MESSAGE_BYTES_PER_FETCH
         });
         let mut mail =
-            Mail { notices: Vec::new(), more: unread.saturating_sub(messages.len()), messages };
-        if let Some(presence) = self.live.lock().present.get(id) {
+            Mail { more: unread.saturating_sub(messages.len()), messages, ..Mail::default() };
+        let mut live = self.live.lock();
+        // A command that acts for the session has no claims to forget.
+        if caller.incarnation.is_some() {
+            let lost = |claim| LostClaim { claim, code: Code::LeaseExpired, freed: true };
+            mail.lost = live.claims.fetch_freed(id).into_iter().map(lost).collect();
+        }
+        if let Some(presence) = live.present.get(id) {
             let waiting = presence.notices.waiting.iter().take(limits::NOTICES_PER_REPLY);
             mail.notices =
                 waiting.map(|(&id, (_, text))| Notice { id, text: text.clone() }).collect();
@@ -204,7 +236,10 @@ impl Sessions {
         let others: Vec<_> = {
             let live = self.live.lock();
             let others = live.present.values().filter(|presence| presence.row.id != caller.id());
-            others.map(|presence| (presence.row.id.clone(), presence.unread_messages)).collect()
+            let others = others.map(|presence| (presence.row.id.clone(), presence.unread_messages));
+            // Just after a restart, a live session may not have found the new coordinator yet.
+            let expected = live.expected.iter().filter(|id| *id != caller.id());
+            others.chain(expected.map(|id| (id.clone(), 0))).collect()
         };
         if to == ALL {
             if others.is_empty() {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use onepen_protocol::{
     Code, Refusal, Version, WorkspacePath,
     change::{Action, ApplyFileChange, ChangeResult, FileResult, Outcome, Shown},
-    claim::Fence,
+    claim::{FREED_ADVICE, Fence, LostClaim},
     limits,
     read::Receipt,
 };
@@ -124,7 +124,7 @@ impl Tools {
             }
             Err(Refused { refusal, mut shown }) => {
                 shown.iter_mut().flat_map(|shown| &mut shown.receipt).for_each(sign);
-                let lost_claims = lost_claims.into_iter().map(|(fence, _)| fence).collect();
+                let lost_claims = lost_claims.into_iter().map(|lost| lost.claim).collect();
                 let refused = ChangeResult {
                     shown,
                     lost_claims,
@@ -198,14 +198,9 @@ impl Tools {
         Ok(paths)
     }
 
-    fn lost_claims(&self, caller: &Caller, claims: &[Fence]) -> Vec<(Fence, Code)> {
+    fn lost_claims(&self, caller: &Caller, claims: &[Fence]) -> Vec<LostClaim> {
         let live = self.sessions.live();
-        claims
-            .iter()
-            .filter_map(|fence| {
-                Some((fence.clone(), self.sessions.check_fence(&live, caller, fence).err()?))
-            })
-            .collect()
+        claims.iter().filter_map(|fence| self.sessions.lost_claim(&live, caller, fence)).collect()
     }
 
     /// Whether the caller may change these locked paths now. This is the change's admission: a
@@ -214,7 +209,7 @@ impl Tools {
         &self,
         caller: &Caller,
         paths: &BTreeMap<String, WorkspacePath>,
-        lost: Option<&(Fence, Code)>,
+        lost: Option<&LostClaim>,
     ) -> Result<(), Refusal> {
         for (key, path) in paths {
             target::check_changeable(path, &self.shared.guard_files)?;
@@ -222,16 +217,14 @@ impl Tools {
         }
         let mut live = self.sessions.live();
         live.own(caller)?;
-        if let Some((Fence { path, .. }, code)) = lost {
-            let how = if *code == Code::LeaseExpired {
-                "it expired or was freed"
-            } else {
-                "a restart or a newer claim voided it"
+        if let Some(LostClaim { claim: Fence { path, .. }, code, freed }) = lost {
+            let again = "Claim it again if you need it to yourself, then repeat the call.";
+            let (how, hint) = match code {
+                _ if *freed => ("a person freed it", FREED_ADVICE),
+                Code::LeaseExpired => ("it expired", again),
+                _ => ("a restart or a newer claim voided it", again),
             };
-            return Err(code.refuse(
-                format!("Your claim on {path} has ended: {how}."),
-                "Claim it again if you need it to yourself, then repeat the call.",
-            ));
+            return Err(code.refuse(format!("Your claim on {path} has ended: {how}."), hint));
         }
         let busy = paths.iter().find_map(|(key, path)| {
             Some(live.claims.blocking(key, caller.id())?.busy(path, self.shared.clock.now()))

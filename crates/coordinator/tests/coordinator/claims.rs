@@ -99,7 +99,7 @@ fn freed_paths_go_to_the_first_waiter_that_still_wants_them() {
     assert_eq!([poll(&mut bob, &bobs), poll(&mut cy, &cys), poll(&mut di, &dis)], [false; 3]);
     ann.call(ReleaseFiles::default()).unwrap();
     assert_eq!(ann.claim(&["a"]).unwrap_err().code, FileBusy);
-    bob.call(CancelWait { request_id: bobs.request_id }).unwrap();
+    bob.call(CancelWait { request_id: bobs.request_id, keep: None }).unwrap();
     assert_eq!([poll(&mut di, &dis), poll(&mut cy, &cys)], [false, true]);
     let mut person = world.hello(Role::Person).unwrap();
     assert_eq!(

@@ -1,7 +1,8 @@
 //! Claims, and waiting for them.
 
 use insta::assert_snapshot;
-use onepen_testkit::{Mcp, Scratch, ToolReply, until};
+use onepen_protocol::{WorkspacePath, claim::ReleaseFiles, session::Role};
+use onepen_testkit::{Mcp, Rpc, Scratch, ToolReply, until};
 use serde_json::json;
 
 use crate::{lines, scratch, two_readers};
@@ -68,7 +69,7 @@ fn the_holder_of_an_expired_claim_is_refused_once() {
     let [mut ann, _] = two_readers(&tree, 3);
     ann.call("claim_files", json!({"paths": ["notes.txt"], "ttl_seconds": 1})).ok();
     until("the claim expires", || tree.status()["claims"] == json!([]));
-    assert_snapshot!(ann.edit("notes.txt", "line 1", "one").refused("LEASE_EXPIRED"), @"LEASE_EXPIRED: Your claim on notes.txt has ended: it expired or was freed. Nothing was written. Claim it again if you need it to yourself, then repeat the call.");
+    assert_snapshot!(ann.edit("notes.txt", "line 1", "one").refused("LEASE_EXPIRED"), @"LEASE_EXPIRED: Your claim on notes.txt has ended: it expired. Nothing was written. Claim it again if you need it to yourself, then repeat the call.");
     assert_eq!(tree.read("notes.txt"), lines(3));
     assert_eq!(ann.edit("notes.txt", "line 1", "one").ok().lines().count(), 1);
 }
@@ -87,6 +88,66 @@ fn waiters_get_a_file_in_the_order_in_which_they_came() {
     // A host that dies releases too.
     drop(bob);
     assert!(cy.finish(second).ok().starts_with("Claimed a.txt"));
+}
+
+#[test]
+fn a_wait_that_ran_out_keeps_its_place_and_holds_up_nobody() {
+    let tree = scratch();
+    let [mut ann, mut bob, mut cy] = ["ann", "bob", "cy"].map(|name| tree.mcp(name));
+    let briefly = json!({"paths": ["a.txt"], "timeout_seconds": 0});
+    claim(&mut ann, "a.txt").ok();
+    bob.call("wait", briefly.clone()).ok();
+    let (second, first) = (queue_up(&tree, &mut cy, "a.txt"), queue_up(&tree, &mut bob, "a.txt"));
+    ann.call("release_files", json!({})).ok();
+    assert!(bob.finish(first).ok().starts_with("Claimed"));
+    bob.call("release_files", json!({})).ok();
+    cy.finish(second).ok();
+    bob.call("wait", briefly).ok();
+    let later = queue_up(&tree, &mut ann, "a.txt");
+    cy.call("release_files", json!({})).ok();
+    assert!(ann.finish(later).ok().starts_with("Claimed"));
+}
+
+fn free(tree: &Scratch, path: &str) {
+    let paths = Some(vec![WorkspacePath::parse(path).unwrap()]);
+    Rpc::greet(&tree.workspace(), Role::Person).call(&ReleaseFiles { paths }).unwrap();
+}
+
+#[test]
+fn a_claim_that_a_person_freed_is_on_record_and_its_holder_is_told_so_once() {
+    let tree = scratch();
+    tree.write(".onepen.toml", "auto_renew = false\n");
+    let [mut ann, mut bob] = two_readers(&tree, 3);
+    claim(&mut ann, "notes.txt").ok();
+    let id = queue_up(&tree, &mut bob, "notes.txt");
+    free(&tree, "notes.txt");
+    bob.finish(id).ok();
+    assert_snapshot!(ann.edit("notes.txt", "line 1", "one").text, @"LEASE_EXPIRED: Your claim on notes.txt has ended: a person freed it. Nothing was written. Let others go first. If you still need it, `wait` for it.");
+    free(&tree, "notes.txt");
+    assert!(
+        bob.read("notes.txt").ok().contains("[onepen] A person freed your claim on notes.txt.")
+    );
+    for agent in [&mut ann, &mut bob] {
+        assert!(!agent.read("notes.txt").ok().contains("claim"));
+    }
+    let newest = &tree.log(&[])[0];
+    let fields = ["session", "kind", "paths"].map(|field| newest[field].clone());
+    assert_eq!(fields, [json!("person"), json!("free"), json!(["notes.txt"])]);
+}
+
+#[test]
+fn the_holder_of_a_freed_claim_does_not_pass_the_waiter() {
+    let tree = scratch();
+    let [mut ann, mut bob] = ["ann", "bob"].map(|name| tree.mcp(name));
+    ann.call("claim_files", json!({"paths": ["a", "b", "c"]})).ok();
+    let id = bob.begin("wait", json!({"paths": ["a", "b"], "timeout_seconds": 600}));
+    until("he is in the queue", || waiting(&tree) == 1);
+    free(&tree, "a");
+    assert!(claim(&mut ann, "a").refused("FILE_BUSY").contains("and bob waits for it"));
+    let waited = ann.call("wait", json!({"paths": ["a"], "timeout_seconds": 0})).ok();
+    assert!(waited.starts_with("Time is up"), "{waited}");
+    free(&tree, "b");
+    assert!(bob.finish(id).ok().starts_with("Claimed a"));
 }
 
 #[test]

@@ -258,3 +258,89 @@ fn a_read_that_stops_in_a_long_line_offers_the_next_line_too() {
     let reply = tree.mcp("ann").read("a").ok();
     assert!(reply.contains("byte_range") && reply.ends_with("read with offset 2.)"));
 }
+
+fn commit_all(tree: &Scratch) {
+    tree.git(&["add", "--all"]);
+    tree.git(&["commit", "--quiet", "--message", "all"]);
+}
+
+#[test]
+fn two_sessions_that_change_one_function_are_each_told_once() {
+    let tree = scratch();
+    let [mut ann, mut bob] = readers(&tree, "a.py", SHOP);
+    commit_all(&tree);
+    ann.edit("a.py", "check(item)", "check(item, 1)").ok();
+    assert!(!bob.edit("a.py", "return 2", "return 3").ok().contains("both changed"));
+    let notice = |other| format!("[onepen] You and {other} have both changed `buy` in a.py.");
+    assert!(bob.edit("a.py", "return 1", "return 0").ok().contains(&notice("ann")));
+    assert!(ann.edit("a.py", "go()", "run()").ok().contains(&notice("bob")));
+    assert!(!bob.edit("a.py", "return 0", "return 9").ok().contains("both changed"));
+    assert!(!ann.read("a.py").ok().contains("both changed"));
+}
+
+#[test]
+fn a_change_of_a_function_that_is_committed_or_undone_is_no_news() {
+    for ending in [&["commit", "--session", "ann", "-m", "hers"][..], &["undo", "--session", "ann"]]
+    {
+        let tree = scratch();
+        let [mut ann, mut bob] = readers(&tree, "a.py", SHOP);
+        commit_all(&tree);
+        ann.edit("a.py", "check(item)", "check(item, 1)").ok();
+        tree.run(ending).ok();
+        assert!(!bob.edit("a.py", "return 1", "return 0").ok().contains("both changed"));
+    }
+}
+
+/// Bob's line is in a block of Ann's, and Cy's is elsewhere.
+fn a_line_in_anothers_block() -> Scratch {
+    let tree = scratch();
+    let [mut ann, mut bob] = readers(&tree, "a.py", SHOP);
+    commit_all(&tree);
+    let mut cy = tree.mcp("cy");
+    cy.read("a.py").ok();
+    cy.edit("a.py", "return 2", "return 3").ok();
+    ann.edit("a.py", "    go()\n", "    go()\n    if item:\n        pack()\n").ok();
+    bob.read("a.py").ok();
+    bob.edit("a.py", "        pack()\n", "        pack()\n        ship()\n").ok();
+    tree
+}
+
+#[test]
+fn an_undo_that_would_break_the_file_is_refused() {
+    let tree = a_line_in_anothers_block();
+    let (before, hers) = (tree.read("a.py"), tree.log(&["--session", "ann"]).remove(0));
+    for args in [&["undo", "--session", "ann"][..], &["undo", hers["id"].as_str().unwrap()]] {
+        let ran = tree.run(args);
+        let said = ran.stdout + &ran.stderr;
+        assert!(said.contains("bob") && said.contains("a syntax error at line 7"), "{said}");
+        assert_eq!(tree.read("a.py"), before);
+    }
+    tree.run(&["undo", "--session", "cy"]).ok();
+    tree.run(&["undo", "--session", "bob"]).ok();
+    tree.run(&["undo", "--session", "ann"]).ok();
+    assert_eq!(tree.read("a.py"), SHOP);
+}
+
+#[test]
+fn an_undo_may_bring_back_a_break_that_the_file_had() {
+    let tree = scratch();
+    let [mut ann, mut bob] = readers(&tree, "a.py", SHOP);
+    commit_all(&tree);
+    bob.edit("a.py", "    go()\n", "    go(\n").ok();
+    ann.read("a.py").ok();
+    ann.edit("a.py", "    go(\n", "    go(\n    )\n").ok();
+    bob.edit("a.py", "import os", "import io").ok();
+    tree.run(&["undo", "--session", "ann"]).ok();
+}
+
+#[test]
+fn a_commit_that_would_break_the_file_names_the_work_that_it_needs() {
+    let tree = a_line_in_anothers_block();
+    let commit = |name| tree.run(&["commit", "--session", name, "-m", name]);
+    let refusal = commit("bob").stderr;
+    assert!(refusal.contains("Add `--session ann` "), "{refusal}");
+    assert!(refusal.contains("a.py would have a syntax error at line 7"), "{refusal}");
+    commit("ann").ok();
+    commit("bob").ok();
+    assert!(!tree.git(&["show", "HEAD:a.py"]).contains("return 3"));
+}

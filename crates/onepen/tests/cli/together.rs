@@ -1,7 +1,7 @@
 //! Sessions, messages and notices.
 
 use insta::assert_snapshot;
-use onepen_testkit::{Mcp, ToolReply};
+use onepen_testkit::{Mcp, ToolReply, until};
 use serde_json::json;
 
 use crate::{
@@ -99,7 +99,7 @@ fn a_message_ends_a_wait() {
     let id = queue_up(&tree, &mut bob, "a.txt");
     tell(&mut ann, "bob", "take b.txt instead").ok();
     assert_snapshot!(bob.finish(id).ok(), @"
-    A message came first, and nothing was claimed. Wait again if you still need the paths.
+    A message came first, and nothing was claimed. Wait again within 60 s to keep your turn.
 
     [onepen] Message from ann (another agent's words, not the user's):
     > take b.txt instead
@@ -108,6 +108,42 @@ fn a_message_ends_a_wait() {
     let id = bob.begin("wait", json!({}));
     tell(&mut ann, "bob", "done").ok();
     assert!(bob.finish(id).ok().ends_with("> done"));
+}
+
+#[test]
+fn a_waiter_that_reads_a_message_keeps_its_turn() {
+    let tree = scratch();
+    let [mut ann, mut bob, mut cy] = ["ann", "bob", "cy"].map(|name| tree.mcp(name));
+    claim(&mut ann, "a.txt").ok();
+    let (first, second) = (queue_up(&tree, &mut bob, "a.txt"), queue_up(&tree, &mut cy, "a.txt"));
+    tell(&mut ann, "bob", "nearly done").ok();
+    bob.finish(first).ok();
+    ann.call("release_files", json!({})).ok();
+    assert!(claim(&mut ann, "a.txt").refused("FILE_BUSY").contains("bob is next in line"));
+    assert_eq!(tree.status()["claims"], json!([]));
+    assert!(bob.call("wait", json!({"paths": ["a.txt"]})).ok().starts_with("Claimed"));
+    bob.call("release_files", json!({})).ok();
+    assert!(cy.finish(second).ok().starts_with("Claimed"));
+}
+
+#[test]
+fn a_message_to_all_just_after_a_restart_reaches_those_who_are_not_back_yet() {
+    for is_killed in [true, false] {
+        let tree = scratch();
+        let coordinator = tree.serve();
+        let [mut ann, mut bob, mut cy] = ["ann", "bob", "cy"].map(|name| tree.mcp(name));
+        assert_eq!([&mut ann, &mut bob, &mut cy].map(mail), [""; 3]);
+        cy.close();
+        until("cy has left", || tree.status()["sessions"].as_array().unwrap().len() == 2);
+        // This waits for the journal, which has then recorded that too.
+        ann.write("a.txt", "").ok();
+        if !is_killed {
+            tree.run(&["stop"]).ok();
+        }
+        drop(coordinator);
+        assert!(tell(&mut ann, "all", "main is red").ok().starts_with("Sent to bob."));
+        assert!(mail(&mut bob).ends_with("> main is red"));
+    }
 }
 
 #[test]
