@@ -4,7 +4,7 @@ use tree_sitter::Node;
 
 use crate::{
     language::Language,
-    names::{c_declared, go_receiver},
+    names::{c_declared, go_receiver, is_function},
     outline::Change,
     parse::Parsed,
     veto::quoted,
@@ -48,10 +48,7 @@ pub(crate) fn changed_functions(parsed: &Parsed, changes: &[Change]) -> Vec<Stri
 }
 
 fn function_name<'a>(parsed: &Parsed<'a>, node: Node) -> Option<&'a str> {
-    let holds_function = || {
-        let value = node.child_by_field_name("value").map(|value| value.kind());
-        matches!(value, Some("arrow_function" | "function_expression"))
-    };
+    let holds_function = || is_function(node.child_by_field_name("value"));
     let name = match node.kind() {
         "function_definition" if matches!(parsed.language, Language::C | Language::Header) => {
             c_declared(parsed, node.child_by_field_name("declarator")?)

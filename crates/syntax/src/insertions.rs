@@ -327,7 +327,11 @@ fn kind_of(parsed: &Parsed, node: Node, scope: Node, above: Option<Node>) -> Opt
     if kind.ends_with("comment") || matches!(kind, "," | ";" | "attribute_item") {
         return Some(Kind::Attached);
     }
-    if !node.is_named() {
+    // One case of a switch may fall into the next.
+    if !node.is_named()
+        || kind.contains("case")
+        || kind.starts_with("switch_") && kind != "switch_statement"
+    {
         return None;
     }
     // Callers rely on the order of any other parameter.

@@ -2,7 +2,10 @@
 //!
 //! A repeat that a language allows, such as an overload, has no name here, or a variant of its own.
 
-use std::{collections::HashMap, ops::Range};
+use std::{
+    collections::{HashMap, HashSet},
+    ops::Range,
+};
 
 use tree_sitter::Node;
 
@@ -51,6 +54,8 @@ pub(crate) struct Names<'p> {
     arrays: HashMap<String, usize>,
     /// C: how often each macro has been undefined.
     undefined: HashMap<&'p str, usize>,
+    /// Python: how often statements of the module have used each variable that it has set.
+    uses: HashMap<&'p str, usize>,
     found: Vec<Name>,
     depth: usize,
 }
@@ -64,6 +69,7 @@ impl<'p> Names<'p> {
             conditions: String::new(),
             arrays: HashMap::new(),
             undefined: HashMap::new(),
+            uses: HashMap::new(),
             found: Vec::new(),
             depth: 0,
         }
@@ -71,10 +77,24 @@ impl<'p> Names<'p> {
 
     pub(crate) fn of(&mut self, child: Node) -> Vec<Name> {
         self.read(child);
+        if !self.uses.is_empty() && !child.kind().ends_with("definition") {
+            self.count_uses(child);
+        }
         if child.kind() != "attribute_item" {
             self.conditions.clear();
         }
         std::mem::take(&mut self.found)
+    }
+
+    /// A script may set a variable anew once it has used it.
+    fn count_uses(&mut self, statement: Node) {
+        for word in self.parsed.source(statement).split(|c| !is_in_word(c)) {
+            if let Some(uses) = self.uses.get_mut(word)
+                && self.found.iter().all(|name| name.text != word)
+            {
+                *uses += 1;
+            }
+        }
     }
 
     fn read(&mut self, node: Node) {
@@ -188,7 +208,10 @@ impl<'p> Names<'p> {
                 let name = parsed.field(node, "left");
                 let mut words = parsed.field(node, "right").split(|c| !is_in_word(c));
                 if name.chars().all(is_in_word) && !words.any(|word| word == name) {
-                    self.add(name, "variable");
+                    let is_variable =
+                        self.scope == "module" && name.starts_with(char::is_lowercase);
+                    let uses = if is_variable { *self.uses.entry(name).or_default() } else { 0 };
+                    self.add(name, &format!("variable{uses}"));
                 }
             }
             "pair" => self.key(parsed.field(node, "key")),
@@ -226,9 +249,21 @@ impl<'p> Names<'p> {
             "namespace_import" => self.add(self.first(node), ""),
             "import_specifier" => self.add(self.bound(node), ""),
             "export_specifier" => self.add(self.bound(node), "export"),
+            // `var` and an assignment may repeat a name, but seldom mean to for a function.
+            "variable_declaration" => {
+                let defines = |part: &Node| is_function(part.child_by_field_name("value"));
+                parts(node).into_iter().filter(defines).for_each(|part| self.read(part));
+            }
+            "expression_statement" if self.scope == "program" => self.unwrap(node),
+            "assignment_expression"
+                if self.scope == "program" && is_function(node.child_by_field_name("right")) =>
+            {
+                self.field(node, "left", "assigned");
+            }
+            "switch_case" => self.field(node, "value", "case"),
             "variable_declarator" => match node.child_by_field_name("name") {
-                Some(pattern) if pattern.kind() == "object_pattern" => {
-                    let is_plain = |part: &Node| part.kind().starts_with("shorthand");
+                Some(pattern) if pattern.kind().ends_with("_pattern") => {
+                    let is_plain = |part: &Node| part.kind().contains("identifier");
                     for part in parts(pattern).into_iter().filter(is_plain) {
                         self.add(parsed.source(part), "");
                     }
@@ -279,6 +314,8 @@ impl<'p> Names<'p> {
                 let name = [parsed.field(node, "trait"), parsed.field(node, "type")].join(" for ");
                 self.add(&name, parsed.field(node, "type_parameters"));
             }
+            "impl_item" => self.rust_methods(node),
+            "macro_definition" => self.field(node, "name", "macro"),
             "use_declaration" => self.rust_imports(node),
             // Attributes are children of these two, and may make a repeat legal.
             "field_initializer" | "shorthand_field_initializer" => {
@@ -290,7 +327,20 @@ impl<'p> Names<'p> {
         }
     }
 
-    /// Imports go by their whole path: a trait and its derive macro share a last name.
+    /// The blocks of one type share their names. A repeat within a block is that block's own.
+    fn rust_methods(&mut self, block: Node) {
+        let Some(body) = block.child_by_field_name("body") else { return };
+        let head = &self.parsed.text[block.start_byte()..body.start_byte()];
+        let mut inner = Names::new(self.parsed, body, Some(block));
+        let functions = parts(body).into_iter().filter(|part| part.kind() != "impl_item");
+        let names: HashSet<_> = functions.flat_map(|part| inner.of(part)).collect();
+        for Name { text, variant } in names {
+            self.add(&text, &format!("{}{variant}", head.trim_end()));
+        }
+    }
+
+    /// Most imports go by their whole path: a module and a function can share a last name, and so
+    /// can a trait and a derive macro, which is at the root of its crate.
     fn rust_imports(&mut self, declaration: Node) {
         let parsed = self.parsed;
         let argument = declaration.child_by_field_name("argument");
@@ -310,7 +360,15 @@ impl<'p> Names<'p> {
                 }
                 _ => {
                     let path = path + parsed.source(node);
-                    self.add(path.trim_end_matches("::self"), "import");
+                    let (above, name) = path.rsplit_once("::").unwrap_or_default();
+                    let is_type = name.starts_with(char::is_uppercase)
+                        && name.contains(char::is_lowercase)
+                        && name.chars().all(is_in_word)
+                        && above.contains("::");
+                    match is_type {
+                        true => self.add(name, "type"),
+                        false => self.add(path.trim_end_matches("::self"), "import"),
+                    }
                 }
             }
         }
@@ -339,6 +397,7 @@ impl<'p> Names<'p> {
             // With several names, `:=` may repeat some.
             "short_var_declaration" => self.field(node, "left", ""),
             "keyed_element" => self.key(self.first(node)),
+            "expression_case" => self.field(node, "value", "case"),
             _ => {}
         }
     }
@@ -367,6 +426,7 @@ impl<'p> Names<'p> {
             "field_declaration" | "constant_declaration" | "local_variable_declaration" => {
                 self.unwrap(node);
             }
+            "switch_block_statement_group" | "switch_rule" => self.add(self.first(node), "case"),
             "variable_declarator" | "enum_constant" | "formal_parameter" => {
                 self.field(node, "name", "");
             }
@@ -397,6 +457,7 @@ impl<'p> Names<'p> {
                 self.field(node, "name", "tag");
             }
             "enumerator" => self.field(node, "name", ""),
+            "case_statement" => self.field(node, "value", "case"),
             "initializer_pair" => {
                 self.key(parsed.source(node).split('=').next().unwrap_or_default().trim());
             }
@@ -417,6 +478,10 @@ impl<'p> Names<'p> {
             _ => {}
         }
     }
+}
+
+pub(crate) fn is_function(value: Option<Node>) -> bool {
+    value.is_some_and(|value| matches!(value.kind(), "arrow_function" | "function_expression"))
 }
 
 pub(crate) fn is_in_word(c: char) -> bool {

@@ -59,6 +59,7 @@ fn insertions_whose_order_matters_conflict() {
             "fn f() {\n    match x {\n«        1.. => a(),\n|        2.. => b(),\n»        _ => {}\n    }\n}\n",
         ],
         ["a.rs", "fn f() {\n«    let x = x + 1;\n|    let y = x;\n»    g();\n}\n"],
+        ["a.js", "switch (x) {\n«case 1: a();\n|case 2: b();\n»default: z();\n}\n"],
         ["a.hs", "«import A (\n|import B (\n»  z)\n"],
         ["a.rb", "«a\n|b\n»z\n"],
     ] {

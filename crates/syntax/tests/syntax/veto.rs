@@ -21,6 +21,7 @@ const RS: &str = "fn a() {}\n%fn b() {}\n%fn c() {}\n";
 const GO: &str = "package p\n%var b = 1\n%var c = 1\n";
 const JAVA: &str = "class A {\n%  int b;\n%}\n";
 const C: &str = "int a;\n%int b;\n%int c;\n";
+const SWITCH: &str = "switch (x) {\n%case 1: z();\n%}\n";
 const NOTEBOOK: &str = "{\"cells\": [{\"cell_type\": \"code\", \"source\": [\n\"!ls\\n\",\n%\"b = 1\\n\",\n%\"c = 1\"\n]}]}\n";
 
 #[test]
@@ -46,6 +47,17 @@ fn a_name_that_both_add_is_refused_in_every_language() {
         ("std::fs", ["a.rs", RS, "use std::fs;\n", "use std::{fs::{self}, io};\n"]),
         ("Eq for S", ["a.rs", RS, "impl Eq for S {}\n", "impl Eq for S { }\n"]),
         ("K", ["a.rs", "enum E {\n%  B,\n%}\n", "  K,\n", "  K(u8),\n"]),
+        ("f", ["a.rs", RS, "impl S { fn f() {} }\n", "impl S {\n  fn f(&self) {}\n}\n"]),
+        ("Error", ["a.rs", RS, "use std::io::Error;\n", "use crate::fault::{Error};\n"]),
+        ("m", ["a.rs", RS, "macro_rules! m { () => {} }\n", "macro_rules! m { (1) => {} }\n"]),
+        ("f", ["a.js", JS, "var f = function () {};\n", "var f = (x) => x;\n"]),
+        ("exports.f", ["a.js", JS, "exports.f = () => 1;\n", "exports.f = () => 2;\n"]),
+        ("x", ["a.jsx", JS, "const [x, setX] = f();\n", "const [x] = g();\n"]),
+        ("word", ["a.py", PY, "word = 1\ndef f(): return word\n", "word = 2\n"]),
+        ("9", ["a.js", SWITCH, "case 9: a();\n", "case 9: b();\n"]),
+        ("9", ["a.c", &format!("void f() {{\n{SWITCH}}}\n"), "case 9: a();\n", "case 9: b();\n"]),
+        ("9", ["a.go", &format!("func f() {{\n{SWITCH}}}\n"), "case 9: a()\n", "case 9: b()\n"]),
+        ("case 9", ["A.java", SWITCH, "case 9: a();\n", "case 9: b();\n"]),
         ("F", ["a.go", GO, "func F() {}\n", "func F(x int) {}\n"]),
         ("F", ["a.go", GO, "func (s S) F() {}\n", "func (t *S) F() {}\n"]),
         ("os", ["a.go", "package p\nimport (\n%\"io\"\n%)\n", "\"os\"\n", "\"os\"\n"]),
@@ -115,6 +127,11 @@ fn overloads_and_other_legal_repeats_pass() {
         ["a.json", "[\n%1,\n%2\n]\n", "{\"k\": 1},\n", "{\"k\": 1},\n"],
         ["a.yaml", "%- b\n%- c\n", "- k: 1\n", "- k: 1\n"],
         ["a.toml", "%[b]\n%", "[[t]]\nk = 1\n[t.u]\n", "[[t]]\nk = 1\n[t.u]\n"],
+        ["a.py", PY, "result = f()\nprint(result)\n", "result = g()\nprint(result)\n"],
+        ["a.rs", RS, "use std::error::Error;\n", "use thiserror::Error;\n"],
+        ["a.rs", RS, "impl S<u8> { fn f() {} }\n", "impl S<i8> { fn f() {} }\n"],
+        ["a.rs", RS, "#[cfg(a)]\nimpl S { fn f() {} }\n", "impl S { #[cfg(b)] fn f() {} }\n"],
+        ["a.js", JS, "exports.n = 1;\n", "exports.n = 2;\n"],
         ["a.rb", PY, "def f; end\n", "def f; end\n"],
     ] {
         assert_eq!(both_add(case), None, "{case:?}");
