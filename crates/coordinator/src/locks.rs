@@ -132,6 +132,21 @@ impl Drop for Hold<'_> {
     }
 }
 
+/// The keys of a path's folders, innermost first.
+pub(crate) fn above(key: &str) -> impl Iterator<Item = &str> {
+    key.rmatch_indices('/').map(|(slash, _)| &key[..slash])
+}
+
+/// The values on, above and below a path.
+pub(crate) fn overlapping<'a, T>(
+    map: &'a BTreeMap<String, T>,
+    key: &'a str,
+) -> impl Iterator<Item = &'a T> {
+    at_or_below(map, key)
+        .map(|(_, value)| value)
+        .chain(above(key).filter_map(|folder| map.get(folder)))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

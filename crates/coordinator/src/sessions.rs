@@ -4,6 +4,7 @@ mod claim_results;
 mod claiming;
 mod claims;
 pub(crate) mod families;
+mod freed;
 mod functions;
 mod handshake;
 pub(crate) mod live;

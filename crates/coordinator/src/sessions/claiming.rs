@@ -25,9 +25,10 @@ use onepen_protocol::{
 use crate::{
     caller::{Caller, check_id},
     failure::OrLog,
+    locks::above,
     sessions::{
         Sessions,
-        claims::{Waiter, Wish, above},
+        claims::{Claim, Waiter, Wish},
         live::LiveSessions,
     },
     target,
@@ -163,8 +164,8 @@ impl Sessions {
         let paths: Vec<_> = released.iter().map(|claim| claim.path.clone()).collect();
         let is_freed = caller.session.is_none() && !paths.is_empty();
         if is_freed {
-            for claim in released {
-                live.claims.note_freed(self.shared.key(&claim.path), claim);
+            for Claim { path, holder, token, .. } in released {
+                live.claims.freed.add(holder.id, self.shared.key(&path), Fence { path, token });
             }
         }
         self.serve_queue(&mut live);
@@ -222,7 +223,7 @@ impl Sessions {
         let key = self.shared.key(&fence.path);
         let code =
             live.claims.check(&key, fence.token, caller.id(), self.shared.first_seq()).err()?;
-        let freed = live.claims.was_freed(&key, fence.token, caller.id());
+        let freed = live.claims.freed.contains(caller.id(), &key, fence.token);
         let code = if freed { Code::LeaseExpired } else { code };
         Some(LostClaim { claim: fence.clone(), code, freed })
     }

@@ -12,7 +12,10 @@ use onepen_protocol::{
     session::SessionRef,
 };
 
-use crate::locks::at_or_below;
+use crate::{
+    locks::{above, overlapping},
+    sessions::freed::FreedClaims,
+};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Claim {
@@ -71,31 +74,13 @@ pub(crate) struct Waiter {
     pub away: Option<Keep>,
 }
 
-/// A claim that a person has ended, until its holder has that path again or stops running.
-struct Freed {
-    claim: Fence,
-    is_fetched: bool,
-}
-
 #[derive(Default)]
 pub(crate) struct Claims {
     held: BTreeMap<String, Claim>,
     pub queue: Vec<Waiter>,
-    /// By the holder's id, and then by key.
-    freed: BTreeMap<String, BTreeMap<String, Freed>>,
+    pub freed: FreedClaims,
     /// No claim expires before this.
     quiet_until: Duration,
-}
-
-/// The keys of a path's folders, innermost first.
-pub(crate) fn above(key: &str) -> impl Iterator<Item = &str> {
-    key.rmatch_indices('/').map(|(slash, _)| &key[..slash])
-}
-
-fn overlapping<'a, T>(map: &'a BTreeMap<String, T>, key: &'a str) -> impl Iterator<Item = &'a T> {
-    at_or_below(map, key)
-        .map(|(_, value)| value)
-        .chain(above(key).filter_map(|folder| map.get(folder)))
 }
 
 impl Wish {
@@ -161,11 +146,10 @@ impl Claims {
         ahead: usize,
         now: Duration,
     ) -> Option<Refusal> {
-        let freed = self.freed.get(&wish.who.id);
         self.queue[..ahead].iter().find_map(|waiter| {
             let (key, path) = waiter.wanted_of(wish)?;
             let name = &waiter.wish.who.name;
-            let message = if freed.is_some_and(|freed| overlapping(freed, key).next().is_some()) {
+            let message = if self.freed.overlaps(&wish.who.id, key) {
                 format!("A person freed your claim on {path}, and {name} waits for it.")
             } else if waiter.away == Some(Keep::Turn) && self.obstacle(&waiter.wish, now).is_none()
             {
@@ -197,9 +181,7 @@ impl Claims {
                 expires: now + ttl,
             };
             self.held.insert(key.clone(), claim);
-            if let Some(freed) = self.freed.get_mut(&wish.who.id) {
-                freed.remove(key);
-            }
+            self.freed.remove(&wish.who.id, key);
             Fence { path: path.clone(), token }
         });
         let claims = claims.collect();
@@ -233,35 +215,11 @@ impl Claims {
         self.held.extract_if(.., |key, claim| chosen(key, claim)).map(|(_, claim)| claim).collect()
     }
 
-    /// Notes that a person has released the claim with this key.
-    pub(crate) fn note_freed(&mut self, key: String, Claim { path, holder, token, .. }: Claim) {
-        let freed = Freed { claim: Fence { path, token }, is_fetched: false };
-        self.freed.entry(holder.id).or_default().insert(key, freed);
-    }
-
-    pub(crate) fn was_freed(&self, key: &str, token: u64, session: &str) -> bool {
-        let freed = self.freed.get(session).and_then(|freed| freed.get(key));
-        freed.is_some_and(|freed| freed.claim.token == token)
-    }
-
-    pub(crate) fn has_freed_to_fetch(&self, session: &str) -> bool {
-        self.freed.get(session).is_some_and(|freed| freed.values().any(|it| !it.is_fetched))
-    }
-
-    pub(crate) fn fetch_freed(&mut self, session: &str) -> Vec<Fence> {
-        let freed = self.freed.get_mut(session).into_iter().flat_map(BTreeMap::values_mut);
-        let fetch = |freed: &mut Freed| {
-            freed.is_fetched = true;
-            freed.claim.clone()
-        };
-        freed.filter(|freed| !freed.is_fetched).map(fetch).collect()
-    }
-
     /// Drops all that a session holds or waits for.
     pub(crate) fn vacate(&mut self, session: &str) {
         self.dismiss(|waiter| waiter.wish.who.id == session);
         self.release(|_, claim| claim.holder.id == session);
-        self.freed.remove(session);
+        self.freed.remove_all(session);
     }
 
     /// Queues a wish, in the place that its session has kept for those paths, or else last.

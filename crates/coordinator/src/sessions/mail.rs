@@ -120,7 +120,7 @@ impl Sessions {
         let Some(session) = &caller.session else { return false };
         let branch = self.shared.surroundings.branch();
         let mut live = self.live.lock();
-        let has_freed = caller.incarnation.is_some() && live.claims.has_freed_to_fetch(&session.id);
+        let has_freed = caller.incarnation.is_some() && live.claims.freed.has_news(&session.id);
         let Some(presence) = live.present.get_mut(&session.id) else { return false };
         let notices = &mut presence.notices;
         if let Some(now) = branch.filter(|now| notices.branch.as_ref() != Some(now)) {
@@ -152,7 +152,7 @@ impl Sessions {
         // A command that acts for the session has no claims to forget.
         if caller.incarnation.is_some() {
             let lost = |claim| LostClaim { claim, code: Code::LeaseExpired, freed: true };
-            mail.lost = live.claims.fetch_freed(id).into_iter().map(lost).collect();
+            mail.lost = live.claims.freed.fetch(id).into_iter().map(lost).collect();
         }
         if let Some(presence) = live.present.get(id) {
             let waiting = presence.notices.waiting.iter().take(limits::NOTICES_PER_REPLY);
