@@ -144,6 +144,9 @@ pub struct SessionInfo {
     pub task: Option<String>,
     pub claims: Vec<ClaimInfo>,
     pub waiting_for: Vec<WorkspacePath>,
+    /// How long it has waited for paths, with the waits that came to nothing just before.
+    #[serde(default)]
+    pub waiting_seconds: u64,
     /// The files that it changed last, newest first.
     pub recent_files: Vec<WorkspacePath>,
     pub last_seen: WallMs,

@@ -110,8 +110,13 @@ impl Sessions {
             live.claims.queue[place].polled = now;
             if let Some((claimed, _)) = live.claims.queue[place].granted.take() {
                 live.claims.queue.remove(place);
-                live.own(caller)?.claim_results.remember(&wish, Ok(claimed));
+                let presence = live.own(caller)?;
+                presence.claim_results.remember(&wish, Ok(claimed));
+                presence.waited = None;
                 continue;
+            }
+            if !wish.paths.is_empty() {
+                live.own(caller)?.note_waiting(now);
             }
             if live.own(caller)?.unread_messages > 0 {
                 return Ok(Waited::Message);

@@ -130,6 +130,7 @@ impl Sessions {
             state: State::Running,
             execution_epoch: self.shared.next_seq(),
             heard: self.shared.clock.now(),
+            waited: None,
             recent: Default::default(),
             notices: Notices::on_branch(branch),
             unread_messages,

@@ -4,6 +4,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, VecDeque},
+    ops::Range,
     time::Duration,
 };
 
@@ -27,6 +28,8 @@ use crate::{
 
 /// How many of a session's changed files the others are shown.
 const RECENT_FILES: usize = 5;
+/// A model whose wait has run out takes some time to wait again. That still is one wait.
+const BETWEEN_WAITS: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 pub(crate) struct LiveSessions {
@@ -46,6 +49,8 @@ pub(crate) struct Presence {
     pub execution_epoch: u64,
     /// When its last call came, on the monotonic clock.
     pub heard: Duration,
+    /// From when to when it has waited for paths, without getting them.
+    pub waited: Option<Range<Duration>>,
     pub recent: VecDeque<WorkspacePath>,
     pub notices: Notices,
     pub unread_messages: usize,
@@ -59,6 +64,11 @@ impl Presence {
         } else {
             self.state
         }
+    }
+
+    pub(crate) fn note_waiting(&mut self, now: Duration) {
+        let recent = self.waited.take().filter(|it| now.saturating_sub(it.end) < BETWEEN_WAITS);
+        self.waited = Some(recent.map_or(now, |it| it.start)..now);
     }
 
     pub(crate) fn changed(&mut self, path: &WorkspacePath) {
@@ -108,9 +118,15 @@ impl LiveSessions {
                 .queue
                 .iter()
                 .filter(|waiter| waiter.wish.who.id == id && waiter.is_waiting());
+            let waiting_for: Vec<_> =
+                waits.flat_map(|waiter| waiter.wish.paths.values().cloned()).collect();
+            let waited = if waiting_for.is_empty() { &None } else { &presence.waited };
             SessionInfo {
                 claims: claims.map(|(key, claim)| self.claim_info(key, claim, now)).collect(),
-                waiting_for: waits.flat_map(|waiter| waiter.wish.paths.values().cloned()).collect(),
+                waiting_seconds: waited
+                    .as_ref()
+                    .map_or(0, |it| now.saturating_sub(it.start).as_secs()),
+                waiting_for,
                 recent_files: presence.recent.iter().cloned().collect(),
                 state: presence.state(now),
                 id,

@@ -3,7 +3,7 @@
 use onepen_protocol::{
     Code::*,
     claim::{CancelWait, ClaimFiles, ReleaseFiles, RenewClaims, WaitFor, Waited},
-    session::{Role, SetState, State},
+    session::{ListSessions, Role, SetState, State},
 };
 
 use crate::world::*;
@@ -131,4 +131,24 @@ fn waiting_for_a_path_that_is_held_already_keeps_its_time_and_its_reason() {
     assert_says(&bob.refused(FileBusy, write("a", "")), &["tidying", "3000 s"]);
     let short = ClaimFiles { ttl_seconds: Some(5), ..ann.wish(&["a"]) };
     assert_eq!(ann.call(short).unwrap().ttl_seconds, 5);
+}
+
+#[test]
+fn waits_that_follow_each_other_count_as_one_until_the_paths_are_granted() {
+    let world = World::with(&[]);
+    let (mut ann, mut bob) = (world.agent("ann"), world.agent("bob"));
+    ann.claim(&["a", "b"]).unwrap();
+    let wait = |bob: &mut Agent, name| {
+        let wish = bob.wish(&[name]);
+        poll(bob, &wish);
+        let sessions = bob.call(ListSessions::default()).unwrap().sessions;
+        bob.call(CancelWait { request_id: wish.request_id }).unwrap();
+        sessions[1].waiting_seconds
+    };
+    let waited = [0, 20, 20, 35, 20].map(|pause| {
+        world.pass(pause);
+        wait(&mut bob, "a")
+    });
+    assert_eq!(waited, [0, 20, 40, 0, 20]);
+    assert_eq!([wait(&mut bob, "free"), wait(&mut bob, "b")], [0, 0]);
 }
