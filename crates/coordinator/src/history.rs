@@ -11,6 +11,7 @@ mod merge_in;
 pub(crate) mod on_record;
 mod passes;
 mod revert;
+mod search;
 mod showing;
 mod undo;
 mod upkeep;

@@ -71,3 +71,15 @@ ALTER TABLE ledger RENAME TO tracker;
 
 -- The sessions that have not hung up. After a restart, they are expected back.
 CREATE TABLE connected (session TEXT PRIMARY KEY) STRICT, WITHOUT ROWID;
+
+-- What a search reads of each change that has ended, under its seq. See `search.rs`.
+CREATE VIRTUAL TABLE search
+    USING fts5(text, tokenize = 'trigram case_sensitive 1', detail = none, columnsize = 0);
+-- A command's text goes from here when it goes off the record, and leaves no trigram behind.
+INSERT INTO search (search, rank) VALUES ('secure-delete', 1);
+CREATE TRIGGER command_dropped AFTER DELETE ON commands BEGIN
+    UPDATE search SET text = substr(text, 1, instr(text, 'RAN') - 1) WHERE instr(text, 'RAN')
+        AND rowid = (SELECT seq FROM changes WHERE id = old.id AND session = old.session);
+END;
+ALTER TABLE upkeep ADD COLUMN searchable INTEGER NOT NULL DEFAULT 0;  -- The last event in `search`.
+CREATE INDEX moves_by_path ON files (path, seq) WHERE source IS NOT NULL;

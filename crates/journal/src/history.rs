@@ -68,6 +68,7 @@ pub fn record(db: &Db, seq: u64) -> Result<ChangeRecord> {
         refusal: json(refusal)?,
         kept,
         command: None,
+        undone_by: None,
     })
 }
 
@@ -133,7 +134,7 @@ pub fn newest(
     Ok(found)
 }
 
-fn keep_newest(seqs: &mut Vec<u64>, limit: usize) {
+pub(crate) fn keep_newest(seqs: &mut Vec<u64>, limit: usize) {
     seqs.sort_unstable_by(|a, b| b.cmp(a));
     seqs.dedup();
     seqs.truncate(limit);

@@ -14,6 +14,7 @@ mod kind;
 pub mod lineage;
 pub mod messages;
 pub mod retention;
+pub mod search;
 pub mod sessions;
 mod sql;
 pub mod watch;

@@ -5,7 +5,7 @@ use onepen_protocol::{Version, WorkspacePath};
 use rusqlite::Connection as Db;
 
 use crate::{
-    changes::{ChangeHeader, FileRow},
+    changes::{self, ChangeHeader, FileRow},
     error::Result,
     kind::ChangeKind,
     sql::{execute, from_word, row, rows},
@@ -153,6 +153,21 @@ pub fn undone_by(db: &Db, act: &Act) -> Result<Option<String>> {
         (seq, stands) = (undo, stands.xor(Some(undo)));
     }
     stands.map_or(Ok(None), |undo| id_of(db, undo))
+}
+
+/// The id of one of the undos, if they have taken a change back in every file.
+pub fn wholly_undone_by(db: &Db, seq: u64) -> Result<Option<String>> {
+    let was_ever = row(db, "SELECT 1 FROM undoes WHERE target = ?", [seq], |_| Ok(()))?.is_some();
+    let mut acts = if was_ever { of_change(db, seq)? } else { return Ok(None) };
+    if acts.is_empty()
+        && let Some(header) = header_of(db, seq)?
+    {
+        // An adoption names files, and changes none.
+        let act = |file| Act { header: header.clone(), file };
+        acts.extend(changes::files(db, seq)?.into_iter().map(act));
+    }
+    let undos = acts.iter().map(|act| undone_by(db, act)).collect::<Result<Option<Vec<_>>>>()?;
+    Ok(undos.and_then(|mut undos| undos.pop()))
 }
 
 /// Every distinct value of a `column` of `files` that is `path` or lies below it. It seeks from

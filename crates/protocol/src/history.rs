@@ -57,6 +57,11 @@ pub struct FileDiff {
     pub hunks: String,
     /// Why there are no hunks, although the bytes differ.
     pub hidden: Option<Hidden>,
+    /// In a diff of work, these two are as in [`WorkedOn`].
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub needs: Vec<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub uncertain: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -20,6 +20,7 @@ pub mod read;
 pub mod records;
 mod refusal;
 pub mod resolve;
+pub mod search;
 pub mod session;
 mod version;
 pub mod watch;

@@ -37,6 +37,9 @@ pub struct ChangeRecord {
     /// The text of the shell command that made it. Only a person is told, and for seven days.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub command: Option<String>,
+    /// The id of an undo, if undos have taken all of it back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub undone_by: Option<String>,
 }
 
 /// Bytes that were at a path, and are now in history alone.

@@ -1,9 +1,6 @@
 //! The diff of one change, or of sessions' work.
 
-use onepen_journal::{
-    changes::{self, FileRow},
-    history,
-};
+use onepen_journal::changes::{self, FileRow};
 use onepen_protocol::{
     Refusal, WorkspacePath,
     change::Effect,
@@ -13,7 +10,7 @@ use onepen_protocol::{
 
 use crate::{
     caller::Caller,
-    history::{History, choice::is_within, showing::Showing, work},
+    history::{History, choice::is_within, log, showing::Showing, work},
 };
 
 impl History {
@@ -35,7 +32,7 @@ impl History {
         let (change, mut rows) = self
             .shared
             .journal
-            .read(|db| Ok((history::record(db, seq)?, changes::files(db, seq)?)))?;
+            .read(|db| Ok((log::describe(db, caller, seq)?, changes::files(db, seq)?)))?;
         rows.retain(|row| row.paths().any(|path| is_within(paths, path)));
         let db = self.shared.journal.reader()?;
         let mut showing = Showing::new(self.tracker.source(&db), caller.session.is_some());

@@ -1,6 +1,6 @@
 //! Lists changes and events.
 
-use onepen_journal::{history, lineage};
+use onepen_journal::{self as journal, Db, history, lineage};
 use onepen_protocol::{
     Refusal,
     records::{ChangeRecord, Changes, Events, ListChanges, ListEvents},
@@ -25,15 +25,7 @@ impl History {
         let changes = self.shared.journal.read(|db| {
             let seqs =
                 history::newest(db, sessions.as_deref(), request.path.as_ref(), before, limit)?;
-            let record = |seq| {
-                let change = history::record(db, seq)?;
-                // A command's text can hold what it wrote to a file that git ignores.
-                let is_shown = caller.session.is_none()
-                    && lineage::header_of(db, seq)?.is_some_and(|it| it.kind.is_command());
-                let command = if is_shown { history::command_text(db, &change)? } else { None };
-                Ok(ChangeRecord { command, ..change })
-            };
-            seqs.into_iter().map(record).collect()
+            seqs.into_iter().map(|seq| describe(db, caller, seq)).collect()
         })?;
         Ok(Changes { changes })
     }
@@ -50,4 +42,14 @@ impl History {
                 .read(|db| history::events(db, after.min(lineage::LATEST)))?,
         })
     }
+}
+
+/// A change's record, with what has become of it and all that the caller may know.
+pub(super) fn describe(db: &Db, caller: &Caller, seq: u64) -> journal::Result<ChangeRecord> {
+    let change = history::record(db, seq)?;
+    // A command's text can hold what it wrote to a file that git ignores.
+    let is_shown = caller.session.is_none()
+        && lineage::header_of(db, seq)?.is_some_and(|it| it.kind.is_command());
+    let command = if is_shown { history::command_text(db, &change)? } else { None };
+    Ok(ChangeRecord { command, undone_by: lineage::wholly_undone_by(db, seq)?, ..change })
 }

@@ -62,6 +62,8 @@ impl<'a> Showing<'a> {
             removed: 0,
             hunks: String::new(),
             hidden: None,
+            needs: Vec::new(),
+            uncertain: false,
         };
         file.hidden = self.fill(&mut file, sides).err();
         file

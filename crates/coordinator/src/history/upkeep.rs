@@ -16,6 +16,7 @@ use onepen_journal::{
     changes::{self, ChangeHeader, FileRow},
     contents, lineage,
     retention::{self, Use},
+    search,
     work::{self, Holds},
 };
 
@@ -87,6 +88,8 @@ impl History {
                 self.shared.journal.write(Survives::Kill, note_events)?;
             } else if progress.packed < newest {
                 self.pack(progress.packed, until)?;
+            } else if self.shared.journal.read(search::indexed)? < newest {
+                self.shared.journal.write(Survives::Kill, search::index_more)?;
             } else if !(self.let_old_go(&progress)?
                 || (is_quiet && self.shared.journal.shrink()?))
             {

@@ -9,7 +9,8 @@ use onepen_protocol::{
     Code, Refusal, WorkspacePath,
     change::Effect,
     history::{
-        Diffs, ListWork, SelectWork, Selected, Selection, SessionWork, ShowDiff, WorkedOn, Works,
+        Diffs, FileDiff, ListWork, SelectWork, Selected, Selection, SessionWork, ShowDiff,
+        WorkedOn, Works,
     },
     resolve::KeptBytes,
 };
@@ -149,7 +150,7 @@ pub(super) fn diff(
         let file =
             committable(records, &path)?.filter(|file| is_file_within(&request.paths, &path, file));
         let Some(file) = file else { continue };
-        choice.note_left_out(&path, &file);
+        let uncertain = choice.note_left_out(&path, &file);
         let Some(selection) = file.select(&|change| choice.takes(change)) else { continue };
         let Some(picked) = Picked::of(&path, selection)? else { continue };
         let [before, after] =
@@ -160,7 +161,12 @@ pub(super) fn diff(
             source: picked.from.clone(),
             ..FileRow::named(picked.path.clone())
         };
-        files.push(showing.file(&row, Some([before, after].map(|it| Some(&it?.bytes[..])))));
+        let shown = showing.file(&row, Some([before, after].map(|it| Some(&it?.bytes[..]))));
+        files.push(FileDiff {
+            needs: picked.summary(records, uncertain)?.needs,
+            uncertain,
+            ..shown
+        });
     }
     let moved: HashSet<_> = files.iter().filter_map(|file| file.from.clone()).collect();
     files.retain(|file| file.effect != Effect::Deleted || !moved.contains(&file.path));

@@ -22,6 +22,7 @@ use onepen_protocol::{
     read::ReadFile,
     records::{GetStatus, ListChanges, ListEvents},
     resolve::{ReadKept, ResolveFreeze, ShowFreeze},
+    search::SearchChanges,
     session::{Heartbeat, Hello, ListSessions, ReleaseSession, SetState, Stop},
     watch::{GetLatest, ListMessages},
 };
@@ -71,6 +72,7 @@ methods! {
     Heartbeat => sessions.heartbeat,
     ListAlerts => shell.list_alerts,
     ListChanges => history.list_changes,
+    SearchChanges => history.search_changes,
     ListCommands => shell.list_commands,
     ListEvents => history.list_events,
     ListGuardedWork => shell.list_guarded_work,

@@ -17,6 +17,7 @@ mod owners;
 mod released;
 mod remote;
 mod retention;
+mod search;
 mod see;
 mod sync;
 mod tools;
