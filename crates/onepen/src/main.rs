@@ -13,6 +13,8 @@ mod hosts;
 mod log;
 mod logging;
 mod mcp;
+mod needs_you;
+mod open_work;
 mod output;
 mod resolve;
 mod serve;

@@ -6,8 +6,7 @@ use std::process::ExitCode;
 use anstream::println;
 use onepen_client::{Link, Start, state_name};
 use onepen_protocol::{
-    Refusal,
-    history::{ListWork, SessionWork},
+    history::SessionWork,
     printable,
     records::{GetStatus, Status},
     session::{Role, SessionInfo},
@@ -18,13 +17,15 @@ use serde_json::json;
 use crate::{
     here,
     history::{self, OnBranch},
+    needs_you::{self, Kind, Need},
+    open_work,
     output::{self, BAD, FAINT, NAME, STRONG, WARN},
 };
 
 /// The files that are listed of one session's work.
 const FILES_LISTED: usize = 20;
 
-/// Show the sessions, their claims and uncommitted work, and any frozen files
+/// Show the sessions, their claims and uncommitted work, and what needs you
 #[derive(clap::Args)]
 pub struct Args {
     /// Print one JSON object
@@ -46,37 +47,26 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         }
     };
     let on_record = || onepen_coordinator::work_on_record(&workspace).map(|works| works.work);
-    let mut work = if status.coordinator.is_some() { work_in(&link) } else { on_record() }?;
-    for (place, tree) in workspace.served_below() {
-        for mut there in work_in(&link.for_workspace(tree))? {
-            there.files.iter_mut().try_for_each(|file| file.path.put_below(&place))?;
-            match work.iter_mut().find(|work| work.session == there.session) {
-                Some(work) => work.files.extend(there.files),
-                None => work.push(there),
-            }
-        }
-    }
+    let mut work =
+        if status.coordinator.is_some() { open_work::of_sessions(&link) } else { on_record() }?;
+    open_work::add_nested(&link, &mut work)?;
+    let needs = needs_you::gather(&status, &work);
     let branches = history::work_on_branches(&workspace, &work)?;
     if args.json {
         let mut status = json!(status);
         status["branch"] = json!(workspace.branch());
         status["work"] = json!(work);
         status["branches"] = json!(branches);
+        status["needsYou"] = json!(needs);
         status["storeBytes"] = json!(store_bytes(&workspace));
         if let Some(pid) = silent.as_ref().and_then(|(holder, _)| holder.pid) {
             status["coordinator"] = json!({"pid": pid, "epoch": null});
         }
         println!("{status}");
     } else if silent.is_none() {
-        show(&workspace, &status, &branches, &work);
+        show(&workspace, &status, &branches, &work, &needs);
     }
     silent.map_or(Ok(ExitCode::SUCCESS), |(_, refusal)| Err(refusal.into()))
-}
-
-/// The same from the coordinator as from the journal, if none answers.
-fn work_in(link: &Link) -> Result<Vec<SessionWork>, Refusal> {
-    let asked = link.call(&ListWork::default());
-    Ok(asked.or_else(|_| onepen_coordinator::work_on_record(link.workspace()))?.work)
 }
 
 /// What the journal and its write-ahead log take.
@@ -85,7 +75,13 @@ fn store_bytes(workspace: &Workspace) -> u64 {
     [JOURNAL.to_owned(), format!("{JOURNAL}-wal")].into_iter().filter_map(size).sum()
 }
 
-fn show(workspace: &Workspace, status: &Status, branches: &[OnBranch], work: &[SessionWork]) {
+fn show(
+    workspace: &Workspace,
+    status: &Status,
+    branches: &[OnBranch],
+    work: &[SessionWork],
+    needs: &[Need],
+) {
     let branch = workspace.branch().map(|branch| format!(" on {}", printable(&branch)));
     println!("{STRONG}{}{STRONG:#}{}", output::path(workspace.root()), branch.unwrap_or_default());
     match &status.coordinator {
@@ -108,13 +104,9 @@ fn show(workspace: &Workspace, status: &Status, branches: &[OnBranch], work: &[S
         work.task.iter().for_each(|task| field("task", printable(task)));
         show_work(label, work, branches);
     }
-    if !status.frozen.is_empty() || !status.residue.is_empty() {
+    show_needs(needs);
+    if !status.residue.is_empty() {
         println!();
-    }
-    for freeze in &status.frozen {
-        let (change, session) = (printable(&freeze.change), printable(&freeze.session));
-        let reason = printable(&freeze.reason);
-        println!("{BAD}Frozen:{BAD:#} {} (change {change} by {session}): {reason}", freeze.path);
     }
     for name in &status.residue {
         println!("{WARN}Kept in staging:{WARN:#} {}", printable(name));
@@ -135,6 +127,17 @@ fn show(workspace: &Workspace, status: &Status, branches: &[OnBranch], work: &[S
         None => "onepen log".into(),
     };
     println!("\n{FAINT}Next:{FAINT:#} {next}");
+}
+
+fn show_needs(needs: &[Need]) {
+    if !needs.is_empty() {
+        println!("\n{STRONG}Needs you{STRONG:#}");
+    }
+    for Need { kind, text, next, .. } in needs {
+        let style = if *kind == Kind::Frozen { BAD } else { WARN };
+        println!("  {style}{text}{style:#}");
+        next.iter().for_each(|next| println!("    {next}"));
+    }
 }
 
 fn field(label: &str, text: String) {

@@ -19,7 +19,7 @@ fn status_log_and_stop_start_nothing_in_a_fresh_workspace() {
 
     Next: onepen run HOST
     ");
-    assert_snapshot!(shown(&tree, &["status", "--json"]), @r#"{"coordinator":null,"sessions":[],"claims":[],"frozen":[],"residue":[],"branch":"main","work":[],"branches":[],"storeBytes":0}"#);
+    assert_snapshot!(shown(&tree, &["status", "--json"]), @r#"{"coordinator":null,"sessions":[],"claims":[],"frozen":[],"residue":[],"branch":"main","work":[],"branches":[],"needsYou":[],"storeBytes":0}"#);
     assert_snapshot!(shown(&tree, &["log"]), @"
     --- stderr
     No changes are on record.
