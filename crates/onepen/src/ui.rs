@@ -2,6 +2,8 @@
 
 mod assets;
 mod calls;
+mod commands;
+mod diffs;
 mod guard;
 
 use std::{net::Ipv4Addr, process::ExitCode, sync::Arc};
@@ -17,11 +19,11 @@ use crate::{
     output::{self, FAINT},
 };
 
-/// Watch the sessions, their claims, changes and messages on a live page
+/// Watch the sessions on a live page, and review, commit or undo their work
 ///
 /// This prints the page's address, and serves it to this machine alone until it is interrupted.
-/// The address holds a token that is new each time. Whoever has it can message an agent, free a
-/// claim, undo and resolve.
+/// The address holds a token that is new each time. Whoever has it can commit, undo, resolve,
+/// free a claim and message an agent.
 #[derive(clap::Args)]
 pub struct Args {
     /// Listen on this port of 127.0.0.1 [default: any free one]

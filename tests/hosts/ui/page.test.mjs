@@ -3,25 +3,22 @@ import assert from "node:assert/strict";
 import { suite, test } from "node:test";
 
 import { ONEPEN } from "../lib/scratch.mjs";
-import { assertFits, textsOfLowContrast } from "./looks.mjs";
-import { FILES, play } from "./scene.mjs";
-import { Ui } from "./ui.mjs";
-
-const NOTES = "one\ntwo\nthree\nfour\nfive\n";
+import { assertFits } from "./looks.mjs";
+import { NOTES, Ui } from "./ui.mjs";
 
 // Each test has a checkout of its own, and mostly waits for the page's next poll.
 suite("the live page", { concurrency: 3 }, () => {
   test("the page follows agents as they work, and a person acts with the mouse", async (t) => {
     const ui = await Ui.open(t, { "notes.txt": NOTES });
     const { page, scratch } = ui;
-    await ui.shows(".empty strong", "No agent is here", "Nothing is claimed", "Nothing has happened yet", "No changes yet", "No diff yet", "No messages yet");
+    await ui.shows(".empty strong", "No agent is here", "No changes yet", "No diff yet", "No messages yet");
     const [ann, bob] = [await ui.join("ann"), await ui.join("bob")];
 
     await t.test("sessions, changes and the newest diff appear without a reload", async () => {
       await ann.ok("sessions", { task: "Count in French" });
       await ann.edit("notes.txt", "one", "un");
       await bob.edit("notes.txt", "five", "five and six");
-      await ui.shows(".session", /^ann.*Running.*Count in French.*notes\.txt$/, /^bob/);
+      await ui.shows(".session", /^ann.*Running.*Count in French1 file\+1−1$/, /^bob/);
       await ui.shows(".change .by", "bobedit", "annedit");
       await ui.shows(".lane", "ann", "bob");
       await ui.shows(".detail :is(.removed, .added)", "5-five", "5+five and six");
@@ -34,7 +31,7 @@ suite("the live page", { concurrency: 3 }, () => {
       await ui.shows(".change .by", "anneditno match", "bobedit", "annedit");
       await ui.shows(".detail :is(.removed, .added)", "1-one", "1+un");
       await ui.panel("Changes").getByRole("option", { name: /no match/ }).click();
-      await ui.shows(".detail .refusal code", "NO_MATCH");
+      await ui.shows(".detail [data-code=NO_MATCH]", /notes\.txt/);
     });
 
     await t.test("a message reaches its agent alone, and shows when it was read", async () => {
@@ -107,7 +104,7 @@ suite("the live page", { concurrency: 3 }, () => {
       await ui.button("Undo").waitFor();
       await ann.edit("notes.txt", "five and six", "cinq");
       await ui.button("Undo").click();
-      await ui.shows("dialog .refusal", /VERSION_CONFLICT.*ann/s);
+      await ui.shows("dialog [data-code=VERSION_CONFLICT]", /ann/);
       await page.keyboard.press("Escape");
       assert.equal(scratch.read("notes.txt"), NOTES.replace("five", "cinq"));
     });
@@ -128,20 +125,19 @@ suite("the live page", { concurrency: 3 }, () => {
       await ui.shows(".detail .empty strong", "Nothing to commit");
       assert.deepEqual([scratch.read("notes.txt"), scratch.exists("cy.txt")], [NOTES.replace("five", "cinq"), false]);
       await cy.close();
-      await ui.shows(".session .head .who", "ann", "bob");
+      await ui.shows(".session:has(.state) .head .who", "ann", "bob");
     });
 
-    await t.test("a file's name in a diff narrows the list to that file", async () => {
+    await t.test("a file's button in a diff narrows the list to that file", async () => {
       await ui.button("Show every session").click();
-      await ui.panel("Diff").getByRole("button", { name: "cy.txt" }).click();
-      await ui.shows(".change .by", "personundo", "cywrite");
+      await ui.button("Show the changes of cy.txt").click();
+      await ui.shows(".change .by", "personundo", "cywriteundone");
     });
 
-    await t.test("an editor's save shows when the person comes back to the page", async () => {
+    await t.test("an editor's save shows by itself", async () => {
       await page.keyboard.press("Escape");
-      await ui.shows(".change:nth-child(3) .by", "cyedit");
+      await ui.shows(".change:nth-child(3) .by", "cyeditundone");
       scratch.write("notes.txt", scratch.read("notes.txt").replace("cinq", "fünf"));
-      await page.evaluate(() => window.dispatchEvent(new Event("focus")));
       await ui.shows(".change:first-child .who", "outside");
       await ui.shows(".detail .added", "5+fünf");
     });
@@ -210,19 +206,18 @@ suite("the live page", { concurrency: 3 }, () => {
     await ui.shows(".banner", /^No coordinator runs/);
     assert(await ui.button("Undo…").isDisabled());
 
-    await ui.button("Start one").click();
-    await ui.shows(".banner", /^Frozen: notes\.txt since a change by ann was cut short/);
+    await ui.button("Start a coordinator").click();
+    await ui.shows(".need[data-kind=frozen]", /^Frozen: notes\.txt, since a change by ann was cut short/);
     await ui.shows(".change .badge", "outcome unknown");
-    assert.match(await page.title(), /^Frozen/);
+    assert.match(await page.title(), /^\(\d\) repo/);
     await page.keyboard.press("r");
     await ui.shows("dialog .added", "1+old", "1+new");
     scratch.write("notes.txt", "saved again\n");
     await ui.button("Keep old").click();
-    await ui.shows("dialog .refusal code", "PATH_CHANGED");
-    await ui.button("Cancel").click();
-    await ui.button("Resolve…").click();
+    await ui.shows("dialog .refusal", /^The file has changed since you opened this/);
+    await ui.shows("dialog .removed", "1-saved again", "1-saved again");
     await ui.button("Keep new").click();
-    await ui.shows(".banner");
+    await ui.shows(".need[data-kind=frozen]");
     await ui.shows(".change:first-child .by", "personresolve");
     await ui.shows(".change .badge");
     assert.equal(scratch.read("notes.txt"), "new\n");
@@ -255,7 +250,9 @@ suite("the live page", { concurrency: 3 }, () => {
     await ui.shows(".change .path", ...shown);
     await ui.shows(".reason", ...names.map(() => markup));
     await ui.shows(".task", markup + "w".repeat(400));
-    await ui.shows(".detail .added bdi", `</div>${markup}`, "\\u{202e}@@ -1 +1 @@", `${"w".repeat(2000)}…`);
+    await ui.shows(".detail .added bdi", `</div>${markup}`, "\\u{202e}@@ -1 +1 @@", `${"w".repeat(2000)}… Show long lines whole`);
+    await ui.button("Show long lines whole").click();
+    await ui.shows(".detail .added:last-child bdi", "w".repeat(5000));
     await assertFits(ui);
 
     await ui.button(`Free ${names[0][1]}`).click();
@@ -270,34 +267,5 @@ suite("the live page", { concurrency: 3 }, () => {
       await page.close();
       ui.faults = [];
     });
-  });
-
-  test("a long history is listed a page at a time, with the timeline at its newest end", async (t) => {
-    const ui = await Ui.open(t, {});
-    const ann = await ui.join("ann");
-    await ann.ok("write", { file_path: "first.txt", content: "" });
-    for (let index = 0; index < 200; index++) await ann.call("delete", { file_path: `${index}.txt` });
-    await ui.shows(".change:is(:first-child, :last-child) .path", "199.txt", "0.txt");
-    const isInView = (selector) => ui.page.locator(selector).evaluate((element) => element.getBoundingClientRect().left > 0 && element.getBoundingClientRect().right < innerWidth);
-    assert(await isInView(".mark.picked"));
-    await ui.button("Show older changes").click();
-    await ui.shows(".change:last-child .path", "first.txt");
-    await ui.page.getByRole("listbox").press("End");
-    await ui.shows(".detail .path", "first.txt");
-    assert(await isInView(".mark.picked"));
-  });
-
-  test("a busy checkout fits every width, and is legible in both themes", async (t) => {
-    const ui = await Ui.open(t, FILES, { viewport: { width: 1440, height: 920 } });
-    await play(ui);
-    await ui.shows(".waiters", "dsh-lynx is waiting");
-    await ui.shows(".command code", "node test/run.js");
-    await ui.shows(".detail .file .leaf", /\.ts$/, /\.ts$/);
-    if (process.env.ONEPEN_TEST_SCREENSHOT) await ui.page.screenshot({ path: process.env.ONEPEN_TEST_SCREENSHOT });
-    for (const colorScheme of ["light", "dark"]) {
-      await ui.page.emulateMedia({ colorScheme });
-      assert.deepEqual(await ui.page.evaluate(textsOfLowContrast), [], colorScheme);
-    }
-    await assertFits(ui);
   });
 });

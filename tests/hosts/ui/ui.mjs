@@ -16,7 +16,9 @@ const browser = await requireInstalled("playwright-core").chromium.launch({ ...w
 after(() => browser.close());
 
 /** Shorter than a process gets, since the steps after a failed one each wait it out too. */
-const WAIT_MS = 60_000;
+const WAIT_MS = Number(process.env.ONEPEN_TEST_WAIT_MS ?? 60_000);
+
+export const NOTES = "one\ntwo\nthree\nfour\nfive\n";
 
 export class Ui {
   /** What went wrong in the page: an exception, a broken policy, an alert, a request for another host. */
@@ -71,6 +73,39 @@ export class Ui {
       return texts.length === expected.length && expected.every(fits);
     };
     await until(selector, matches, WAIT_MS).catch(() => assert.deepEqual(texts, expected, `${selector} ${JSON.stringify({ texts, faults: this.faults })}`));
+  }
+
+  /** Opens a session's work, by its card. */
+  async review(name) {
+    await this.panel("Sessions").getByRole("button", { name, exact: true, pressed: false }).click();
+    await this.shows(".detail > header .who", name);
+  }
+
+  /** Waits until the cards, what needs a person, and the work on show are what the command line says. */
+  async agrees(name) {
+    const marks = ({ added, removed }) => `${added ? `+${added}` : ""}${removed ? `−${removed}` : ""}`;
+    const { files } = JSON.parse(await this.scratch.onepen("diff", "--json", "--uncertain", "--session", name));
+    await this.shows(".detail .toggle .path:last-child", ...files.map(({ path }) => path));
+    await this.shows(".detail .file .counts", ...files.map(marks));
+    const lines = files.flatMap(({ hunks }) => hunks.split("\n").filter((line) => /^[-+]/.test(line)));
+    await this.shows(".detail :is(.added, .removed) bdi", ...lines.map((line) => line.slice(1)));
+    const { work, needsYou } = await this.scratch.status();
+    for (const { session, files } of work) {
+      await this.shows(`.session:has(.cover :text-is("${session}")) .work`, new RegExp(`^${files.length} file`));
+    }
+    await this.shows(".session:not([data-hue=person]) .work", ...work.map(() => /./));
+    await this.shows(".need > p", ...needsYou.map(({ text }) => text));
+    return files;
+  }
+
+  /** Starts a command of a session's, which runs `script` and then waits. Returns how to end it. */
+  async startCommand(name, script = "") {
+    const { child, done, output } = this.scratch.start(ONEPEN, ["exec", "--session", name, "--", "node", "-e", `${script}; console.log('up'); process.stdin.resume()`], { keepStdin: true });
+    await until(`the command of ${name} runs`, () => output.stdout.includes("up"));
+    return () => {
+      child.stdin.end();
+      return done;
+    };
   }
 
   /** The name of the element that has the focus. */

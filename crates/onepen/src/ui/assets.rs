@@ -16,9 +16,10 @@ const FILES: &[(&str, &str, &str)] = files! {
     "image/svg+xml": "icon.svg";
     "text/css; charset=utf-8": "base.css" "panels.css";
     "text/javascript; charset=utf-8":
-        "main.js" "dom.js" "rpc.js" "state.js" "live.js" "keys.js" "parts.js" "header.js"
-        "sessions.js" "claims.js" "timeline.js" "changes.js" "detail.js" "diff.js" "files.js"
-        "messages.js" "dialog.js" "undo.js" "freezes.js";
+        "address.js" "adopt.js" "changes.js" "claims.js" "comment.js" "commit.js" "detail.js"
+        "dialog.js" "diff.js" "dom.js" "files.js" "freezes.js" "header.js" "keys.js" "live.js"
+        "main.js" "messages.js" "needs.js" "parts.js" "refusal.js" "rpc.js" "sessions.js"
+        "shown.js" "state.js" "sync.js" "syntax.js" "theme.js" "timeline.js" "undo.js" "work.js";
 };
 
 pub fn routes(token: &Token) -> Router {

@@ -1,4 +1,4 @@
-//! The page's calls. Each is the coordinator's own, with its own parameters and its own refusals.
+//! The page's calls. Most are the coordinator's own, with its parameters and its refusals.
 
 use std::sync::Arc;
 
@@ -12,25 +12,39 @@ use axum::{
 };
 use onepen_client::{Cancel, Link, Start};
 use onepen_protocol::{
-    Call, Code, Done, Refusal,
+    Call, Code, Done, Refusal, WorkspacePath,
     claim::ReleaseFiles,
     command::{CommandInfo, ListCommands},
     frame::Response,
-    history::{ShowDiff, Undo, Undone},
+    history::{Adopt, Adopted, ListWork, SessionWork, ShowDiff, Undo},
     mail::SendMessage,
-    records::{GetStatus, ListChanges, Status},
+    records::{GetStatus, Status},
     resolve::{ResolveFreeze, ShowFreeze},
+    search::SearchChanges,
     session::Role,
     watch::{GetLatest, Latest, ListMessages},
 };
 use onepen_workspace::Workspace;
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::guard::Token;
-use crate::{here, output};
+use super::{commands, diffs, guard::Token};
+use crate::{
+    here,
+    needs_you::{self, Need},
+    open_work, output,
+};
 
 /// Far more than the longest message takes with every character escaped.
 const BODY_BYTES: usize = 1 << 20;
+
+/// Everybody's uncommitted work, and what needs a person.
+#[derive(Serialize)]
+struct Review {
+    work: Vec<SessionWork>,
+    needs: Vec<Need>,
+    /// The work trees inside this one, whose work is listed here but reviewed there.
+    nested: Vec<WorkspacePath>,
+}
 
 /// What the page polls.
 #[derive(Serialize)]
@@ -54,14 +68,18 @@ pub fn routes(token: &Token, link: Link) -> Router {
     let routes = [
         ("now", answer(now)),
         ("start", answer(start)),
-        pass::<ListChanges>(),
+        ("review", answer(review)),
+        ("commit", answer(commands::commit)),
+        ("sync", answer(commands::sync)),
         pass::<ListMessages>(),
         pass::<ReleaseFiles>(),
         pass::<ResolveFreeze>(),
+        pass::<SearchChanges>(),
         pass::<SendMessage>(),
-        pass::<ShowDiff>(),
         pass::<ShowFreeze>(),
-        (Undo::METHOD, answer(undo)),
+        (Adopt::METHOD, answer(adopt)),
+        (ShowDiff::METHOD, answer(diffs::show_diff)),
+        (Undo::METHOD, answer(diffs::undo)),
     ];
     let add = |router: Router<_>, (name, route)| router.route(&token.route(name), route);
     let router = routes.into_iter().fold(Router::new(), add);
@@ -85,8 +103,14 @@ fn now(link: &Link, _: Done) -> Result<Now, Refusal> {
     })
 }
 
-fn undo(link: &Link, undo: Undo) -> Result<Undone, Refusal> {
-    if undo.dry_run { link.call(&undo) } else { link.change(&undo.id, &undo, &Cancel::default()) }
+fn review(link: &Link, _: Done) -> Result<Review, Refusal> {
+    let mut work = link.call(&ListWork { person: true })?.work;
+    let nested = open_work::add_nested(link, &mut work)?;
+    Ok(Review { needs: needs_you::gather(&link.call(&GetStatus {})?, &work), work, nested })
+}
+
+fn adopt(link: &Link, adopt: Adopt) -> Result<Adopted, Refusal> {
+    link.change(&adopt.id, &adopt, &Cancel::default())
 }
 
 fn pass<C: Call + 'static>() -> (&'static str, MethodRouter<Arc<Link>>) {

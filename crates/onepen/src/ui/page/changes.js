@@ -1,45 +1,50 @@
-// The list of changes, its filter, and picking one.
-import { find, h } from "./dom.js";
-import { look } from "./live.js";
-import { empty, hue, icon, panel, path, paths, time, who } from "./parts.js";
-import { CHANGES_MOST, CHANGES_STEP, state, subject } from "./state.js";
+// The list of changes: searching it, turning its pages, and picking one.
+import { go, view } from "./address.js";
+import { find, h, memo, reveal } from "./dom.js";
+import { empty, hue, iconButton, panel, path, paths, time, uncertainBadge, who } from "./parts.js";
+import { notLoaded } from "./refusal.js";
+import { PAGE, listed, nameOf, shownChange } from "./shown.js";
 
 /** @import { Child } from "./dom.js" */
 /** @import { Change } from "./rpc.js" */
 
 const UNCERTAIN = "uncertain";
+/** The pause in typing after which the search is made. */
+const TYPING_MS = 200;
 
-/** @param {Change} change */
-export function pick(change) {
-  look({ picked: change });
+const rowsMemo = memo();
+/** @type {ReturnType<typeof setTimeout> | undefined} */
+let typing;
+
+/**
+ * @param {Change} change
+ * @param {"push" | "replace"} [how]
+ */
+export function pick({ id, sessionId }, how) {
+  go({ ...view(), change: id, by: sessionId }, how);
   reveal(".change[aria-selected=true]", ".changes .scroll");
   reveal(".mark.picked", ".track");
   reveal(".mark.picked", ".lanes");
 }
 
 /**
- * Scrolls a box until an element in it shows. `scrollIntoView` would move a narrow page as well.
- * @param {string} wanted
- * @param {string} around
- */
-function reveal(wanted, around) {
-  const [element, box] = [find(wanted), find(around)];
-  if (!element || !box) return;
-  const [inner, outer] = [element.getBoundingClientRect(), box.getBoundingClientRect()];
-  const beyond = (/** @type {number} */ start, /** @type {number} */ end) => Math.min(start, 0) || Math.max(end, 0);
-  box.scrollBy(beyond(inner.left - outer.left, inner.right - outer.right), beyond(inner.top - outer.top, inner.bottom - outer.bottom));
-}
-
-/**
- * Picks the change that many rows down, or up, and moves the focus to the list.
+ * Picks the change that many rows down, or up, and moves the focus to the list. One step past its end turns the page.
  * @param {number} rows
  */
 export function step(rows) {
-  const { listed } = state;
-  const from = listed.findIndex(({ seq }) => seq === subject().change?.seq);
-  const change = listed[Math.max(0, Math.min(from + rows, listed.length - 1))];
-  if (!change) return;
-  pick(change);
+  const changes = listed().result?.changes ?? [];
+  const shown = shownChange();
+  const wanted = (shown ? changes.indexOf(shown) : -1) + rows;
+  if (rows === 1 && wanted === PAGE) return turnPage(changes.at(-1));
+  const change = changes[Math.max(0, Math.min(wanted, changes.length - 1))];
+  if (change) pick(change, view().change ? "replace" : "push");
+  find("[role=listbox]")?.focus();
+}
+
+/** @param {Change} [last] The page starts after it. With none, it starts at the newest change. */
+function turnPage(last) {
+  const { session, file, search } = view();
+  go({ session, file, search, before: last?.seq.toString() });
   find("[role=listbox]")?.focus();
 }
 
@@ -51,42 +56,45 @@ function onListKey(event) {
   step(rows);
 }
 
+/** @param {{ target: HTMLInputElement }} event */
+function onTyping({ target }) {
+  clearTimeout(typing);
+  typing = setTimeout(() => {
+    const { session, search } = view();
+    go({ session, search: target.value }, search ? "replace" : "push");
+  }, TYPING_MS);
+}
+
 export function changesPanel() {
-  const { listed, filter, limit } = state;
-  const shown = subject().change;
-  const chips = [
-    filter.session && chip(who(filter.session), "Show every session", { path: filter.path }),
-    filter.path && chip(path(filter.path), "Show every file", { session: filter.session }),
-  ];
-  if (listed.length === 0) {
-    const text = filter.session || filter.path ? "Nothing on record fits this filter." : "Every write, edit and command shows up here as it lands.";
-    return panel("Changes", chips, empty("file", "No changes yet", text));
-  }
-  const box = { role: "listbox", "aria-label": "Changes, newest first", tabindex: 0, onkeydown: onListKey };
-  const active = shown && listed.includes(shown) ? `change-${shown.seq}` : null;
-  const older =
-    limit < CHANGES_MOST
-      ? h("button.small", { onclick: () => look({ limit: limit + CHANGES_STEP }) }, "Show older changes")
-      : ["For older changes, run ", h("code", {}, "onepen log"), "."];
+  const { session, file, search, before } = view();
+  const answer = listed();
+  const [changes, shown] = [answer.result?.changes, shownChange()];
+  const searchBox = h("input", { type: "search", "aria-label": "Search the history", placeholder: "Path, command or session", value: search ?? "", oninput: onTyping });
+  const chips = [session && chip(who(nameOf(session)), "Show every session", { file, search }), file && chip(path(file), "Show every file", { session })];
+  const box = { role: "listbox", "aria-label": "Changes, newest first", tabindex: 0, onkeydown: onListKey, "aria-activedescendant": shown && `change-${shown.seq}` };
+  // The list stays in the document while its page loads, and so keeps the focus.
+  const list = rowsMemo([changes, shown, new Date().getDate()], () => h("ul", box, changes?.map((change) => row(change, change === shown))));
+  const none =
+    session || file || search || before
+      ? empty("file", "No changes found", `Nothing ${before ? "older" : "on record"} fits.`)
+      : empty("file", "No changes yet", "Every write, edit and command shows up here as it lands.");
+  const turn = (/** @type {string} */ label, /** @type {Change | undefined} */ last) => h("button.small", { key: label, onclick: () => turnPage(last) }, label);
+  const turns = [before && turn("Newest changes", undefined), changes?.length === PAGE && turn("Older changes", changes.at(-1))];
   return panel(
     "Changes",
-    chips,
-    h(
-      "div.scroll",
-      {},
-      h("ul", { ...box, "aria-activedescendant": active }, listed.map((change) => row(change, change === shown))),
-      listed.length >= limit && h("p.note", {}, older),
-    ),
+    searchBox,
+    (session || file) && h("div.chips", {}, chips),
+    h("div.scroll", {}, list, changes ? changes.length === 0 && none : notLoaded(answer), turns.some(Boolean) && h("p.turns.note", {}, turns)),
   );
 }
 
 /**
  * @param {Child} content
  * @param {string} label
- * @param {typeof state.filter} filter What is left without it.
+ * @param {ReturnType<typeof view>} rest What is left without it.
  */
-function chip(content, label, filter) {
-  return h("button.chip", { key: label, "aria-label": label, title: label, onclick: () => look({ filter }) }, content, icon("close"));
+function chip(content, label, rest) {
+  return h("span.chip", { key: label }, content, iconButton("close", label, { onclick: () => go(rest) }));
 }
 
 /**
@@ -98,7 +106,7 @@ function row(change, selected) {
   return h(
     "li.change",
     { key: seq, id: `change-${seq}`, role: "option", "aria-selected": selected, ...hue(session), onclick: () => pick(change) },
-    h("div.what", {}, paths(change.paths) || h("span.faint", {}, "no file"), time(at)),
+    h("div.what", {}, paths(change.paths, change.pathCount) || h("span.faint", {}, "no file"), time(at)),
     h("div.by", {}, who(session), h("span.kind", {}, kindOf(change), change.command && [" ", h("code", {}, change.command)]), badge(change)),
   );
 }
@@ -112,8 +120,9 @@ export function kindOf({ kind }) {
  * Nothing, for a change that was simply applied.
  * @param {Change} change
  */
-export function badge({ kind, outcome, refusal }) {
-  if (kind === UNCERTAIN) return h("span.badge", { title: "Another session's command ran too, and may have done this" }, UNCERTAIN);
+export function badge({ kind, outcome, refusal, undoneBy }) {
+  if (undoneBy) return h("span.badge.quiet", {}, "undone");
+  if (kind === UNCERTAIN) return uncertainBadge();
   if (outcome === "unknown") return h("span.badge.bad", {}, "outcome unknown");
   return outcome === "rejected" && h("span.badge", {}, refusal?.code.toLowerCase().replaceAll("_", " ") ?? "rejected");
 }

@@ -1,7 +1,7 @@
 // The claims, who waits for each, and freeing one.
 import { act, openDialog } from "./dialog.js";
 import { h } from "./dom.js";
-import { commas, count, empty, icon, panel, path, span, tally, who } from "./parts.js";
+import { commas, count, icon, panel, path, span, tally, who } from "./parts.js";
 import { call } from "./rpc.js";
 import { isLive } from "./state.js";
 
@@ -15,8 +15,7 @@ export function claimsPanel(claims) {
   const shown = claims.toSorted((a, b) => b.waiters.length - a.waiters.length).slice(0, CLAIMS_SHOWN);
   const rest = claims.length - shown.length;
   const list = h("ul.scroll", {}, shown.map(row), rest > 0 && h("li.note", {}, `and ${count(rest, "more claim")}`));
-  const none = empty("lock", "Nothing is claimed", "Agents share files, unless one claims them for a larger job.");
-  return panel("Claims", tally(claims.length), shown.length > 0 ? list : none);
+  return shown.length > 0 ? panel("Claims", tally(claims.length), list) : panel("Claims", h("span.faint", {}, "Nothing is claimed."));
 }
 
 /** @param {Claim} claim */
@@ -34,18 +33,18 @@ function row(claim) {
 }
 
 /** @param {Claim} claim */
-function askToFree(claim) {
-  const free = async () => {
+export function askToFree(claim) {
+  const free = async (/** @type {typeof call} */ send) => {
     // While the question was open, the path may have passed to the next in line.
     const { claims } = (await call("now", {})).status;
     if (!claims.some(({ path, session }) => path === claim.path && session === claim.session)) return "That claim had ended already.";
-    await call("releaseFiles", { paths: [claim.path] });
+    await send("releaseFiles", { paths: [claim.path] });
     return `Freed ${claim.path}.`;
   };
   const [next] = claim.waiters;
   openDialog({
     title: ["Free ", path(claim.path), "?"],
-    body: h("p", {}, who(claim.session), " loses its claim, and is told so. Its edits stay. ", next && [who(next), " is first in line."]),
-    actions: h("button.primary", { onclick: () => act(free) }, "Free the claim"),
+    body: () => h("p", {}, who(claim.session), " loses its claim, and is told so. Its edits stay. ", next && [who(next), " is first in line."]),
+    actions: () => h("button.primary", { onclick: () => act(free) }, "Free the claim"),
   });
 }

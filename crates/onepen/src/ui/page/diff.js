@@ -1,30 +1,63 @@
-// Shows unified hunks with line numbers, and marks what differs within a replaced line.
+// Shows unified hunks with line numbers and colours, and marks what differs within a replaced line.
 import { h } from "./dom.js";
 import { count } from "./parts.js";
+import { state, unfold } from "./state.js";
+import { tokens } from "./syntax.js";
 
-/** @import { Child } from "./dom.js" */
+/** @import { Child, View } from "./dom.js" */
+/** @import { Token } from "./syntax.js" */
 /** @typedef {{ sign: string, text: string, old?: number, now?: number, twin?: string }} Line */
+/** @typedef {{ path: string, hunks: string }} Hunks Without file headers. A line of any other form is shown as a remark. */
 
-/** The lines of one diff, over all its files, and the characters of a line, that keep a page quick. */
-const LINES_SHOWN = 3000;
+/** The lines that show at first, and that each "more" adds. */
+const LINES_STEP = 1000;
+/** A longer line is cut until a person asks for it, and is not coloured. */
 const LINE_CHARACTERS = 2000;
 
-/** How many more lines a diff may show. */
-export function room() {
-  return { lines: LINES_SHOWN };
-}
+/** @type {WeakMap<Hunks, { inputs: string, view: View }>} The page is drawn far more often than a diff changes. */
+const built = new WeakMap();
 
 /**
- * @param {string} hunks Without file headers. A line of any other form is shown as a remark.
- * @param {{ lines: number }} left From `room`. What is shown is taken off it.
+ * @param {Hunks} file
+ * @param {string} key Names this diff, to remember how much of it shows.
+ * @param {(line: Line) => void} [onComment] Gives each line a button.
  */
-export function hunksView(hunks, left) {
-  const all = parse(hunks);
-  const shown = all.slice(0, left.lines);
-  left.lines -= shown.length;
+export function hunksView(file, key, onComment) {
+  const [linesKey, wideKey] = [`${key} lines`, `${key} wide`];
+  const [most, isWide] = [state.unfolded.get(linesKey) ?? LINES_STEP, state.unfolded.has(wideKey)];
+  const inputs = JSON.stringify([most, isWide, Boolean(onComment)]);
+  const last = built.get(file);
+  if (last?.inputs === inputs) return last.view;
+
+  const all = parse(file.hunks);
+  const shown = all.slice(0, most);
   pairUp(shown);
-  const cut = all.length > shown.length && h("div.gap", {}, `${count(all.length - shown.length, "more line")} not shown`);
-  return h("div.lines", {}, shown.map(row), cut);
+  const first = shown.find(({ sign }) => sign === "+" || sign === "-");
+  const rows = shown.map((line) => {
+    const { sign, text, old, now } = line;
+    if (!sign) return h("div.gap", {}, text);
+    const whole = h("button.small", { onclick: () => unfold(wideKey, 1) }, "Show long lines whole");
+    const content = text.length <= LINE_CHARACTERS ? coloured(file.path, line) : isWide ? text : [`${text.slice(0, LINE_CHARACTERS)}… `, whole];
+    // One stop for Tab in each file. The arrows go on from there.
+    const label = `Comment on ${sign === "-" ? "removed " : ""}line ${now ?? old}`;
+    const comment = onComment && h("button.comment", { "aria-label": label, title: label, tabindex: line === first ? 0 : -1, onclick: () => onComment(line) });
+    const numbers = [old, now].map((number) => h("span", { "aria-hidden": true }, number?.toString()));
+    return h("div.line", { class: { "+": "added", "-": "removed" }[sign] }, numbers, h("span.sign", {}, sign), h("bdi", { dir: "ltr" }, content), comment);
+  });
+  const rest = all.length - shown.length;
+  const more = rest > 0 && h("p.note", {}, h("button.small", { onclick: () => unfold(linesKey, 2 * most) }, `Show more of the ${count(rest, "line")} left`));
+  const view = h("div.lines", { onkeydown: onArrow }, rows, more);
+  built.set(file, { inputs, view });
+  return view;
+}
+
+/** @param {KeyboardEvent & { target: HTMLElement, currentTarget: HTMLElement }} event */
+function onArrow(event) {
+  const way = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+  if (!way || !event.target.matches(".comment")) return;
+  event.preventDefault();
+  const buttons = /** @type {HTMLElement[]} */ ([...event.currentTarget.querySelectorAll(".comment")]);
+  buttons[buttons.indexOf(event.target) + way]?.focus();
 }
 
 /**
@@ -60,28 +93,48 @@ function pairUp(lines) {
   }
 }
 
-/** @param {Line} line */
-function row({ sign, text, old, now, twin }) {
-  if (!sign) return h("div.gap", {}, text);
-  const content = text.length > LINE_CHARACTERS ? `${text.slice(0, LINE_CHARACTERS)}…` : highlight(text, twin);
-  const numbers = [old, now].map((number) => h("span", { "aria-hidden": true }, number?.toString()));
-  const tone = { "+": "added", "-": "removed" }[sign];
-  return h("div.line", { class: tone }, numbers, h("span.sign", {}, sign), h("bdi", { dir: "ltr" }, content));
+/**
+ * @param {string} path
+ * @param {Line} line
+ * @returns {Child}
+ */
+function coloured(path, { text, twin }) {
+  const found = tokens(path, text);
+  const [start, end] = differing(text, twin);
+  return [part(text, found, 0, start), start < end && h("mark", {}, part(text, found, start, end)), part(text, found, end, text.length)];
 }
 
 /**
- * Marks the words between the start and the end that `text` shares with `twin`.
  * @param {string} text
- * @param {string} [twin]
+ * @param {Token[]} found
+ * @param {number} from
+ * @param {number} to
  * @returns {Child}
  */
-function highlight(text, twin) {
-  if (twin === undefined || twin.length > LINE_CHARACTERS) return text;
+function part(text, found, from, to) {
+  let done = from;
+  const pieces = found.map((token) => {
+    const [start, end] = [Math.max(token.start, from), Math.min(token.end, to)];
+    if (start >= end) return null;
+    const plain = text.slice(done, start);
+    done = end;
+    return [plain, h("span", { class: `syntax-${token.kind}` }, text.slice(start, end))];
+  });
+  return [pieces, text.slice(done, to)];
+}
+
+/**
+ * Where the words are that lie between the start and the end that `text` shares with `twin`.
+ * @param {string} text
+ * @param {string} [twin]
+ */
+function differing(text, twin) {
+  if (twin === undefined || twin.length > LINE_CHARACTERS) return [0, 0];
   const [ours, theirs] = [text, twin].map((line) => line.match(/[\p{L}\p{M}\p{N}_]+|[^]/gu) ?? []);
   const most = Math.min(ours.length, theirs.length);
   let [head, tail] = [0, 0];
   while (head < most && ours[head] === theirs[head]) head++;
   while (head + tail < most && ours.at(-1 - tail) === theirs.at(-1 - tail)) tail++;
-  const [start, middle, end] = [ours.slice(0, head), ours.slice(head, ours.length - tail), ours.slice(ours.length - tail)].map((words) => words.join(""));
-  return middle && (start + end).trim() ? [start, h("mark", {}, middle), end] : text;
+  const [start, end] = [ours.slice(0, head).join(""), ours.slice(ours.length - tail).join("")];
+  return (start + end).trim() ? [start.length, text.length - end.length] : [0, 0];
 }

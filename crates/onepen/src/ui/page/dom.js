@@ -99,7 +99,7 @@ function update(element, view) {
   for (const name of Object.keys({ ...before?.props, ...view.props })) {
     const value = view.props[name];
     if (name === "key" || value === before?.props[name]) continue;
-    if (name.startsWith("on") || name === "value") Reflect.set(element, name, value ?? null);
+    if (name.startsWith("on") || name === "value" || name === "checked") Reflect.set(element, name, value ?? null);
     else if (value == null || (value === false && !name.startsWith("aria-"))) element.removeAttribute(name);
     else element.setAttribute(name, printable(String(value)));
   }
@@ -117,6 +117,19 @@ export function memo() {
     if (!last?.inputs.every((input, index) => input === inputs[index])) last = { inputs, view: build() };
     return last.view;
   };
+}
+
+/**
+ * Scrolls a box until an element in it shows. `scrollIntoView` would move a narrow page as well.
+ * @param {string} wanted
+ * @param {string} around
+ */
+export function reveal(wanted, around) {
+  const [element, box] = [find(wanted), find(around)];
+  if (!element || !box) return;
+  const [inner, outer] = [element.getBoundingClientRect(), box.getBoundingClientRect()];
+  const beyond = (/** @type {number} */ start, /** @type {number} */ end) => Math.min(start, 0) || Math.max(end, 0);
+  box.scrollBy(beyond(inner.left - outer.left, inner.right - outer.right), beyond(inner.top - outer.top, inner.bottom - outer.bottom));
 }
 
 /**

@@ -1,54 +1,83 @@
-// The files of a diff, each under a heading that says what happened to it.
+// The files of a diff, each under a heading that opens it and says what happened to it.
 import { hunksView } from "./diff.js";
 import { h } from "./dom.js";
-import { count, path } from "./parts.js";
+import { count, counts, icon, path } from "./parts.js";
+import { notLoaded } from "./refusal.js";
+import { state, unfold } from "./state.js";
 
+/** @import { Line } from "./diff.js" */
+/** @import { Child } from "./dom.js" */
+/** @import { Answer } from "./live.js" */
 /** @import { FileDiff } from "./rpc.js" */
 
+/**
+ * @typedef {object} Source
+ * @property {string} key Names the diff, to remember what is open.
+ * @property {(file: FileDiff) => Answer<{ files: FileDiff[] }>} load Asks for a file whose lines did not come with the list.
+ * @property {(file: FileDiff) => Child} [marks] What follows its name.
+ * @property {(file: FileDiff) => Child} [tools] What ends its heading.
+ * @property {(file: FileDiff, line: Line) => void} [onComment]
+ */
+
 /** A command may change a whole tree. */
-const FILES_SHOWN = 300;
+const FILES_STEP = 200;
+/** Files start open while their changed lines add up to no more. */
+const OPEN_LINES = 800;
 
 const WHY_HIDDEN = {
   binary: "Not text.",
   ignored: "Git ignores this file.",
   gone: "The contents have aged out of history, or were forgotten.",
-  tooLarge: "Too much to show at once. `onepen diff` shows one path alone.",
+  tooLarge: "This diff is too large to show.",
 };
 
 /**
  * @param {FileDiff[]} files
- * @param {{ lines: number }} left From `room`.
- * @param {(path: string) => void} [onPath] Makes the names buttons.
+ * @param {Source} source
  */
-export function filesView(files, left, onPath) {
-  const shown = files.slice(0, FILES_SHOWN).map((file) => h("section.file", { key: file.path }, heading(file, onPath), content(file, left)));
+export function filesView(files, source) {
+  const most = state.unfolded.get(source.key) ?? FILES_STEP;
+  let room = OPEN_LINES;
+  const shown = files.slice(0, most).map((file) => {
+    const [key, lines] = [`${source.key} ${file.path}`, file.added + file.removed];
+    const fits = files.length === 1 || (file.hidden !== "tooLarge" && lines <= room);
+    if (fits) room -= lines;
+    const isOpen = Boolean(state.unfolded.get(key) ?? fits);
+    const toggle = h("button.toggle", { "aria-expanded": isOpen, onclick: () => unfold(key, Number(!isOpen)) }, icon("open"), file.from && [path(file.from), h("span.effect", {}, "→")], path(file.path));
+    return h("section.file", { key: file.path }, h("header", {}, toggle, effects(file), source.marks?.(file), counts(file), source.tools?.(file)), isOpen && content(file, key, source));
+  });
   const rest = files.length - shown.length;
-  return shown.length > 0 && h("div.files", {}, shown, rest > 0 && h("p.note", {}, `and ${count(rest, "more file")}`));
+  const more = rest > 0 && h("p.note", {}, h("button.small", { onclick: () => unfold(source.key, 2 * most) }, `Show more of the ${count(rest, "file")} left`));
+  return shown.length > 0 && h("div.files", {}, shown, more);
 }
 
 /**
+ * A moved file's two names, or else its one.
  * @param {FileDiff} file
- * @param {(path: string) => void} [onPath]
  */
-function heading(file, onPath) {
-  const { from, effect, oldMode, newMode, added, removed } = file;
-  const name = path(file.path);
-  return h(
-    "header",
-    {},
-    from && [path(from), h("span.effect", { "aria-label": "renamed to" }, "→")],
-    onPath ? h("button", { title: "Show only this file's changes", onclick: () => onPath(file.path) }, name) : name,
+export function namesOf(file) {
+  return file.from ? [file.from, file.path] : [file.path];
+}
+
+/** @param {FileDiff} file */
+function effects({ from, effect, oldMode, newMode }) {
+  return [
     !from && effect !== "updated" && h("span.effect", {}, effect),
     oldMode != null && newMode != null && oldMode !== newMode && h("span.effect", {}, `mode ${oldMode.toString(8)} → ${newMode.toString(8)}`),
-    h("span.counts", {}, added > 0 && h("span.plus", {}, `+${added}`), removed > 0 && h("span.minus", {}, `−${removed}`)),
-  );
+  ];
 }
 
 /**
- * @param {FileDiff} file
- * @param {{ lines: number }} left
+ * @param {FileDiff} listed
+ * @param {string} key
+ * @param {Source} source
  */
-function content({ hidden, hunks, effect }, left) {
-  if (!hidden && !hunks && effect === "updated") return h("p.note", {}, "The text of every line is the same.");
-  return hidden ? h("p.note", {}, WHY_HIDDEN[hidden]) : hunksView(hunks, left);
+function content(listed, key, { load, onComment }) {
+  const answer = listed.hidden === "tooLarge" ? load(listed) : { result: { files: [listed] } };
+  if (!answer.result) return notLoaded(answer);
+  const file = answer.result.files.find((it) => it.path === listed.path);
+  if (!file) return h("p.note", {}, "This file is no longer part of it.");
+  if (file.hidden) return h("p.note", {}, WHY_HIDDEN[file.hidden]);
+  if (!file.hunks && file.effect !== "created" && file.effect !== "deleted") return h("p.note", {}, "The text of every line is the same.");
+  return hunksView(file, key, onComment && ((line) => onComment(file, line)));
 }

@@ -1,10 +1,10 @@
 // The top of the page: the workspace, the state of the link, and the theme.
 import { h } from "./dom.js";
 import { showKeys } from "./keys.js";
-import { refresh } from "./live.js";
 import { icon, iconButton } from "./parts.js";
-import { Refusal, call } from "./rpc.js";
-import { state, toast } from "./state.js";
+import { startButton } from "./refusal.js";
+import { state } from "./state.js";
+import { switchTheme } from "./theme.js";
 
 /** @import { Now } from "./rpc.js" */
 
@@ -38,20 +38,5 @@ export function linkBanner() {
   }
   if (link !== "stopped") return null;
   const text = [h("strong", {}, trouble?.message), stale, " The page goes on by itself once a coordinator answers."];
-  return h("div.banner", {}, icon("alert"), h("p", {}, text), h("button", { onclick: start }, "Start one"));
-}
-
-async function start() {
-  await call("start", {}).catch((error) => toast(Refusal.from(error).sentences(), true));
-  refresh();
-}
-
-export function restoreTheme() {
-  document.documentElement.dataset.theme = sessionStorage.getItem("theme") ?? "system";
-}
-
-export function switchTheme() {
-  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
-  sessionStorage.setItem("theme", (sessionStorage.getItem("theme") ?? system) === "dark" ? "light" : "dark");
-  restoreTheme();
+  return h("div.banner", {}, icon("alert"), h("p", {}, text), startButton());
 }

@@ -1,7 +1,8 @@
 // What the sessions say to each other, and a person's own word to them.
 import { find, h } from "./dom.js";
-import { refresh } from "./live.js";
+import { ask, refresh } from "./live.js";
 import { PERSON, commas, empty, hue, iconButton, panel, time, who } from "./parts.js";
+import { notLoaded } from "./refusal.js";
 import { Refusal, call, newId } from "./rpc.js";
 import { isLive, set, state, toast } from "./state.js";
 
@@ -22,15 +23,16 @@ export function compose(recipient) {
 
 /** @param {Now} now */
 export function messagesPanel({ status }) {
-  const { messages, recipient } = state;
+  const [{ recipient }, answer] = [state, ask("listMessages", {})];
+  const messages = answer.result?.messages;
   // A chosen session that has left stays chosen, or the message would go to everybody instead.
   const names = [...new Set(["all", ...status.sessions.map(({ name }) => name), recipient])];
   const options = names.map((name) => h("option", { key: name, value: name }, name === "all" ? "Everyone" : name));
-  const none = empty("message", "No messages yet", "An agent reads yours with its next tool reply.");
+  const none = h("div.scroll", {}, messages ? empty("message", "No messages yet", "An agent reads yours with its next tool reply.") : notLoaded(answer));
   return panel(
     "Messages",
     null,
-    messages.length > 0 ? h("ol.scroll", { tabindex: 0, "aria-label": "Messages, newest first" }, messages.map(bubble)) : none,
+    messages?.length ? h("ol.scroll", { tabindex: 0, "aria-label": "Messages, newest first" }, messages.map(bubble)) : none,
     h(
       "div.composer",
       {},
@@ -60,8 +62,18 @@ function bubble({ id, from, to, unread, text, at }) {
 }
 
 /** @param {KeyboardEvent} event */
+export function isSendKey(event) {
+  return event.key === "Enter" && !event.shiftKey && !event.isComposing;
+}
+
+/** @param {{ to: string[], later: string[] }} sent */
+export function delivery({ to, later }) {
+  return `Sent to ${to.join(", ")}.${later.length > 0 ? ` It waits for the next turn of ${later.join(", ")}.` : ""}`;
+}
+
+/** @param {KeyboardEvent} event */
 function onInputKey(event) {
-  if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+  if (!isSendKey(event)) return;
   event.preventDefault();
   send();
 }
@@ -72,10 +84,10 @@ async function send() {
   const [to, text] = [state.recipient, box.value];
   if (pending.to !== to || pending.text !== text) pending = { requestId: newId(), to, text };
   try {
-    const { later, to: reached } = await call("sendMessage", pending);
+    const sent = await call("sendMessage", pending);
     pending = { requestId: "", to: "", text: "" };
     if (box.value.startsWith(text)) box.value = box.value.slice(text.length);
-    toast(`Sent to ${reached.join(", ")}.${later.length > 0 ? ` It waits for the next turn of ${later.join(", ")}.` : ""}`);
+    toast(delivery(sent));
   } catch (error) {
     const { code, message } = Refusal.from(error);
     toast(code === "NOT_FOUND" && to === "all" ? "No session is here to read it." : message, true);

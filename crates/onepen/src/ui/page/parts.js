@@ -2,10 +2,9 @@
 import { h } from "./dom.js";
 
 /** @import { Child, Props } from "./dom.js" */
-/** @import { Refused } from "./rpc.js" */
 
 export const PERSON = "person";
-const OUTSIDE = "outside";
+export const OUTSIDE = "outside";
 /** The colours that base.css has for sessions. */
 const HUES = 8;
 
@@ -20,6 +19,7 @@ const ICONS = {
   keys: "M1.5 4h13v8h-13zM4.5 6.7h.1M8 6.7h.1M11.4 6.7h.1M5.5 9.5h5",
   lock: "M3.5 7h9v6.5h-9zM5.5 7V5a2.5 2.5 0 0 1 5 0v2",
   message: "M2 3h12v8H8l-3 2.5V11H2z",
+  open: "m6 3.5 4.5 4.5L6 12.5",
   send: "M8 13V3M3.5 7.5 8 3l4.5 4.5",
   shell: "m3 4.5 3.5 3.5L3 11.5M8.5 12H13",
   theme: "M13.5 9.6A5.8 5.8 0 1 1 6.4 2.5a5.4 5.4 0 0 0 7.1 7.1z",
@@ -29,8 +29,24 @@ const ICONS = {
 /** @type {Map<string, number>} */
 const hues = new Map();
 const TIME = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
-const DAY = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric" });
+const DAY = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
 const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium", hourCycle: "h23" });
+
+/**
+ * Whether this is a name or an id of the person, and not of a session.
+ * @param {string} name
+ */
+export function isPerson(name) {
+  return name === PERSON || name === OUTSIDE;
+}
+
+/**
+ * The id under which an author's work is listed. What other programs write is the person's.
+ * @param {string} id
+ */
+export function ownerId(id) {
+  return isPerson(id) ? PERSON : id;
+}
 
 /** @param {keyof typeof ICONS} name */
 export function icon(name) {
@@ -42,7 +58,7 @@ export function icon(name) {
  * @param {string} name
  */
 export function hue(name) {
-  if (name === PERSON || name === OUTSIDE) return { "data-hue": name };
+  if (isPerson(name)) return { "data-hue": name };
   if (!hues.has(name)) hues.set(name, hues.size % HUES);
   return { "data-hue": hues.get(name) };
 }
@@ -64,10 +80,10 @@ export function path(text) {
 
 /**
  * The first of some paths, and how many follow.
- * @param {string[]} all
+ * @param {string[]} some
  */
-export function paths(all) {
-  return all.length > 0 && [path(all[0]), all.length > 1 && h("span.more", {}, `+${all.length - 1}`)];
+export function paths(some, total = some.length) {
+  return total > 0 && [path(some[0]), total > 1 && h("span.more", {}, `+${total - 1}`)];
 }
 
 /**
@@ -81,7 +97,7 @@ export function commas(items, show) {
 }
 
 /**
- * The time of day, or the day if it is not today.
+ * The time of day, after the day if it is not today.
  * @param {number} at
  */
 export function clock(at) {
@@ -121,7 +137,7 @@ export function iconButton(name, label, props) {
  * @param {Child[]} content
  */
 export function panel(title, extras, ...content) {
-  return h(`section.${title.toLowerCase()}.panel`, { "aria-label": title }, h("header", {}, h("h2", {}, title), extras), content);
+  return h(`section.${title.toLowerCase().replace(" ", "-")}.panel`, { "aria-label": title, tabindex: -1 }, h("header", {}, h("h2", {}, title), extras), content);
 }
 
 /** @param {number} number */
@@ -139,7 +155,11 @@ export function empty(name, title, ...text) {
   return h("div.empty", {}, icon(name), h("strong", {}, title), h("p", {}, text));
 }
 
-/** @param {Refused} refusal */
-export function refused({ code, message, hint }, withHint = true) {
-  return h("div.refusal", {}, h("code", {}, code), h("p", {}, message, withHint && ` ${hint}`));
+/** @param {{ added: number, removed: number }} lines */
+export function counts({ added, removed }) {
+  return h("span.counts", {}, added > 0 && h("span.plus", {}, `+${added}`), removed > 0 && h("span.minus", {}, `−${removed}`));
+}
+
+export function uncertainBadge() {
+  return h("span.badge", { title: "It was written while a command ran, perhaps by somebody else" }, "uncertain");
 }

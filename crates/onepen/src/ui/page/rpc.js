@@ -1,7 +1,7 @@
 // The coordinator's methods, as the server passes them on. crates/protocol defines these types.
 
 /**
- * @typedef {{ code: string, message: string, hint: string }} Refused
+ * @typedef {{ code: string, message: string, output?: string, choices?: string[] }} Refused
  * @typedef {{ path: string, session: string, reason: ?string, expiresInSeconds: number, waiters: string[] }} Claim
  * @typedef {{ path: string, change: string, session: string, reason: string }} Freeze
  * @typedef {{ id: string, session: string, label: string, seconds: number, alone: boolean, background: boolean }} Command
@@ -9,9 +9,16 @@
  * @typedef {"current" | "old" | "new"} Choice
  * @typedef {{ choice: ?Choice, version: ?string, saved: boolean, diff: string }} Candidate
  * @typedef {{ path: string, change: string, reason: string, hunks: string }} Conflict
- * @typedef {{ change?: string, sessions: string[] }} Target A change and whose it is, or all of a session's work.
- * @typedef {{ id: ?string, refusal: ?Refused, files: FileDiff[], conflicts: Conflict[], uncertain: string[] }} Undone
+ * @typedef {{ change?: string, sessions: string[], paths?: string[], uncertain?: boolean }} Target A change and whose it is, or all of a session's work.
+ * @typedef {{ why: "uncertain" | "tooLarge" | "beingWritten" | "nested", path: string }} LeftOut
+ * @typedef {{ id: ?string, refusal: ?Refused, files: FileDiff[], conflicts: Conflict[], leftOut: LeftOut[] }} Undone
  * @typedef {{ path: string, evidence: string, candidates: Candidate[] }} Disputed
+ * @typedef {{ change: Change, reason: string, files: Disputed[], seen: string }} Dilemma
+ * @typedef {{ path: string, added: number, removed: number, needs: string[], uncertain: boolean }} WorkedOn
+ * @typedef {{ session: string, sessionId: string, task: ?string, at: number, files: WorkedOn[] }} Work
+ * @typedef {"frozen" | "conflict" | "dropped" | "destroyed" | "putBack" | "approval" | "waiting" | "uncertain"} NeedKind
+ * @typedef {{ kind: NeedKind, text: string, session?: string, path?: string, change?: string, alert?: number }} Need
+ * @typedef {{ output: string, refusal: ?Refused, choices: string[] }} Ran How one of onepen's commands ended.
  */
 
 /**
@@ -23,7 +30,6 @@
  * @property {"running" | "idle" | "awaitingApproval" | "offline"} state
  * @property {?string} task
  * @property {string[]} waitingFor
- * @property {string[]} recentFiles
  */
 
 /**
@@ -35,9 +41,11 @@
  * @property {string} kind
  * @property {"applied" | "rejected" | "unknown"} outcome
  * @property {number} at
- * @property {string[]} paths
+ * @property {string[]} paths In a list, only the first few.
+ * @property {number} [pathCount]
  * @property {?Refused} refusal
  * @property {string} [command] The text of the shell command that made it.
+ * @property {string} [undoneBy] The id of the undo that has taken it back.
  */
 
 /**
@@ -51,13 +59,16 @@
  * @property {number} removed
  * @property {string} hunks
  * @property {?("binary" | "ignored" | "gone" | "tooLarge")} hidden
+ * @property {string} digest Differs if what it removes or adds does, wherever in the file that is.
+ * @property {boolean} [uncertain] Of work: some of it may be another's.
+ * @property {string[]} [needs] Of work: the sessions on whose uncommitted lines it builds.
  */
 
 /**
  * @typedef {object} Now
  * @property {string} root
  * @property {?string} branch
- * @property {{ sessions: Session[], claims: Claim[], frozen: Freeze[] }} status
+ * @property {{ coordinator: unknown, sessions: Session[], claims: Claim[], frozen: Freeze[] }} status
  * @property {Command[]} commands
  * @property {{ event: number, mail: number }} latest
  */
@@ -66,25 +77,33 @@
  * @typedef {object} Methods Each with its parameters and its result.
  * @property {[{}, Now]} now
  * @property {[{}, {}]} start
- * @property {[{ limit: number, sessions?: string[], path?: string }, { changes: Change[] }]} listChanges
+ * @property {[{}, { work: Work[], needs: Need[], nested: string[] }]} review
+ * @property {[{ ids: number[] }, {}]} dismissAlerts
+ * @property {[{ sessions: string[], paths: string[], uncertain: boolean, partial: boolean, message: string, branch?: string }, Ran]} commit
+ * @property {[{ keep: boolean }, Ran]} sync
+ * @property {[{ id: string, session: string, from?: string, changes?: string[], paths?: string[] }, { paths: string[] }]} adopt
+ * @property {[{ limit: number, before?: number, sessions?: string[], path?: string, text?: string }, { changes: Change[] }]} searchChanges
  * @property {[{}, { messages: Message[] }]} listMessages
- * @property {[Target, { files: FileDiff[], kept: FileDiff[] }]} showDiff
- * @property {[Target & { id: string, dryRun?: boolean }, Undone]} undo
+ * @property {[Target, { change: ?Change, files: FileDiff[], kept: FileDiff[] }]} showDiff
+ * @property {[Target & { id: string, partial?: boolean, dryRun?: boolean }, Undone]} undo
  * @property {[{ paths: string[] }, { paths: string[] }]} releaseFiles
  * @property {[{ requestId: string, to: string, text: string }, { to: string[], later: string[] }]} sendMessage
- * @property {[{ path: string }, { change: Change, reason: string, files: Disputed[], seen: string }]} showFreeze
+ * @property {[{ path: string }, Dilemma]} showFreeze
  * @property {[{ path: string, keep: Choice, seen: string }, Change]} resolveFreeze
  */
 
 /** The code of a call that `onepen ui` did not answer. */
 export const GONE = "NO_ANSWER";
+/** The code of an action that was not sent, since its subject is no longer what the person saw. */
+export const OUTDATED = "OUTDATED";
 
 export class Refusal extends Error {
   /** @param {Refused} refused */
-  constructor({ code, message, hint }) {
+  constructor({ code, message, output, choices = [] }) {
     super(message);
     this.code = code;
-    this.hint = hint;
+    this.output = output;
+    this.choices = choices;
   }
 
   /**
@@ -95,10 +114,12 @@ export class Refusal extends Error {
     if (error instanceof Refusal) return error;
     throw error;
   }
+}
 
-  sentences() {
-    return `${this.message} ${this.hint}`;
-  }
+/** @param {Ran} ran */
+export function succeeded(ran) {
+  if (ran.refusal) throw new Refusal({ ...ran.refusal, output: ran.output, choices: ran.choices });
+  return ran;
 }
 
 /**
@@ -116,10 +137,9 @@ export function isUnanswered({ code }) {
  * @returns {Promise<Methods[M][1]>}
  */
 export async function call(method, params) {
-  const hint = "If it has ended, run it again, and look there before you repeat an action.";
   const { result, error } = await fetch(method, { method: "POST", body: JSON.stringify(params) })
     .then((response) => response.json())
-    .catch(() => ({ error: { code: GONE, message: "`onepen ui` did not answer.", hint } }));
+    .catch(() => ({ error: { code: GONE, message: "The page's server did not answer." } }));
   if (error) throw new Refusal(error);
   return result;
 }

@@ -1,58 +1,78 @@
-// Who is here, what each is at, and the commands that run.
+// Who is here or has left work behind, what each is at, and the commands that run.
+import { go, view } from "./address.js";
 import { h } from "./dom.js";
-import { look } from "./live.js";
 import { compose } from "./messages.js";
-import { empty, hue, icon, iconButton, panel, paths, span, tally, who } from "./parts.js";
-import { isLive, state } from "./state.js";
+import { count, counts, empty, hue, icon, iconButton, isPerson, panel, paths, span, tally, time, uncertainBadge, who } from "./parts.js";
+import { everybody, nameOf } from "./shown.js";
+import { isLive } from "./state.js";
 
-/** @import { Command, Now, Session } from "./rpc.js" */
+/** @import { Command, Now, Work } from "./rpc.js" */
 
-const STATE_WORDS = { running: "Running", idle: "Idle", awaitingApproval: "Needs approval", offline: "Offline" };
+const STATE_WORDS = { running: "Running", waiting: "Waiting", idle: "Idle", awaitingApproval: "Needs approval", offline: "Offline" };
+/** With more sessions, a card has one line for its task. */
+const ROOMY = 6;
 
 /**
  * Narrows the page to one session, or widens it again.
- * @param {string | undefined} name
+ * @param {string} id
  */
-export function toggleSession(name) {
-  look({ filter: name === state.filter.session ? {} : { session: name }, picked: null });
+export function toggleSession(id) {
+  go(id === view().session ? {} : { session: id });
 }
 
 /** @param {Now} now */
-export function sessionsPanel({ status: { sessions }, commands }) {
-  const ofOthers = commands.filter((command) => !sessions.some(({ name }) => name === command.session));
-  const cards = sessions.map((session) => card(session, sessions, commands));
+export function sessionsPanel({ commands }) {
+  const all = everybody();
+  const ofOthers = commands.filter((command) => !all.some(({ name }) => name === command.session));
+  const cards = all.map((it) => card(it, commands));
   const others = ofOthers.map((command) => h("li.session", { key: command.id, ...hue(command.session) }, h("div.head", {}, who(command.session)), running(command)));
   const nobody = empty("agents", "No agent is here", "Start one in this checkout with ", h("code", {}, "onepen run HOST"), ".");
-  return panel("Sessions", tally(sessions.length), cards.length + others.length > 0 ? h("ul.scroll", {}, cards, others) : nobody);
+  return panel("Sessions", tally(all.length), cards.length + others.length > 0 ? h("ul.scroll", { class: all.length > ROOMY && "crowded" }, cards, others) : nobody);
 }
 
 /**
- * @param {Session} session
- * @param {Session[]} sessions
+ * @param {ReturnType<typeof everybody>[0]} shown
  * @param {Command[]} commands
  */
-function card(session, sessions, commands) {
-  const { id, name, host, task, waitingFor, recentFiles } = session;
-  const chosen = state.filter.session === name;
-  const waits = session.state === "running" && waitingFor.length > 0;
-  const parent = sessions.find((other) => other.id === session.parent);
-  const own = commands.filter((command) => command.session === name);
+function card({ id, name, session, work }, commands) {
+  const chosen = view().session === id;
+  const waitingFor = session?.state === "running" ? session.waitingFor : [];
+  const state = waitingFor.length > 0 ? "waiting" : (session?.state ?? "offline");
+  const task = session?.task ?? work?.task;
   return h(
     "li.session",
     { key: id, class: chosen && "chosen", ...hue(name) },
     h(
       "div.head",
       {},
-      h("button.cover", { "aria-pressed": chosen, title: "Show only this session's work", onclick: () => toggleSession(name) }, who(name)),
-      !name.startsWith(host) && h("span.host", {}, host),
-      h("span.state", { "data-state": waits ? "waiting" : session.state }, waits ? "Waiting" : STATE_WORDS[session.state]),
-      iconButton("message", `Message ${name}`, { disabled: !isLive(), onclick: () => compose(name) }),
+      h("button.cover", { "aria-pressed": chosen, title: "Review its work", onclick: () => toggleSession(id) }, who(name)),
+      session && !name.startsWith(session.host) && h("span.host", {}, session.host),
+      isPerson(id)
+        ? h("span.host", {}, "you, and other programs")
+        : [h("span.state", { "data-state": state }, STATE_WORDS[state]), iconButton("message", `Message ${name}`, { disabled: !isLive(), onclick: () => compose(name) })],
     ),
     task && h("p.task", { title: task }, task),
-    parent && h("p.fact", {}, icon("agents"), "subagent of", who(parent.name)),
-    own.map(running),
-    waits && h("p.fact", { key: "waits" }, icon("clock"), "waits for", paths(waitingFor)),
-    !waits && own.length === 0 && recentFiles.length > 0 && h("p.fact", { key: "changed" }, icon("file"), "changed", paths(recentFiles)),
+    session?.parent && h("p.fact", { key: "parent" }, icon("agents"), "subagent of", who(nameOf(session.parent))),
+    commands.filter((command) => command.session === name).map(running),
+    waitingFor.length > 0 && h("p.fact", { key: "waits" }, icon("clock"), "waits for", paths(waitingFor)),
+    work && summary(work, !session),
+  );
+}
+
+/**
+ * @param {Work} work
+ * @param {boolean} hasLeft
+ */
+function summary({ files, at }, hasLeft) {
+  const sum = (/** @type {"added" | "removed"} */ side) => files.reduce((total, file) => total + file[side], 0);
+  return h(
+    "p.work.fact",
+    {},
+    icon("file"),
+    count(files.length, "file"),
+    counts({ added: sum("added"), removed: sum("removed") }),
+    files.some(({ uncertain }) => uncertain) && uncertainBadge(),
+    hasLeft && time(at),
   );
 }
 

@@ -1,13 +1,17 @@
-// All that the page knows, and the one way to change it.
+// What the page knows apart from its address and the coordinator's answers, and the one way to change it.
 
 /** @import { Child } from "./dom.js" */
-/** @import { Change, Message, Now, Refusal } from "./rpc.js" */
-/** @typedef {{ change?: Change, session?: string }} Subject */
+/** @import { Now, Refusal } from "./rpc.js" */
 
-/** The changes that are listed at first, and that "older" adds. */
-export const CHANGES_STEP = 200;
-/** The most that one `listChanges` returns. */
-export const CHANGES_MOST = 1000;
+/**
+ * @typedef {object} Dialog
+ * @property {Child} title
+ * @property {() => Child} body
+ * @property {() => Child} [actions]
+ * @property {(refusal: Refusal) => Child} [remedy] The buttons for the next step after a refusal.
+ * @property {Refusal} [refusal]
+ * @property {"checking" | "sent"} [phase] Until its action is sent, closing the dialog calls it off.
+ */
 
 export const state = {
   /** @type {"connecting" | "live" | "slow" | "stopped" | "gone"} */
@@ -16,21 +20,10 @@ export const state = {
   trouble: null,
   /** @type {Now | null} The last answer, which stays on show while the link is down. */
   now: null,
-  /** @type {Change[]} Everybody's, newest first. */
-  changes: [],
-  /** @type {Change[]} Those that pass the filter. */
-  listed: [],
-  limit: CHANGES_STEP,
-  /** @type {{ session?: string, path?: string }} */
-  filter: {},
-  /** @type {Change | null} With none, the detail follows the newest change. */
-  picked: null,
-  /** @type {{ of: string, body: Child } | null} The diff that was fetched last, and its subject. */
-  diff: null,
-  /** @type {Message[]} Newest first. */
-  messages: [],
+  /** @type {Map<string, number>} For each list or diff that a person has opened or closed, how much of it shows. */
+  unfolded: new Map(),
   recipient: "all",
-  /** @type {{ title: Child, body: Child, actions: Child, refusal?: Refusal, busy?: boolean } | null} */
+  /** @type {Dialog | null} */
   dialog: null,
   /** @type {{ text: string, bad: boolean } | null} */
   toast: null,
@@ -48,8 +41,17 @@ export function onChange(listener) {
 }
 
 /** @param {Partial<typeof state>} news */
-export function set(news) {
+export function set(news = {}) {
   Object.assign(state, news);
+  draw();
+}
+
+/**
+ * @param {string} key
+ * @param {number} amount
+ */
+export function unfold(key, amount) {
+  state.unfolded.set(key, amount);
   draw();
 }
 
@@ -66,14 +68,4 @@ export function toast(text, bad = false) {
 /** Whether the coordinator can be expected to take an action. */
 export function isLive() {
   return state.link === "live" || state.link === "slow";
-}
-
-/**
- * What the diff is of: the picked change, else the filter's session, else the newest change.
- * @returns {Subject}
- */
-export function subject() {
-  const { picked, filter, listed } = state;
-  if (picked) return { change: listed.find(({ seq }) => seq === picked.seq) ?? picked };
-  return filter.session && !filter.path ? { session: filter.session } : { change: listed[0] };
 }
