@@ -125,9 +125,15 @@ pub fn worst_cases(rig: &Rig) -> Result<Vec<Row>> {
     Ok(rows)
 }
 
+/// The database of a checkout whose coordinator is stopped.
+pub fn journal(checkout: &Checkout) -> Result<rusqlite::Connection> {
+    let state = Workspace::discover(&checkout.root)?.state_dir().context("no state")?;
+    Ok(rusqlite::Connection::open(state.join(JOURNAL))?)
+}
+
 /// A checkout with `count` changes on record. A hundred are made for real, by two sessions on two
 /// files, and the rest are copies of their rows under older numbers.
-fn with_history(rig: &Rig, count: usize) -> Result<Checkout<'_>> {
+pub fn with_history(rig: &Rig, count: usize) -> Result<Checkout<'_>> {
     let checkout = rig.checkout()?;
     ["a.rs", "b.rs"].iter().try_for_each(|file| checkout.write(file, &source(FILE_BYTES, 1)))?;
     checkout.commit_all()?;
@@ -136,8 +142,7 @@ fn with_history(rig: &Rig, count: usize) -> Result<Checkout<'_>> {
         (0..50).try_for_each(|_| mcp.edit(file, counter.step()).map(drop))?;
     }
     checkout.stop()?;
-    let state = Workspace::discover(&checkout.root)?.state_dir().context("no state")?;
-    let db = rusqlite::Connection::open(state.join(JOURNAL))?;
+    let db = journal(&checkout)?;
     db.execute_batch(&format!(
         "PRAGMA cache_size = -500000; BEGIN;
          CREATE TEMP TABLE real AS SELECT row_number() OVER (ORDER BY seq) - 1 AS place, seq FROM changes;
@@ -166,8 +171,9 @@ fn with_history(rig: &Rig, count: usize) -> Result<Checkout<'_>> {
     }
     // A coordinator would have gone through these events as they came.
     db.execute_batch(
-        "UPDATE ledger SET event = (SELECT max(id) FROM events);
-         UPDATE upkeep SET (noted, packed) = (SELECT event, event FROM ledger); COMMIT",
+        "UPDATE tracker SET event = (SELECT max(id) FROM events);
+         UPDATE upkeep SET (noted, packed, searchable) = (SELECT event, event, event FROM tracker);
+         COMMIT",
     )?;
     ensure!(
         db.query_row("SELECT count(*) FROM changes", [], |row| row.get::<_, usize>(0))?

@@ -7,6 +7,7 @@ mod crowd;
 mod endurance;
 mod growth;
 mod mcp;
+mod page;
 mod parser;
 mod plot;
 mod processes;
@@ -36,6 +37,7 @@ const GROUPS: &[(&str, Group)] = &[
     ("size", growth::size),
     ("worst-cases", growth::worst_cases),
     ("history", growth::history),
+    ("page", page::page),
     ("store", growth::store),
     ("exec", processes::exec),
     ("tracing", tracing_cost::run_all),
