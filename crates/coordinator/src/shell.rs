@@ -12,6 +12,7 @@ mod follow;
 mod guard_settings;
 mod guarding;
 mod moves;
+mod noticing;
 mod observe;
 mod policy;
 mod put_back;

@@ -5,6 +5,7 @@
 mod bridge;
 mod completions;
 mod demo;
+mod dismiss;
 mod doctor;
 mod exec;
 mod here;
@@ -55,6 +56,7 @@ enum Command {
     Sync(history::sync::Args),
     Forget(history::forget::Args),
     Resolve(resolve::Args),
+    Dismiss(dismiss::Args),
     Doctor(doctor::Args),
     Mcp(mcp::Args),
     Serve(serve::Args),
@@ -90,6 +92,7 @@ fn main() -> ExitCode {
         Command::Stop(args) => stop::run(args),
         Command::Completions(args) => completions::run(args),
         Command::Resolve(args) => resolve::run(args),
+        Command::Dismiss(args) => dismiss::run(args),
         Command::Ui(args) => ui::run(args),
         Command::Doctor(args) => doctor::run(args),
         Command::Serve(args) => serve::run(args),

@@ -2,7 +2,13 @@
 
 use onepen_client::{count, list};
 use onepen_protocol::{
-    WorkspacePath, argument, history::SessionWork, printable, records::Status, session::State,
+    WorkspacePath,
+    alert::{Alert, AlertKind},
+    argument,
+    history::SessionWork,
+    printable,
+    records::Status,
+    session::State,
 };
 use serde::Serialize;
 
@@ -14,36 +20,70 @@ const LONG_WAIT_SECONDS: u64 = 60;
 #[serde(rename_all = "camelCase")]
 pub enum Kind {
     Frozen,
+    Destroyed,
+    Dropped,
     Approval,
     Waiting,
     Uncertain,
+    PutBack,
 }
 
 #[derive(Serialize)]
 pub struct Need {
     pub kind: Kind,
-    /// Whole sentences, which name no command.
+    /// Whole sentences, which advise no command.
     pub text: String,
-    /// The command for the next step, if there is one.
-    pub next: Option<String>,
+    pub steps: Vec<Step>,
     /// The id of the session that it concerns.
     #[serde(skip_serializing_if = "Option::is_none")]
     session: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     path: Option<WorkspacePath>,
+    /// The id of the change whose undo reverses it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    change: Option<String>,
+    /// The number by which it is dismissed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    alert: Option<u64>,
+}
+
+/// What a person at a terminal can do about it.
+#[derive(Serialize)]
+pub struct Step {
+    pub does: &'static str,
+    pub command: String,
 }
 
 impl Need {
-    fn new(kind: Kind, text: String, next: Option<String>) -> Self {
-        Self { kind, text, next, session: None, path: None }
+    fn new(kind: Kind, text: String) -> Self {
+        Self { kind, text, steps: Vec::new(), session: None, path: None, change: None, alert: None }
+    }
+
+    fn with_step(mut self, does: &'static str, arguments: String) -> Self {
+        self.steps.push(Step { does, command: format!("onepen {arguments}") });
+        self
     }
 }
 
-pub fn gather(status: &Status, work: &[SessionWork]) -> Vec<Need> {
+pub fn gather(status: &Status, work: &[SessionWork], alerts: Vec<Alert>) -> Vec<Need> {
     let mut needs: Vec<_> = freezes(status).chain(approvals(status)).collect();
-    needs.extend(long_waits(status).chain(uncertain(work)));
+    needs.extend(long_waits(status).chain(uncertain(work)).chain(alerts.into_iter().map(of_alert)));
     needs.sort_by_key(|need| need.kind);
     needs
+}
+
+fn of_alert(Alert { id, kind, text, change, .. }: Alert) -> Need {
+    let kind = match kind {
+        AlertKind::Destroyed => Kind::Destroyed,
+        AlertKind::Dropped => Kind::Dropped,
+        AlertKind::PutBack => Kind::PutBack,
+    };
+    let undo_does = if kind == Kind::PutBack { "Discard it" } else { "Bring it back" };
+    let mut need = Need::new(kind, text);
+    if let Some(change) = &change {
+        need = need.with_step(undo_does, format!("undo {}", argument(change)));
+    }
+    Need { change, alert: Some(id), ..need.with_step("Leave it so", format!("dismiss {id}")) }
 }
 
 fn freezes(status: &Status) -> impl Iterator<Item = Need> {
@@ -52,8 +92,9 @@ fn freezes(status: &Status) -> impl Iterator<Item = Need> {
         let (first, paths) = (&freezes[0], list(freezes.iter().map(|freeze| &freeze.path)));
         let (session, reason) = (printable(&first.session), printable(&first.reason));
         let text = format!("Frozen: {paths}, since a change by {session} was cut short: {reason}.");
-        let next = format!("onepen resolve {}", argument(first.path.as_str()));
-        Need { path: Some(first.path.clone()), ..Need::new(Kind::Frozen, text, Some(next)) }
+        let resolve = format!("resolve {}", argument(first.path.as_str()));
+        let need = Need::new(Kind::Frozen, text).with_step("Choose a version", resolve);
+        Need { path: Some(first.path.clone()), ..need }
     })
 }
 
@@ -62,7 +103,7 @@ fn approvals(status: &Status) -> impl Iterator<Item = Need> {
     asking.map(|session| {
         let (name, host) = (printable(&session.name), printable(&session.host));
         let text = format!("{name} awaits your approval. Answer it in {host}.");
-        Need { session: Some(session.id.clone()), ..Need::new(Kind::Approval, text, None) }
+        Need { session: Some(session.id.clone()), ..Need::new(Kind::Approval, text) }
     })
 }
 
@@ -84,7 +125,7 @@ fn long_waits(status: &Status) -> impl Iterator<Item = Need> {
             "{names} {verb} waited over a minute for {}, which {holder} has claimed.",
             claim.path
         );
-        let need = Need::new(Kind::Waiting, text, Some("onepen ui".into()));
+        let need = Need::new(Kind::Waiting, text).with_step("Free the claim", "ui".into());
         Some(Need { path: Some(claim.path.clone()), ..need })
     })
 }
@@ -98,10 +139,10 @@ fn uncertain(work: &[SessionWork]) -> impl Iterator<Item = Need> {
         };
         let text =
             format!("The work of {} in {files} may be somebody else's.", printable(&work.session));
-        let next = format!("onepen diff --session {} --uncertain", argument(&work.session));
-        Some(Need {
-            session: Some(work.session_id.clone()),
-            ..Need::new(Kind::Uncertain, text, Some(next))
-        })
+        let name = argument(&work.session);
+        let need = Need::new(Kind::Uncertain, text)
+            .with_step("Look at it", format!("diff --session {name} --uncertain"))
+            .with_step("Say whose it is", format!("adopt --session OWNER --from {name} -- PATH"));
+        Some(Need { session: Some(work.session_id.clone()), ..need })
     })
 }

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use anstream::println;
 use onepen_client::{Link, Start, state_name};
 use onepen_protocol::{
+    alert::ListAlerts,
     history::SessionWork,
     printable,
     records::{GetStatus, Status},
@@ -17,13 +18,14 @@ use serde_json::json;
 use crate::{
     here,
     history::{self, OnBranch},
-    needs_you::{self, Kind, Need},
+    needs_you::{self, Kind, Need, Step},
     open_work,
     output::{self, BAD, FAINT, NAME, STRONG, WARN},
 };
 
 /// The files that are listed of one session's work.
 const FILES_LISTED: usize = 20;
+const NEEDS_LISTED: usize = 10;
 
 /// Show the sessions, their claims and uncommitted work, and what needs you
 #[derive(clap::Args)]
@@ -50,7 +52,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut work =
         if status.coordinator.is_some() { open_work::of_sessions(&link) } else { on_record() }?;
     open_work::add_nested(&link, &mut work)?;
-    let needs = needs_you::gather(&status, &work);
+    let asked = status.coordinator.as_ref().and_then(|_| link.call(&ListAlerts {}).ok());
+    let alerts = asked.map_or_else(|| onepen_coordinator::alerts_on_record(&workspace), Ok)?;
+    let needs = needs_you::gather(&status, &work, alerts.alerts);
     let branches = history::work_on_branches(&workspace, &work)?;
     if args.json {
         let mut status = json!(status);
@@ -133,10 +137,15 @@ fn show_needs(needs: &[Need]) {
     if !needs.is_empty() {
         println!("\n{STRONG}Needs you{STRONG:#}");
     }
-    for Need { kind, text, next, .. } in needs {
-        let style = if *kind == Kind::Frozen { BAD } else { WARN };
+    for Need { kind, text, steps, .. } in needs.iter().take(NEEDS_LISTED) {
+        let style = if *kind <= Kind::Dropped { BAD } else { WARN };
         println!("  {style}{text}{style:#}");
-        next.iter().for_each(|next| println!("    {next}"));
+        for Step { does, command } in steps {
+            println!("    {FAINT}{does}:{FAINT:#} {command}");
+        }
+    }
+    if let more @ 1.. = needs.len().saturating_sub(NEEDS_LISTED) {
+        println!("  and {more} more, which `onepen ui` and `onepen status --json` list");
     }
 }
 

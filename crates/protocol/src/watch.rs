@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{WallMs, method};
+use crate::{Done, WallMs, WorkspacePath, method};
 
 /// The most messages in one reply, each of which may have 8 KiB.
 pub const MESSAGES_PER_PAGE: usize = 200;
@@ -51,3 +51,12 @@ pub struct MessageRecord {
     pub text: String,
     pub at: WallMs,
 }
+
+/// For a person: has these files read, so that what is no session's in them is listed as the
+/// person's work. The caller asks git which files differ from `HEAD`, since that runs its filters.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct NoticeFiles {
+    pub paths: Vec<WorkspacePath>,
+}
+method!("noticeFiles": NoticeFiles => Done);

@@ -24,7 +24,7 @@ use onepen_protocol::{
     resolve::{ReadKept, ResolveFreeze, ShowFreeze},
     search::SearchChanges,
     session::{Heartbeat, Hello, ListSessions, ReleaseSession, SetState, Stop},
-    watch::{GetLatest, ListMessages},
+    watch::{GetLatest, ListMessages, NoticeFiles},
 };
 use serde_json::value::RawValue;
 
@@ -77,6 +77,7 @@ methods! {
     ListEvents => history.list_events,
     ListGuardedWork => shell.list_guarded_work,
     ListMessages => sessions.list_messages,
+    NoticeFiles => shell.notice_files,
     ListSessions => sessions.list_sessions,
     ListWork => history.list_work,
     FindSessions => history.find_sessions,

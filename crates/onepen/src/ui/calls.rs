@@ -11,8 +11,10 @@ use axum::{
     routing::{MethodRouter, post},
 };
 use onepen_client::{Cancel, Link, Start};
+use onepen_git::Git;
 use onepen_protocol::{
     Call, Code, Done, Refusal, WorkspacePath,
+    alert::{DismissAlerts, ListAlerts},
     claim::ReleaseFiles,
     command::{CommandInfo, ListCommands},
     frame::Response,
@@ -22,7 +24,7 @@ use onepen_protocol::{
     resolve::{ResolveFreeze, ShowFreeze},
     search::SearchChanges,
     session::Role,
-    watch::{GetLatest, Latest, ListMessages},
+    watch::{GetLatest, Latest, ListMessages, NoticeFiles},
 };
 use onepen_workspace::Workspace;
 use serde::{Serialize, de::DeserializeOwned};
@@ -71,6 +73,7 @@ pub fn routes(token: &Token, link: Link) -> Router {
         ("review", answer(review)),
         ("commit", answer(commands::commit)),
         ("sync", answer(commands::sync)),
+        pass::<DismissAlerts>(),
         pass::<ListMessages>(),
         pass::<ReleaseFiles>(),
         pass::<ResolveFreeze>(),
@@ -78,6 +81,7 @@ pub fn routes(token: &Token, link: Link) -> Router {
         pass::<SendMessage>(),
         pass::<ShowFreeze>(),
         (Adopt::METHOD, answer(adopt)),
+        (NoticeFiles::METHOD, answer(notice_files)),
         (ShowDiff::METHOD, answer(diffs::show_diff)),
         (Undo::METHOD, answer(diffs::undo)),
     ];
@@ -106,7 +110,22 @@ fn now(link: &Link, _: Done) -> Result<Now, Refusal> {
 fn review(link: &Link, _: Done) -> Result<Review, Refusal> {
     let mut work = link.call(&ListWork { person: true })?.work;
     let nested = open_work::add_nested(link, &mut work)?;
-    Ok(Review { needs: needs_you::gather(&link.call(&GetStatus {})?, &work), work, nested })
+    let (status, alerts) = (link.call(&GetStatus {})?, link.call(&ListAlerts {})?.alerts);
+    Ok(Review { needs: needs_you::gather(&status, &work, alerts), work, nested })
+}
+
+/// Brings the person's own work on record, in the files that no session has come upon.
+fn notice_files(link: &Link, _: Done) -> Result<Done, Refusal> {
+    if link.workspace().git_dir().is_none() {
+        return Ok(Done {});
+    }
+    let git = Git::for_user(link.workspace().root()).with("GIT_OPTIONAL_LOCKS", "0");
+    let lines =
+        git.list(&["status", "--porcelain", "-z", "-uall", "--no-renames", "--ignore-submodules"])?;
+    // A folder is listed only if it is a work tree of its own.
+    let names = lines.iter().filter_map(|line| line.get(3..)).filter(|name| !name.ends_with('/'));
+    let paths = names.filter_map(|name| WorkspacePath::parse(name).ok()).collect();
+    link.call(&NoticeFiles { paths })
 }
 
 fn adopt(link: &Link, adopt: Adopt) -> Result<Adopted, Refusal> {

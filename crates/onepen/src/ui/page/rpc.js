@@ -77,6 +77,7 @@
  * @typedef {object} Methods Each with its parameters and its result.
  * @property {[{}, Now]} now
  * @property {[{}, {}]} start
+ * @property {[{}, {}]} noticeFiles
  * @property {[{}, { work: Work[], needs: Need[], nested: string[] }]} review
  * @property {[{ ids: number[] }, {}]} dismissAlerts
  * @property {[{ sessions: string[], paths: string[], uncertain: boolean, partial: boolean, message: string, branch?: string }, Ran]} commit

@@ -1,9 +1,11 @@
 // Who is here or has left work behind, what each is at, and the commands that run.
 import { go, view } from "./address.js";
 import { h } from "./dom.js";
+import { ask } from "./live.js";
 import { compose } from "./messages.js";
 import { count, counts, empty, hue, icon, iconButton, isPerson, panel, paths, span, tally, time, uncertainBadge, who } from "./parts.js";
-import { everybody, nameOf } from "./shown.js";
+import { notLoaded } from "./refusal.js";
+import { everybody, nameOf, review } from "./shown.js";
 import { isLive } from "./state.js";
 
 /** @import { Command, Now, Work } from "./rpc.js" */
@@ -27,7 +29,11 @@ export function sessionsPanel({ commands }) {
   const cards = all.map((it) => card(it, commands));
   const others = ofOthers.map((command) => h("li.session", { key: command.id, ...hue(command.session) }, h("div.head", {}, who(command.session)), running(command)));
   const nobody = empty("agents", "No agent is here", "Start one in this checkout with ", h("code", {}, "onepen run HOST"), ".");
-  return panel("Sessions", tally(all.length), cards.length + others.length > 0 ? h("ul.scroll", { class: all.length > ROOMY && "crowded" }, cards, others) : nobody);
+  const { refusal } = ask("noticeFiles", {});
+  const lack = refusal && isLive() && h("p.note", {}, `Some of your own work may not be listed. ${refusal.message}`);
+  const list = cards.length + others.length > 0 && h("ul.scroll", { class: all.length > ROOMY && "crowded" }, cards, others);
+  // Those who have left work behind are known only once the work is.
+  return panel("Sessions", tally(all.length), list, !review().result ? notLoaded(review()) : !list && nobody, lack);
 }
 
 /**
