@@ -47,7 +47,10 @@ fn failed(output: &str) -> Ran {
             "error" => Code::OperationAborted,
             code => serde_json::from_value(code.into()).ok()?,
         };
-        Some((at, code.refuse(message, lines[at + 1..].join("\n"))))
+        // A message that lists things goes on in indented lines.
+        let listed = lines[at + 1..].iter().take_while(|line| line.starts_with("  ")).count();
+        let (list, hint) = lines[at + 1..].split_at(listed);
+        Some((at, code.refuse([&[message], list].concat().join("\n"), hint.join("\n"))))
     });
     let cut_short =
         || Code::OutcomeUnknown.refuse("The command was cut short.", "Look at the log.");

@@ -1,6 +1,7 @@
 //! Starts git, and turns each way in which it can fail into an error.
 
 use std::{
+    collections::BTreeSet,
     env,
     ffi::OsString,
     io::{self, Write},
@@ -8,7 +9,7 @@ use std::{
     process::{Command, Output, Stdio},
 };
 
-use onepen_protocol::{Code, Refusal, command::COURTESY_FOLDER, printable};
+use onepen_protocol::{Code, Refusal, WorkspacePath, command::COURTESY_FOLDER, printable};
 
 /// A git hook that runs onepen has set these for its own work tree.
 const INHERITED: [&str; 6] = [
@@ -196,6 +197,16 @@ impl Git {
     /// Whether the second commit is the first, or descends from it.
     pub fn is_ancestor(&self, ancestor: &str, commit: &str) -> Result<bool> {
         Ok(self.look_up(&["merge-base", "--is-ancestor", ancestor, commit])?.is_some())
+    }
+
+    /// The files that differ from `HEAD`, untracked ones too. It takes no lock on the index.
+    pub fn uncommitted(&self) -> Result<BTreeSet<WorkspacePath>> {
+        let status =
+            ["status", "--porcelain", "-z", "-uall", "--no-renames", "--ignore-submodules"];
+        let lines = self.with("GIT_OPTIONAL_LOCKS", "0").list(&status)?;
+        // A folder is listed only if it is a work tree of its own.
+        let names = lines.iter().filter_map(|line| line.get(3..)).filter(|it| !it.ends_with('/'));
+        Ok(names.filter_map(|name| WorkspacePath::parse(name).ok()).collect())
     }
 
     /// A setting that is true or false.

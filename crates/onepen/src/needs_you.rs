@@ -1,6 +1,7 @@
 //! What waits for a person: one list, for `onepen status` and for the live page.
 
 use onepen_client::{count, list};
+use onepen_git::{Git, Repository};
 use onepen_protocol::{
     WorkspacePath,
     alert::{Alert, AlertKind},
@@ -10,7 +11,10 @@ use onepen_protocol::{
     records::Status,
     session::State,
 };
+use onepen_workspace::Workspace;
 use serde::Serialize;
+
+use crate::history::sync::RefusedSync;
 
 /// A shorter wait for a claim is an ordinary part of agents' work.
 const LONG_WAIT_SECONDS: u64 = 60;
@@ -22,7 +26,10 @@ pub enum Kind {
     Frozen,
     Destroyed,
     Dropped,
+    /// Git has stopped, and waits for somebody to finish.
+    GitConflict,
     Approval,
+    SyncConflict,
     Waiting,
     Uncertain,
     PutBack,
@@ -65,11 +72,50 @@ impl Need {
     }
 }
 
-pub fn gather(status: &Status, work: &[SessionWork], alerts: Vec<Alert>) -> Vec<Need> {
+pub fn gather(
+    workspace: &Workspace,
+    status: &Status,
+    work: &[SessionWork],
+    alerts: Vec<Alert>,
+) -> Vec<Need> {
     let mut needs: Vec<_> = freezes(status).chain(approvals(status)).collect();
     needs.extend(long_waits(status).chain(uncertain(work)).chain(alerts.into_iter().map(of_alert)));
+    match conflicts(workspace) {
+        Ok(conflicts) => needs.extend(conflicts),
+        Err(error) => tracing::warn!("git's conflicts were not listed: {error:#}"),
+    }
     needs.sort_by_key(|need| need.kind);
     needs
+}
+
+fn conflicts(workspace: &Workspace) -> anyhow::Result<Vec<Need>> {
+    let (root, mut needs) = (workspace.root(), Vec::new());
+    let Some(git_dir) = workspace.git_dir() else { return Ok(needs) };
+    let repository = Repository::new(root, git_dir);
+    let unmerged = repository.unmerged()?;
+    if !unmerged.is_empty() || repository.is_stopped() {
+        let text = match &unmerged[..] {
+            [] => "Git is in the middle of a merge, a rebase, a cherry-pick or a revert.".into(),
+            paths => format!("Git has left conflicts in {}.", list(paths)),
+        };
+        let text = text + " Nobody's work can be committed until that is finished or aborted.";
+        let steps = vec![Step { does: "See what is under way", command: "git status".into() }];
+        needs.push(Need {
+            steps,
+            path: unmerged.first().cloned(),
+            ..Need::new(Kind::GitConflict, text)
+        });
+    }
+    if let Some(refused) = RefusedSync::standing(&Git::for_user(root), git_dir)? {
+        let (upstream, paths) = (printable(refused.upstream()), list(&refused.paths));
+        let text = format!(
+            "The last sync was refused: {upstream} has changed what was uncommitted in {paths}."
+        );
+        let need = Need::new(Kind::SyncConflict, text)
+            .with_step("See the lines and the ways on", "sync".into());
+        needs.push(Need { path: refused.paths.first().cloned(), ..need });
+    }
+    Ok(needs)
 }
 
 fn of_alert(Alert { id, kind, text, change, .. }: Alert) -> Need {

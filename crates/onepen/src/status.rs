@@ -54,7 +54,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     open_work::add_nested(&link, &mut work)?;
     let asked = status.coordinator.as_ref().and_then(|_| link.call(&ListAlerts {}).ok());
     let alerts = asked.map_or_else(|| onepen_coordinator::alerts_on_record(&workspace), Ok)?;
-    let needs = needs_you::gather(&status, &work, alerts.alerts);
+    let needs = needs_you::gather(&workspace, &status, &work, alerts.alerts);
     let branches = history::work_on_branches(&workspace, &work)?;
     if args.json {
         let mut status = json!(status);

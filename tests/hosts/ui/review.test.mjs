@@ -92,6 +92,30 @@ suite("reviewing on the page", { concurrency: 3 }, () => {
     assert.equal(await scratch.git("show", "HEAD:notes.txt"), NOTES.replace("one\ntwo", "un\ndeux"));
   });
 
+  test("work goes to a branch of its own, and a second round goes there too", async (t) => {
+    const { ui, ann, page, scratch } = await reviewing(t);
+    await ui.button("Commit…").click();
+    await page.getByLabel("Commit message").fill("First round");
+    await page.getByLabel("A branch of its own").check();
+    await page.getByLabel("Branch name").fill("no..name");
+    await ui.button("Commit 2 files").click();
+    await ui.shows("dialog .refusal p", /^(?!.*(--|`)).*no\.\.name/);
+    await page.getByLabel("Branch name").fill("french");
+    await ui.button("Commit 2 files").click();
+    await ui.shows("dialog h2", "Committed to french");
+    await ui.button("Close").click();
+    await ui.shows(".on-branch", "onfrench");
+
+    await ann.edit("notes.txt", "two", "deux");
+    await ui.shows(".on-branch", "partly onfrench");
+    await page.reload();
+    await ui.agrees("ann");
+    await commit(ui, "Second round", "Commit 2 files");
+    await ui.shows("dialog h2", "Committed to french");
+    assert.equal(await scratch.git("log", "--format=%s", "main..french"), "Second round\nFirst round\n");
+    assert.equal(await scratch.git("show", "french:notes.txt"), NOTES.replace("one\ntwo", "un\ndeux"));
+  });
+
   test("work that builds on another's is refused in plain words, with a button that commits both", async (t) => {
     const { ui, bob, scratch } = await reviewing(t);
     await bob.edit("-new file.txt", "new\n", "newer\n");
@@ -151,10 +175,12 @@ suite("reviewing on the page", { concurrency: 3 }, () => {
     const { ui, scratch } = await reviewing(t, { "other.txt": NINE });
     scratch.write("other.txt", NINE.replace("5", "mine"));
     scratch.write("notes.txt", scratch.read("notes.txt").replace("three", "drei"));
-    await ui.shows(".session[data-hue=person] .work", /^2 files/);
+    scratch.write("draft.txt", "never seen\n");
+    await ui.shows(".session[data-hue=person] .work", /^3 files/);
+    scratch.write("draft.txt", "saved again\n");
     await ui.review("person");
     await ui.agrees("person");
-    await commit(ui, "Mine", "Commit 2 files");
+    await commit(ui, "Mine", "Commit 3 files");
     await ui.shows("dialog h2", "Committed to main");
     assert.equal(await scratch.git("show", "HEAD:notes.txt"), NOTES.replace("three", "drei"));
     await ui.shows(".session[data-hue=person]");

@@ -89,13 +89,23 @@ export class Ui {
     await this.shows(".detail .file .counts", ...files.map(marks));
     const lines = files.flatMap(({ hunks }) => hunks.split("\n").filter((line) => /^[-+]/.test(line)));
     await this.shows(".detail :is(.added, .removed) bdi", ...lines.map((line) => line.slice(1)));
-    const { work, needsYou } = await this.scratch.status();
+    const { work } = await this.scratch.status();
     for (const { session, files } of work) {
       await this.shows(`.session:has(.cover :text-is("${session}")) .work`, new RegExp(`^${files.length} file`));
     }
     await this.shows(".session:not([data-hue=person]) .work", ...work.map(() => /./));
-    await this.shows(".need > p", ...needsYou.map(({ text }) => text));
+    await this.needs(...(await this.scratch.status()).needsYou.map(({ kind }) => kind));
     return files;
+  }
+
+  /** Waits until `onepen status` has needs of these kinds, and the list and the tab's title have them too. */
+  async needs(...kinds) {
+    let needs;
+    const hasThem = async () => (needs = (await this.scratch.status()).needsYou).map(({ kind }) => kind).join() === kinds.join();
+    await until("status has the needs", hasThem, WAIT_MS).catch(() => assert.deepEqual(needs, kinds));
+    await this.shows(".need > p", ...needs.map(({ text }) => text));
+    assert.equal(await this.page.title(), `${kinds.length > 0 ? `(${kinds.length}) ` : ""}repo · onepen`);
+    return needs;
   }
 
   /** Starts a command of a session's, which runs `script` and then waits. Returns how to end it. */

@@ -3,6 +3,7 @@
 mod files;
 mod merged;
 mod overlaps;
+mod refused;
 mod step;
 mod upstream;
 
@@ -13,6 +14,7 @@ use onepen_client::{Link, count};
 use onepen_protocol::{Code, Refusal, branches::MergedIn, history::Undone, printable};
 use onepen_workspace::Workspace;
 
+pub use self::refused::RefusedSync;
 use self::{step::Step, upstream::Upstream};
 use super::{
     branch_records,
@@ -47,6 +49,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let upstream = Upstream::fetch(&checkout)?;
     for _ in 0..TRIES {
         if sync(&mut checkout, link, &upstream, args.keep)? {
+            RefusedSync::clear(&checkout)?;
             return Ok(ExitCode::SUCCESS);
         }
     }
@@ -74,7 +77,10 @@ fn sync(
 
     let (files, kept) = match step.take(checkout, link)? {
         MergedIn::Stale => return Ok(false),
-        MergedIn::Overlaps(found) => return Err(overlaps::refusal(link, &found, &source)?.into()),
+        MergedIn::Overlaps(found) => {
+            RefusedSync::note(checkout, upstream, &found)?;
+            return Err(overlaps::refusal(link, &found, &source)?.into());
+        }
         MergedIn::Done { files, kept } => (count(files, "file"), kept),
     };
     let commit = &step.head_move.new[..7];

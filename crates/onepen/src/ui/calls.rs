@@ -32,6 +32,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use super::{commands, diffs, guard::Token};
 use crate::{
     here,
+    history::{self, OnBranch},
     needs_you::{self, Need},
     open_work, output,
 };
@@ -46,6 +47,7 @@ struct Review {
     needs: Vec<Need>,
     /// The work trees inside this one, whose work is listed here but reviewed there.
     nested: Vec<WorkspacePath>,
+    branches: Vec<OnBranch>,
 }
 
 /// What the page polls.
@@ -73,6 +75,7 @@ pub fn routes(token: &Token, link: Link) -> Router {
         ("review", answer(review)),
         ("commit", answer(commands::commit)),
         ("sync", answer(commands::sync)),
+        ("undoSync", answer(commands::undo_sync)),
         pass::<DismissAlerts>(),
         pass::<ListMessages>(),
         pass::<ReleaseFiles>(),
@@ -111,7 +114,11 @@ fn review(link: &Link, _: Done) -> Result<Review, Refusal> {
     let mut work = link.call(&ListWork { person: true })?.work;
     let nested = open_work::add_nested(link, &mut work)?;
     let (status, alerts) = (link.call(&GetStatus {})?, link.call(&ListAlerts {})?.alerts);
-    Ok(Review { needs: needs_you::gather(&status, &work, alerts), work, nested })
+    let needs = needs_you::gather(link.workspace(), &status, &work, alerts);
+    let branches = history::work_on_branches(link.workspace(), &work).map_err(|error| {
+        Code::OperationAborted.refuse(format!("{error:#}"), "See `onepen status`.")
+    })?;
+    Ok(Review { work, needs, nested, branches })
 }
 
 /// Brings the person's own work on record, in the files that no session has come upon.
@@ -119,12 +126,7 @@ fn notice_files(link: &Link, _: Done) -> Result<Done, Refusal> {
     if link.workspace().git_dir().is_none() {
         return Ok(Done {});
     }
-    let git = Git::for_user(link.workspace().root()).with("GIT_OPTIONAL_LOCKS", "0");
-    let lines =
-        git.list(&["status", "--porcelain", "-z", "-uall", "--no-renames", "--ignore-submodules"])?;
-    // A folder is listed only if it is a work tree of its own.
-    let names = lines.iter().filter_map(|line| line.get(3..)).filter(|name| !name.ends_with('/'));
-    let paths = names.filter_map(|name| WorkspacePath::parse(name).ok()).collect();
+    let paths = Vec::from_iter(Git::for_user(link.workspace().root()).uncommitted()?);
     link.call(&NoticeFiles { paths })
 }
 

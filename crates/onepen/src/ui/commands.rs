@@ -2,17 +2,12 @@
 //!
 //! Each runs as a process, as in a terminal, so git's hooks have an output that the page can show.
 
-use std::{
-    io::{self, Read, Seek, SeekFrom},
-    process::{Command, Stdio},
-};
+use std::process::Command;
 
-use onepen_client::Link;
+use onepen_client::{Link, run_own_command};
 use onepen_protocol::{Code, Refusal, WorkspacePath};
 use serde::{Deserialize, Serialize};
 
-/// The end of a longer output is shown, which is where a hook says why it failed.
-const OUTPUT_BYTES: u64 = 64 << 10;
 /// The flags with which a refused command can go ahead.
 const CHOICES: [&str; 3] = ["keep", "partial", "session"];
 
@@ -32,6 +27,12 @@ pub struct Commit {
 #[serde(deny_unknown_fields)]
 pub struct Sync {
     keep: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct UndoSync {
+    change: String,
 }
 
 #[derive(Serialize)]
@@ -60,53 +61,23 @@ pub fn sync(link: &Link, Sync { keep }: Sync) -> Result<Ran, Refusal> {
     run(link, &args)
 }
 
-fn run(link: &Link, args: &[String]) -> Result<Ran, Refusal> {
-    let (has_succeeded, output) = capture(link, args).map_err(|error| {
-        let message = format!("onepen cannot run its own command: {error}.");
-        Code::OperationAborted.refuse(message, "Run it in a terminal.")
-    })?;
-    if has_succeeded {
-        Ok(Ran { output, refusal: None, choices: Vec::new() })
-    } else {
-        Ok(failed(&output))
+/// The command, since it moves `HEAD` back too.
+pub fn undo_sync(link: &Link, UndoSync { change }: UndoSync) -> Result<Ran, Refusal> {
+    if change.starts_with('-') {
+        return Err(Code::InvalidArgument.refuse("No sync has such an id.", "See `onepen log`."));
     }
+    run(link, &["undo".into(), change])
 }
 
-fn capture(link: &Link, args: &[String]) -> io::Result<(bool, String)> {
-    // A file, since a pipe would stay open in whatever a hook leaves running.
-    let mut output = tempfile::tempfile()?;
-    let mut command = Command::new(std::env::current_exe()?);
-    command
-        .args(args)
-        .current_dir(link.workspace().root())
-        .env_remove("ONEPEN_SESSION")
-        .env("NO_COLOR", "1");
-    command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output.try_clone()?);
-    let has_succeeded = command.status()?.success();
-    let mut bytes = Vec::new();
-    output.seek(SeekFrom::Start(output.metadata()?.len().saturating_sub(OUTPUT_BYTES)))?;
-    output.take(OUTPUT_BYTES).read_to_end(&mut bytes)?;
-    Ok((has_succeeded, anstream::adapter::strip_str(&String::from_utf8_lossy(&bytes)).to_string()))
-}
-
-/// Takes off the end of `output` what [`crate::output::report`] has printed there.
-fn failed(output: &str) -> Ran {
-    let lines: Vec<_> = output.lines().collect();
-    let reported = lines.iter().enumerate().rev().find_map(|(at, line)| {
-        let (label, message) = line.split_once(": ")?;
-        let code = match label {
-            "error" => Code::OperationAborted,
-            code => serde_json::from_value(code.into()).ok()?,
-        };
-        // A message that lists things goes on in indented lines.
-        let listed = lines[at + 1..].iter().take_while(|line| line.starts_with("  ")).count();
-        let (list, hint) = lines[at + 1..].split_at(listed);
-        Some((at, code.refuse([&[message], list].concat().join("\n"), hint.join("\n"))))
-    });
-    let cut_short =
-        || Code::OutcomeUnknown.refuse("The command was cut short.", "Look at the log.");
-    let (end, refusal) = reported.unwrap_or_else(|| (lines.len(), cut_short()));
-    let is_offered = |flag: &&str| refusal.hint.contains(&format!("--{flag}"));
-    let choices = CHOICES.into_iter().filter(is_offered).collect();
-    Ran { output: lines[..end].join("\n"), refusal: Some(refusal), choices }
+fn run(link: &Link, args: &[String]) -> Result<Ran, Refusal> {
+    let onepen = std::env::current_exe().map_err(|error| {
+        let message = format!("onepen cannot find its own program: {error}.");
+        Code::OperationAborted.refuse(message, "Run the command in a terminal.")
+    })?;
+    let mut command = Command::new(onepen);
+    command.args(args).current_dir(link.workspace().root()).env_remove("ONEPEN_SESSION");
+    let onepen_client::Ran { output, refusal } = run_own_command(&mut command)?;
+    let hint = refusal.as_ref().map_or("", |refusal| &refusal.hint);
+    let choices = CHOICES.into_iter().filter(|flag| hint.contains(&format!("--{flag}"))).collect();
+    Ok(Ran { output, refusal, choices })
 }

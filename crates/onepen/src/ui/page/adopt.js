@@ -2,7 +2,7 @@
 import { act, closeDialog, openDialog } from "./dialog.js";
 import { h } from "./dom.js";
 import { PERSON, isPerson, who } from "./parts.js";
-import { OUTDATED, Refusal, call, newId } from "./rpc.js";
+import { OUTDATED, Refusal, newId } from "./rpc.js";
 import { everybody, nameOf } from "./shown.js";
 import { set } from "./state.js";
 
@@ -21,11 +21,7 @@ export function askToGiveWork(choice) {
 
 /** @param {Change} change */
 export function askToGiveChange(change) {
-  ask(["Whose is change ", h("code", {}, change.id), "?"], undefined, async () => {
-    // While a slow coordinator keeps this waiting, the person can still cancel.
-    await call("now", {});
-    return { changes: [change.id] };
-  });
+  ask(["Whose is change ", h("code", {}, change.id), "?"], undefined, async () => ({ changes: [change.id] }));
 }
 
 /**

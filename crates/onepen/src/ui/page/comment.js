@@ -3,7 +3,7 @@ import { act, openDialog } from "./dialog.js";
 import { h } from "./dom.js";
 import { delivery, isSendKey } from "./messages.js";
 import { path, who } from "./parts.js";
-import { call, newId } from "./rpc.js";
+import { newId } from "./rpc.js";
 import { set } from "./state.js";
 
 /** @import { Line } from "./diff.js" */
@@ -25,12 +25,7 @@ export function askForComment(session, file, { sign, text, old, now }) {
     [comment, requestId] = [event.target.value, newId()];
     set();
   };
-  const submit = () =>
-    act(async (send) => {
-      // While a slow coordinator keeps this waiting, the person can still cancel.
-      await call("now", {});
-      return delivery(await send("sendMessage", { requestId, to: session.id, text: `On ${place}:\n    ${quoted}\n${comment}` }));
-    });
+  const submit = () => act(async (send) => delivery(await send("sendMessage", { requestId, to: session.id, text: `On ${place}:\n    ${quoted}\n${comment}` })));
   const onKey = (/** @type {KeyboardEvent} */ event) => {
     if (!isSendKey(event)) return;
     event.preventDefault();

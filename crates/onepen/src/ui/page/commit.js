@@ -4,7 +4,7 @@ import { h } from "./dom.js";
 import { count, who } from "./parts.js";
 import { outputView } from "./refusal.js";
 import { OUTDATED, Refusal, succeeded } from "./rpc.js";
-import { everybody, nameOf } from "./shown.js";
+import { branchesOf, everybody, nameOf } from "./shown.js";
 import { set, state } from "./state.js";
 import { runningNote } from "./work.js";
 
@@ -17,7 +17,8 @@ const drafts = new Map();
 export function askToCommit(choice) {
   const { session } = choice;
   const name = nameOf(session);
-  const draft = drafts.get(session) ?? { message: "", branch: name, isOwn: false };
+  const own = branchesOf(name).at(-1)?.branch;
+  const draft = drafts.get(session) ?? { message: "", branch: own ?? name, isOwn: Boolean(own) };
   drafts.set(session, draft);
   const change = (/** @type {Partial<typeof draft>} */ news) => {
     Object.assign(draft, news);

@@ -11,6 +11,7 @@ import { commas, count, empty, icon, iconButton, isPerson, ownerId, path, uncert
 import { notLoaded } from "./refusal.js";
 import { listed, nameOf, shownChange, subject } from "./shown.js";
 import { isLive, state } from "./state.js";
+import { askToUndoSync } from "./sync.js";
 import { askToUndo, askToUndoWork } from "./undo.js";
 import { FileChoice, nestedNotes } from "./work.js";
 
@@ -74,12 +75,13 @@ function changeView(target) {
   if (!change) return frame(h("div.actions", {}, follow), box, notLoaded(answer));
 
   const { undoneBy } = change;
-  const stands = change.outcome === "applied" && !undoneBy;
+  const stands = change.outcome === "applied" && !undoneBy && change.kind !== "free";
+  const undo = () => (change.kind === "sync" ? askToUndoSync(change.id) : askToUndo([`Undo this ${kindOf(change)} by `, who(change.session), "?"], target));
   const actions = [
     follow,
     undoneBy && action("Show the undo", () => go({ change: undoneBy }), "redo"),
     stands && change.kind === "uncertain" && action("Say whose…", () => askToGiveChange(change), "give"),
-    stands && action("Undo…", () => askToUndo([`Undo this ${kindOf(change)} by `, who(change.session), "?"], target), "undo"),
+    stands && action("Undo…", undo, "undo"),
   ];
   const author = h("button.author.plain", { title: "Review its work", onclick: () => go({ session: ownerId(change.sessionId) }) }, who(change.session));
   const heading = [author, h("span.kind", {}, kindOf(change)), h("code.id", {}, change.id), badge(change), h("div.actions", {}, actions)];

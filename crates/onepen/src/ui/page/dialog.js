@@ -61,6 +61,8 @@ export async function act(action) {
   };
   update({ phase: "checking", refusal: undefined });
   try {
+    // While a slow coordinator keeps this waiting, the person can still cancel.
+    await call("now", {});
     const done = await action(send);
     if (typeof done !== "string") show({ title: dialog.title, ...done }, `${done.title ?? "It has changed, so nothing was done"}.`);
     else if (state.dialog === dialog) closeDialog();

@@ -50,7 +50,9 @@ function steps({ kind, session, path = "", change, alert }) {
       const claim = state.now?.status.claims.find((it) => it.path === path);
       return claim && button("Free the claim…", () => askToFree(claim));
     }
-    case "conflict":
+    case "gitConflict":
+      return path && button("Show its changes", () => go({ file: path }));
+    case "syncConflict":
       return [button("Show its changes", () => go({ file: path })), button("Sync again…", askToSync)];
     case "uncertain":
     case "approval":

@@ -16,7 +16,8 @@
  * @typedef {{ change: Change, reason: string, files: Disputed[], seen: string }} Dilemma
  * @typedef {{ path: string, added: number, removed: number, needs: string[], uncertain: boolean }} WorkedOn
  * @typedef {{ session: string, sessionId: string, task: ?string, at: number, files: WorkedOn[] }} Work
- * @typedef {"frozen" | "conflict" | "dropped" | "destroyed" | "putBack" | "approval" | "waiting" | "uncertain"} NeedKind
+ * @typedef {{ branch: string, sessions: string[], lacksSome: boolean }} OnBranch
+ * @typedef {"frozen" | "gitConflict" | "syncConflict" | "dropped" | "destroyed" | "putBack" | "approval" | "waiting" | "uncertain"} NeedKind
  * @typedef {{ kind: NeedKind, text: string, session?: string, path?: string, change?: string, alert?: number }} Need
  * @typedef {{ output: string, refusal: ?Refused, choices: string[] }} Ran How one of onepen's commands ended.
  */
@@ -78,10 +79,11 @@
  * @property {[{}, Now]} now
  * @property {[{}, {}]} start
  * @property {[{}, {}]} noticeFiles
- * @property {[{}, { work: Work[], needs: Need[], nested: string[] }]} review
+ * @property {[{}, { work: Work[], needs: Need[], nested: string[], branches: OnBranch[] }]} review
  * @property {[{ ids: number[] }, {}]} dismissAlerts
  * @property {[{ sessions: string[], paths: string[], uncertain: boolean, partial: boolean, message: string, branch?: string }, Ran]} commit
  * @property {[{ keep: boolean }, Ran]} sync
+ * @property {[{ change: string }, Ran]} undoSync
  * @property {[{ id: string, session: string, from?: string, changes?: string[], paths?: string[] }, { paths: string[] }]} adopt
  * @property {[{ limit: number, before?: number, sessions?: string[], path?: string, text?: string }, { changes: Change[] }]} searchChanges
  * @property {[{}, { messages: Message[] }]} listMessages

@@ -5,7 +5,7 @@ import { ask } from "./live.js";
 import { compose } from "./messages.js";
 import { count, counts, empty, hue, icon, iconButton, isPerson, panel, paths, span, tally, time, uncertainBadge, who } from "./parts.js";
 import { notLoaded } from "./refusal.js";
-import { everybody, nameOf, review } from "./shown.js";
+import { branchesOf, everybody, nameOf, review } from "./shown.js";
 import { isLive } from "./state.js";
 
 /** @import { Command, Now, Work } from "./rpc.js" */
@@ -62,6 +62,7 @@ function card({ id, name, session, work }, commands) {
     commands.filter((command) => command.session === name).map(running),
     waitingFor.length > 0 && h("p.fact", { key: "waits" }, icon("clock"), "waits for", paths(waitingFor)),
     work && summary(work, !session),
+    branchesOf(name).map(({ branch, lacksSome }) => h("p.on-branch.fact", { key: `on ${branch}` }, icon("branch"), lacksSome ? "partly on" : "on", h("code", { title: branch }, branch))),
   );
 }
 

@@ -65,3 +65,11 @@ export function everybody() {
 export function nameOf(id) {
   return everybody().find((it) => it.id === id)?.name ?? listed().result?.changes.find(({ sessionId }) => sessionId === id)?.session ?? id;
 }
+
+/**
+ * The branches that have some of a session's work, oldest first.
+ * @param {string} name
+ */
+export function branchesOf(name) {
+  return review().result?.branches.filter(({ sessions }) => sessions.includes(name)) ?? [];
+}

@@ -1,17 +1,13 @@
-// Trying a sync again, after uncommitted lines stood in its way.
+// Trying a sync again after uncommitted lines stood in its way, and taking one back.
 import { act, openDialog } from "./dialog.js";
 import { h } from "./dom.js";
 import { outputView } from "./refusal.js";
-import { call, succeeded } from "./rpc.js";
+import { succeeded } from "./rpc.js";
+
+/** @import { Ran, call } from "./rpc.js" */
 
 export function askToSync() {
-  const sync = (/** @type {boolean} */ keep) =>
-    act(async (send) => {
-      // While a slow coordinator keeps this waiting, the person can still cancel.
-      await call("now", {});
-      const { output } = succeeded(await send("sync", { keep }));
-      return { title: "Synced", body: () => outputView(output) };
-    });
+  const sync = (/** @type {boolean} */ keep) => actAsCommand("Synced", (send) => send("sync", { keep }));
   openDialog({
     title: "Sync with upstream?",
     body: () => [
@@ -20,5 +16,25 @@ export function askToSync() {
     ],
     actions: () => h("button.primary", { onclick: () => sync(false) }, "Sync"),
     remedy: ({ choices }) => choices.includes("keep") && h("button", { onclick: () => sync(true) }, "Sync, and keep these lines"),
+  });
+}
+
+/** @param {string} change */
+export function askToUndoSync(change) {
+  openDialog({
+    title: "Take this sync back?",
+    body: () => h("p", {}, "The shared branch goes back to where it was, and these lines leave the files. Everybody's uncommitted work stays."),
+    actions: () => h("button.primary", { onclick: () => actAsCommand("Taken back", (send) => send("undoSync", { change })) }, "Take it back"),
+  });
+}
+
+/**
+ * @param {string} title Stands above the command's output, once it has succeeded.
+ * @param {(send: typeof call) => Promise<Ran>} run
+ */
+function actAsCommand(title, run) {
+  act(async (send) => {
+    const { output } = succeeded(await run(send));
+    return { title, body: () => outputView(output) };
   });
 }
