@@ -11,6 +11,9 @@ use serde_json::{Map, Value};
 
 const STATE: &str = "codex/sandbox-state-meta";
 
+/// Codex keeps these read-only in a writable folder, though it may list no entry for them.
+const READ_ONLY: [&str; 4] = [".agents", ".aws", ".codex", ".git"];
+
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Eq, Ord)]
 enum Grant {
     Nothing,
@@ -77,7 +80,9 @@ fn grant(profile: &Value, path: &Path, folder: &Path) -> Grant {
         }
         let top = place(&entry["path"], path, folder)?;
         let top = dunce::canonicalize(&top).unwrap_or(top);
-        path.starts_with(&top).then(|| (top.components().count(), grant))
+        let first = path.strip_prefix(&top).ok()?.iter().next().unwrap_or_default();
+        let is_kept = READ_ONLY.iter().any(|name| first.eq_ignore_ascii_case(name));
+        Some((top.components().count(), if is_kept { grant.min(Grant::Read) } else { grant }))
     });
     let decisive = covering.max_by_key(|&(depth, grant)| (depth, std::cmp::Reverse(grant)));
     decisive.map_or(Grant::Nothing, |(_, grant)| grant)
@@ -114,6 +119,7 @@ mod tests {
             ("README.md", Grant::Read),
             ("src/a.rs", Grant::Write),
             ("src/vendor/a.rs", Grant::Read),
+            ("src/.agents/new.md", Grant::Read),
             ("src/keys.env", Grant::Nothing),
         ] {
             assert_eq!(grant(&profile, &folder.join(name), &folder), expected, "{name}");
