@@ -16,7 +16,9 @@ use crate::context::Context;
 use crate::finding::Finding;
 use crate::hook::call::{Kind, ShownLines, Target, not_permitted};
 use crate::hook::event::{Answer, Decision, Event, Moment};
+use crate::hook::intent::Intent;
 use crate::hook::log::{HookLog, notes};
+use crate::hook::user_hook::UserHook;
 use crate::settings::Edit;
 
 /// How long a host is told to let one of onepen's tools run. It outlasts the longest `wait`.
@@ -119,6 +121,22 @@ pub trait Hooks: Host {
     /// Whether the adapter is sure to make the write of this call of the host's own writer.
     fn is_mediated(&self, _event: &Event) -> Result<bool> {
         Ok(false)
+    }
+
+    /// The user's hooks for this event that the host would run for its own writers, and does not
+    /// run for onepen's.
+    fn user_hooks(&self, _event: &Event, _intents: &[Intent]) -> Vec<UserHook> {
+        Vec::new()
+    }
+
+    /// Whether the host runs hooks of the user's after a write that its adapter has made.
+    fn runs_hooks_after(&self, _tool: &str, _folder: &Path) -> bool {
+        false
+    }
+
+    /// Before a model request: how many messages it has, where the host has no event for a rewind.
+    fn conversation_length(&self, _event: &Event) -> Option<usize> {
+        None
     }
 
     /// After a tool: what it showed, if it is the host's own reader and no adapter reports that.

@@ -19,7 +19,9 @@ use super::notebook::{self, Cell, CellEdit};
 use super::proposal::{self, FileChange};
 use super::take_back::TakeBack;
 use crate::context::Context;
+use crate::hook::Commands;
 use crate::hook::call::ShownLines;
+use crate::hook::edit_hooks::{after_host_ran_hooks, before_host_runs_hooks};
 use crate::hook::log::notes;
 use crate::hook::place::Place;
 use crate::host::Hooks;
@@ -45,6 +47,7 @@ enum AgentRequest {
     /// The adapter will make the write of this call, so the guard may let it pass.
     Announce {
         call: String,
+        tool: String,
         path: String,
     },
     Read(ShownLines),
@@ -62,6 +65,15 @@ enum AgentRequest {
         arguments: Value,
     },
     EditCell(CellEdit),
+    /// The user's hooks for this call of `tool` come next, and may write `path`.
+    HooksBegin {
+        call: String,
+        tool: String,
+        path: String,
+    },
+    HooksEnd {
+        call: String,
+    },
     /// The model does not have what it was shown.
     Forget,
     /// The conversation has lost these calls. What have its tools changed since the first?
@@ -79,6 +91,7 @@ enum AgentRequest {
 
 pub fn serve(
     host: &dyn Hooks,
+    commands: &dyn Commands,
     mut call: ToolCall,
     folder: &Path,
     agent: impl FnOnce() -> Result<Arc<Mutex<Agent>>, Refusal>,
@@ -116,11 +129,15 @@ pub fn serve(
                 changes.iter().map(|change| change.describe(is_elsewhere)).collect();
             Ok(answer(json!({"elsewhere": is_elsewhere, "files": files})))
         }
-        Request::OfAgent(request) => Adapter { agent: agent()?, home, folder }.serve(request, call),
+        Request::OfAgent(request) => {
+            Adapter { host, commands, agent: agent()?, home, folder }.serve(request, call)
+        }
     }
 }
 
 struct Adapter<'a> {
+    host: &'a dyn Hooks,
+    commands: &'a dyn Commands,
     agent: Arc<Mutex<Agent>>,
     home: Workspace,
     folder: &'a Path,
@@ -153,12 +170,15 @@ impl Adapter<'_> {
                 session.connect()?;
                 Ok(answer(json!({"wakeFile": log.note(notes::WAKE, "").to_string_lossy()})))
             }
-            AgentRequest::Announce { call, path } => {
+            AgentRequest::Announce { call, tool, path } => {
                 let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
                 log.leave(notes::ANNOUNCED, &call, &now.as_millis().to_string())
                     .map_err(not_stored)?;
                 let place = Place::of_all(&self.home, self.folder, &[path])?;
-                Ok(answer(json!({"isShared": !matches!(place, Place::Unshared)})))
+                Ok(answer(json!({
+                    "isShared": !matches!(place, Place::Unshared),
+                    "hasHooks": self.host.runs_hooks_after(&tool, self.folder),
+                })))
             }
             AgentRequest::Read(ShownLines { path, first, lines }) => {
                 Ok(with_mail(&session, session.note_read(&call, &path, first, &lines)?))
@@ -181,6 +201,18 @@ impl Adapter<'_> {
             AgentRequest::EditCell(edit) => {
                 let (reply, cell) = notebook::edit(&session, &call, &cells, &edit)?;
                 Ok(outcome(reply, cell))
+            }
+            AgentRequest::HooksBegin { call, tool, path } => {
+                // The host's hook after the call settles what is open under the call's own id.
+                let mut event = self.agent.lock().event(&format!("hooks of {call}"));
+                (event.tool_name, event.tool_input) = (format!("hooks after {tool}"), json!(path));
+                let lines = before_host_runs_hooks(self.host, self.commands, &event);
+                Ok(answer(json!({"lines": lines.map_err(not_stored)?})))
+            }
+            AgentRequest::HooksEnd { call } => {
+                let event = self.agent.lock().event(&format!("hooks of {call}"));
+                let lines = after_host_ran_hooks(self.host, self.commands, &event);
+                Ok(answer(json!({"lines": lines.map_err(not_stored)?})))
             }
             AgentRequest::Forget => {
                 self.agent.lock().forget();

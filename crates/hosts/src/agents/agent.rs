@@ -13,6 +13,7 @@ use serde_json::Value;
 
 use super::notebook::SeenCells;
 use crate::hook::call::ShownLines;
+use crate::hook::event::Event;
 use crate::hook::log::{HookLog, Step, notes};
 use crate::host::Hooks;
 
@@ -70,6 +71,18 @@ impl Agent {
 
     pub fn id(&self) -> &str {
         self.options.who.id.as_deref().unwrap_or_default()
+    }
+
+    /// An event of this agent's about `call`, as a hook would get one.
+    pub fn event(&self, call: &str) -> Event {
+        let parent = self.options.who.parent.clone();
+        Event {
+            agent_id: parent.is_some().then(|| self.id().to_owned()),
+            session_id: parent.unwrap_or_else(|| self.id().to_owned()),
+            cwd: self.options.folder.clone(),
+            tool_use_id: Some(call.to_owned()),
+            ..Event::default()
+        }
     }
 
     pub fn state(&self) -> State {

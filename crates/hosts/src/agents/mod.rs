@@ -21,6 +21,7 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use crate::hook::Commands;
 use crate::hook::call::{ADAPTER_TOOL, STAMP};
 use crate::hook::log::HookLog;
 use crate::host::{Hooks, Host};
@@ -32,6 +33,7 @@ type Followed = Mutex<HashMap<String, Arc<Mutex<Agent>>>>;
 
 pub struct Agents {
     host: &'static dyn Hooks,
+    commands: &'static dyn Commands,
     folder: PathBuf,
     name: Option<String>,
     followed: Arc<Followed>,
@@ -56,6 +58,7 @@ impl Agents {
     /// load a host's list of servers too.
     pub fn new(
         host: &'static dyn Host,
+        commands: &'static dyn Commands,
         client: &str,
         folder: PathBuf,
         name: Option<String>,
@@ -67,7 +70,7 @@ impl Agents {
         let followed = Arc::default();
         let watched = Arc::downgrade(&followed);
         thread::spawn(move || follow(&watched));
-        Some(Self { host, folder, name, followed })
+        Some(Self { host, commands, folder, name, followed })
     }
 
     /// Whether [`ADAPTER_TOOL`] is served.
@@ -104,7 +107,7 @@ impl Agents {
         call.reply_limit = limit.or_else(|| self.host.reply_limit(&call.tool, &self.folder));
         if call.tool == ADAPTER_TOOL && self.has_adapter() {
             let made = call.made;
-            return adapter::serve(self.host, call, &self.folder, || {
+            return adapter::serve(self.host, self.commands, call, &self.folder, || {
                 let agent = self.agent(who, made)?;
                 agent.lock().note_response(response, made);
                 Ok(agent)

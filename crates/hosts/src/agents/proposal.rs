@@ -6,13 +6,13 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use onepen_protocol::change::{Hunk, HunkLine};
 use onepen_protocol::{Code, Refusal, limits::CHANGE_BYTES};
 use onepen_text::{
     Budget, Diff, FilePatch, Miss, Site, locate_edit, locate_hunks, parse_patch, splice,
 };
 use serde_json::{Value, json};
 
+use crate::hook::intent::sides;
 use crate::system::shown;
 
 /// A host keeps these with its conversation, so larger texts and diffs are left out.
@@ -119,18 +119,4 @@ pub fn propose(
                 .refuse("The call names no text to replace.", "Give that text."))
         }
     }
-}
-
-/// The lines that hunks expect, and those that they leave.
-fn sides(hunks: &[Hunk]) -> (String, String) {
-    let (mut old, mut new) = (String::new(), String::new());
-    for line in hunks.iter().flat_map(|hunk| &hunk.lines) {
-        if let HunkLine::Keep(text) | HunkLine::Remove(text) = line {
-            old.extend([text, "\n"]);
-        }
-        if let HunkLine::Keep(text) | HunkLine::Add(text) = line {
-            new.extend([text, "\n"]);
-        }
-    }
-    (old, new)
 }

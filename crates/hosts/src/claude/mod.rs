@@ -149,7 +149,7 @@ impl Host for Claude {
     fn gaps(&self) -> &'static [&'static str] {
         &[
             "Started with --bare or --safe-mode, it runs no hooks and is not protected.",
-            "In its sandbox, on Windows, or with a shell prefix of your own, a command that waits over 30 s for approval is recorded but not put back.",
+            "In its sandbox, or with a shell prefix of your own, its commands are traced only under `onepen run`.",
             "It shows no language server's findings after an edit.",
             "After `setup`, on Windows or outside git, it is protected only when started at the project's root. `run` has no such limit.",
         ]
@@ -250,6 +250,10 @@ impl Hooks for Claude {
     /// A module that did not load fails open, so it announces each call before the hook sees it.
     fn is_mediated(&self, event: &Event) -> Result<bool> {
         Ok(HookLog::of(event.agent())?.look(notes::ANNOUNCED, &event.call()).is_some())
+    }
+
+    fn runs_hooks_after(&self, tool: &str, folder: &Path) -> bool {
+        Rules::of_running(folder).is_ok_and(|rules| rules.has_hooks("PostToolUse", tool))
     }
 
     fn reply_limit(&self, tool: &str, _: &Path) -> Option<Budget> {

@@ -15,6 +15,8 @@ const WAKE_LOOK_MS = 1000;
 
 /** The calls that Claude Code may write by itself, because the project has no onepen. */
 const unguarded = new Set();
+/** The calls after which the user's hooks run, as a command of the session's. */
+const withHooks = new Set();
 /** @type {Map<string | undefined, number>} How many of each agent's responses have had their results. */
 const responses = new Map();
 /** @type {string[] | undefined} */
@@ -121,18 +123,24 @@ async function wake($) {
 }
 
 /**
+ * The question comes first: afterwards the prompt holds the dropped text, and would take the keys.
  * @param {Engine} $
- * @param {string[]} calls Those that a rewind has dropped.
+ * @param {any} e
+ * @param {Next} next
  */
-async function offerToTakeBack($, calls) {
-  const { since, changes } = await ask($, undefined, { op: "rewound", calls });
-  if (!changes) return;
-  const question = `The rewind drops ${changes}. Take those back too? Other agents' work stays.`;
+async function rewind($, e, next) {
+  const kept = new Set(e.messages.map((/** @type {any} */ row) => row.handle));
+  const dropped = (await $.session.messages({ id: e.id })).filter((/** @type {any} */ row) => !kept.has(row.handle));
+  const { since, changes } = await ask($, undefined, { op: "rewound", calls: callsIn(dropped) });
+  if (!changes) return next(e);
+  const question = `This rewind drops ${changes} from the conversation. Take back the edits too? Other agents' work stays.`;
   const answer = await $.ui.ask(question, [TAKE_BACK, "Keep them"]).catch(() => undefined);
-  if (answer !== TAKE_BACK) return $.ui.log(`onepen: The files still have ${changes}.`);
-  const { text, refused } = await ask($, undefined, { op: "takeBack", since, withCommands: false });
+  const loaded = await next(e);
+  if (loaded.skip) return loaded;
+  const { text, refused } = answer === TAKE_BACK ? await ask($, undefined, { op: "takeBack", since, withCommands: false }) : { text: `The files still have ${changes}.`, refused: undefined };
   await ask($, undefined, { op: "keepTakenBack" });
-  $.ui.log(`onepen: ${refused ?? text}`);
+  $.ui.log(refused ?? text);
+  return loaded;
 }
 
 /** @param {string | undefined} agentId */
@@ -159,11 +167,15 @@ export const register = (on) => {
 
   on("tool.call", { tool: WRITERS }, async (/** @type {Engine} */ $, /** @type {any} */ e, /** @type {Next} */ next) => {
     const path = e.file_path ?? e.notebook_path;
-    const { absent, isShared } = await ask($, e.agentId, { op: "announce", call: e.tool_use_id, path });
+    const { absent, isShared, hasHooks } = await ask($, e.agentId, { op: "announce", call: e.tool_use_id, tool: e.tool, path });
+    if (isShared && hasHooks) withHooks.add(e.tool_use_id);
     if (absent) unguarded.add(e.tool_use_id);
     // Claude Code refuses these over a file that has changed, where onepen can merge.
     if (isShared && e.tool !== "Edit") await refresh($, path);
-    return next(e).finally(() => unguarded.delete(e.tool_use_id));
+    const done = await next(e).finally(() => unguarded.delete(e.tool_use_id));
+    if (!withHooks.delete(e.tool_use_id)) return done;
+    const { lines = [] } = await ask($, e.agentId, { op: "hooksEnd", call: e.tool_use_id });
+    return lines.length > 0 && done.deny === undefined ? { ...done, context: [...(done.context ?? []), lines.join("\n")] } : done;
   });
 
   on("tool.run", { tool: WRITERS }, async (/** @type {Engine} */ $, /** @type {any} */ e, /** @type {Next} */ next) => {
@@ -172,9 +184,11 @@ export const register = (on) => {
     if (change.elsewhere) return next(e);
     if (!change.files) return { deny: change.refused ?? FAILED };
     // The write has landed, and must be reported as such.
-    await refresh($, e.file_path ?? e.notebook_path).catch((error) => $.ui.log(String(error), { to: "debug" }));
+    const path = e.file_path ?? e.notebook_path;
+    await refresh($, path).catch((error) => $.ui.log(String(error), { to: "debug" }));
+    const { lines = [] } = withHooks.has(e.tool_use_id) ? await ask($, e.agentId, { op: "hooksBegin", call: e.tool_use_id, tool: e.tool, path }) : {};
     // The first line says only what Claude Code's own result does.
-    const notes = change.text.split("\n").slice(1).join("\n").trim();
+    const notes = [...change.text.split("\n").slice(1), ...lines].join("\n").trim();
     return { result: record(e, change), ...(notes && { context: [notes] }) };
   }).catch((/** @type {Engine} */ $, /** @type {any} */ e, /** @type {Next & { called: boolean }} */ next) => (next.called ? next(e) : { deny: FAILED }));
 
@@ -195,14 +209,8 @@ export const register = (on) => {
   });
 
   on("session.load", async (/** @type {Engine} */ $, /** @type {any} */ e, /** @type {Next} */ next) => {
-    const isRewind = e.messages && e.id === (await $.session.id());
-    const before = isRewind ? callsIn(await $.session.messages()) : [];
-    const loaded = await next(e);
-    if (!isRewind) wakeFile = undefined;
-    if (isRewind && !loaded.skip) {
-      const kept = new Set(callsIn(e.messages));
-      void offerToTakeBack($, before.filter((call) => !kept.has(call)));
-    }
-    return loaded;
+    if (e.messages && e.id === (await $.session.id())) return rewind($, e, next);
+    wakeFile = undefined;
+    return next(e);
   });
 };

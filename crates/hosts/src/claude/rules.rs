@@ -17,6 +17,7 @@ use serde_json::{Value, json};
 
 use crate::hook::call::{Target, not_permitted};
 use crate::hook::event::{Decision, Event};
+use crate::hook::user_hook::matches;
 use crate::system::{shown, user_folder};
 use crate::{files, settings};
 
@@ -226,7 +227,7 @@ impl Rules {
                 "This agent works in a worktree, and that file is not in it.",
             ));
         }
-        if writes && self.has_edit_hooks() {
+        if writes && ["Edit", "Write"].iter().any(|tool| self.has_hooks("PreToolUse", tool)) {
             return Ok(Decision::Ask("Your hooks for Edit and Write do not see this call.".into()));
         }
         let is_free = (!writes || event.permission_mode == "acceptEdits")
@@ -242,12 +243,11 @@ impl Rules {
         })
     }
 
-    /// Whether a hook could block its own writers, and would miss onepen's.
-    fn has_edit_hooks(&self) -> bool {
-        let lists =
-            self.sources.iter().filter_map(|it| it.settings["hooks"]["PreToolUse"].as_array());
-        let mut matchers = lists.flatten().filter_map(|group| group["matcher"].as_str());
-        matchers.any(|matcher| matcher.contains("Edit") || matcher.contains("Write"))
+    /// Whether the settings have a hook of the user's for this event of `tool`.
+    pub fn has_hooks(&self, event: &str, tool: &str) -> bool {
+        let lists = self.sources.iter().filter_map(|it| it.settings["hooks"][event].as_array());
+        let is_ours = |group: &Value| group["hooks"][0]["args"] == json!(["hook", "claude"]);
+        lists.flatten().any(|group| matches(group, tool) && !is_ours(group))
     }
 
     /// Whether the agent only reads, or has been given none of these tools.

@@ -2,6 +2,7 @@
 
 mod sandbox;
 mod trust;
+mod user_hooks;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -13,14 +14,16 @@ use onepen_protocol::{Refusal, session::Who};
 use serde_json::{Map, Value, json};
 
 use crate::context::Context;
-use crate::files;
 use crate::finding::Finding;
 use crate::hook::call::{Kind, Target, not_permitted};
 use crate::hook::deadline::TIMEOUT;
 use crate::hook::event::{Decision, Event, Moment};
+use crate::hook::intent::Intent;
 use crate::hook::line::{shell_line, try_line};
+use crate::hook::user_hook::UserHook;
 use crate::host::{CALL_TIMEOUT, Hooks, Host};
 use crate::settings::{self, Addition, Edit};
+use crate::{files, npm_shim};
 use trust::{HOOKS_FILE, user_config};
 
 /// The file from which Codex says that hooks given with `-c` come.
@@ -74,12 +77,12 @@ impl Host for Codex {
         let file = trust::hooks_file(cx);
         let (present, mut state) = (files::json(&file), json!({}));
         for (name, group) in groups(cx) {
-            state[trust::key(Path::new(FLAGS_FILE), name, 0)] = trust::entry(name, &group);
+            state[trust::key(Path::new(FLAGS_FILE), name, (0, 0))] = trust::entry(name, &group);
             overrides.push((format!("hooks.{name}"), json!([group])));
             // Codex may or may not load a set-up's copy of the hook, so this run does without it.
             let copies = present["hooks"][name].as_array().into_iter().flatten().enumerate();
             for (index, _) in copies.filter(|(_, group)| is_ours(group)) {
-                state[trust::key(&file, name, index)] = json!({"enabled": false});
+                state[trust::key(&file, name, (index, 0))] = json!({"enabled": false});
             }
         }
         overrides.push(("hooks.state".to_owned(), state));
@@ -105,7 +108,7 @@ impl Host for Codex {
             let list = present["hooks"][name].as_array().map_or(&[][..], Vec::as_slice);
             let others = list.iter().filter(|it| !is_ours(it)).count();
             let index = list.iter().position(|it| *it == group).unwrap_or(others);
-            state[trust::key(&file, name, index)] = trust::entry(name, &group);
+            state[trust::key(&file, name, (index, 0))] = trust::entry(name, &group);
             hooks[name] = json!([group]);
         }
         let server = json!({"mcp_servers": {"onepen": server(cx)}});
@@ -118,7 +121,7 @@ impl Host for Codex {
 
     fn gaps(&self) -> &'static [&'static str] {
         &[
-            "A command that waits over 30 s for approval is recorded but not put back.",
+            "Its commands are traced only under `onepen run`, on Linux. Otherwise, who wrote a file while one ran or waited for approval may be uncertain.",
             "A command that the model leaves running is settled only when it is polled, or the turn ends.",
             "An edit that its sandbox forbids is refused, where Codex itself would offer to ask you.",
         ]
@@ -178,6 +181,22 @@ impl Hooks for Codex {
         Ok(if plans { not_permitted("Codex is in plan mode.") } else { Decision::Leave })
     }
 
+    fn user_hooks(&self, event: &Event, intents: &[Intent]) -> Vec<UserHook> {
+        user_hooks::passed_over(event, intents)
+    }
+
+    fn can_wake(&self) -> bool {
+        true
+    }
+
+    fn wake(&self, id: &str, prompt: &str) -> Result<()> {
+        let Some(program) = self.program() else { bail!("`codex` is not on PATH") };
+        let mut queue = npm_shim::command(&program)?;
+        let ended = queue.args(["queue", "--thread", id, "--message", prompt]).output()?;
+        ensure!(ended.status.success(), "`codex queue` ended with {}", ended.status);
+        Ok(())
+    }
+
     fn session_variable(&self) -> Option<&'static str> {
         Some("CODEX_THREAD_ID")
     }
@@ -234,7 +253,7 @@ fn server(cx: &Context) -> Value {
     json!({
         "command": cx.exe,
         "args": ["mcp", "--host", "codex"],
-        "env_vars": ["ONEPEN_HOME", "ONEPEN_SESSION", "XDG_STATE_HOME"],
+        "env_vars": ["CODEX_HOME", "ONEPEN_HOME", "ONEPEN_SESSION", "XDG_STATE_HOME"],
         "required": true,
         "tool_timeout_sec": CALL_TIMEOUT.as_secs(),
         // Each call is held to the sandbox instead, as Codex's own writer is.

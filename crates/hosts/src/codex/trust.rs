@@ -25,17 +25,33 @@ pub fn hooks_file(cx: &Context) -> PathBuf {
     root.join(HOOKS_FILE).components().collect()
 }
 
-/// The name under `hooks.state` of the one hook in an event's group number `index`.
-pub fn key(file: &Path, event: &str, index: usize) -> String {
-    format!("{}:{}:{index}:0", file.display(), snake_case(event))
+/// A hook's name under `hooks.state`, by the number of its group and its own number in that.
+pub fn key(file: &Path, event: &str, (group, hook): (usize, usize)) -> String {
+    format!("{}:{}:{group}:{hook}", file.display(), snake_case(event))
 }
 
-/// What trusts that hook: a hash of its settings as JSON, with defaults and with sorted keys.
+/// What trusts the one hook of `group`.
 pub fn entry(event: &str, group: &Value) -> Value {
-    let mut hashed = json!({"event_name": snake_case(event), "hooks": group["hooks"]});
-    hashed["hooks"][0]["async"] = json!(false);
+    json!({"trusted_hash": hash(event, group, &group["hooks"][0])})
+}
+
+/// A hash of a hook's settings as JSON, with defaults and with sorted keys.
+pub fn hash(event: &str, group: &Value, hook: &Value) -> String {
+    let mut full = json!({"async": false, "timeout": 600});
+    for (name, value) in hook.as_object().into_iter().flatten() {
+        match name.as_str() {
+            "commandWindows" if cfg!(windows) => full["command"] = value.clone(),
+            "command" if full.get(name).is_some() => {}
+            "commandWindows" => {}
+            _ => full[name] = value.clone(),
+        }
+    }
+    let mut hashed = json!({"event_name": snake_case(event), "hooks": [full]});
+    if let Some(matcher) = group.get("matcher") {
+        hashed["matcher"] = matcher.clone();
+    }
     hashed.sort_all_objects();
-    json!({"trusted_hash": format!("sha256:{}", Version::of(hashed.to_string().as_bytes()))})
+    format!("sha256:{}", Version::of(hashed.to_string().as_bytes()))
 }
 
 /// Why Codex would not run the project's hooks, and what to do about it.

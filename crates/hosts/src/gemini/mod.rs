@@ -5,6 +5,7 @@ mod config;
 mod home;
 mod output;
 mod policy;
+mod user_hooks;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -20,7 +21,9 @@ use crate::finding::Finding;
 use crate::hook::call::{Kind, ShownLines, Target};
 use crate::hook::deadline::TIMEOUT;
 use crate::hook::event::{Answer, Decision, Event, Moment};
+use crate::hook::intent::Intent;
 use crate::hook::line::{shell_line, try_line};
+use crate::hook::user_hook::UserHook;
 use crate::host::{CALL_TIMEOUT, Hooks, Host};
 use crate::settings::{Addition, Edit};
 use crate::system::{is_switched_on, working_folder};
@@ -65,6 +68,12 @@ impl Host for Gemini {
             "with --sandbox, GEMINI_SANDBOX or `tools.sandbox`, all of Gemini CLI runs where onepen \
              cannot guard it. Use `security.toolSandboxing`, which confines its commands."
         );
+        let is_on = |it: &Value| it["general"]["checkpointing"]["enabled"].as_bool();
+        ensure!(
+            settings(&folder)?.iter().rev().find_map(is_on) != Some(true),
+            "Gemini CLI's /restore would wipe other agents' work. Switch `general.checkpointing` \
+             off, as `onepen setup gemini` does for this project; `onepen undo` takes its place."
+        );
         policy::add_to_run(&folder, &args, command)?;
         // A project's settings count only in the folder that holds them.
         if !(setup::is_in_place(cx, self)? && dunce::canonicalize(&folder)? == cx.root()) {
@@ -87,7 +96,9 @@ impl Host for Gemini {
     }
 
     fn edits(&self, cx: &Context) -> Result<Vec<Edit>> {
-        let settings = json!({"mcpServers": {"onepen": server(cx)}, "hooks": hooks(cx)});
+        let mut settings = json!({"mcpServers": {"onepen": server(cx)}, "hooks": hooks(cx)});
+        // Its /restore puts back the whole tree, and removes every file that is new.
+        settings["general"] = json!({"checkpointing": {"enabled": false}});
         Ok(vec![
             Edit::new(SETTINGS, Addition::Json(settings)),
             // It ignores a project's policies.
@@ -99,7 +110,7 @@ impl Host for Gemini {
         &[
             "Its subagents cannot be told from their parent, so what one has read counts for all.",
             "It shortens and masks old results as its context fills, without notice, so a read can count for longer than the model has it.",
-            "A command that waits over 30 s for approval is recorded but not put back.",
+            "Its commands are traced only under `onepen run`, on Linux. Otherwise, who wrote a file while one ran or waited for approval may be uncertain.",
             "It is not protected in a folder that you do not trust, nor with --sandbox.",
             "After `setup` it is protected only when started at the project's root, and path rules given with --policy miss onepen's tools. `run` has neither limit.",
         ]
@@ -168,6 +179,14 @@ impl Hooks for Gemini {
     fn has_passed(&self, event: &Event) -> Option<bool> {
         let result = event.field("tool_response")["llmContent"].as_str()?;
         Some(!result.lines().rev().take(5).any(|line| line.starts_with("Exit Code: ")))
+    }
+
+    fn user_hooks(&self, event: &Event, intents: &[Intent]) -> Vec<UserHook> {
+        user_hooks::passed_over(event, intents)
+    }
+
+    fn conversation_length(&self, event: &Event) -> Option<usize> {
+        event.field("llm_request")["messages"].as_array().map(Vec::len)
     }
 
     fn shown_lines(&self, event: &Event) -> Option<ShownLines> {

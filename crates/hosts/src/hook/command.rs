@@ -20,6 +20,10 @@ const OPEN: &str = "command";
 impl Hook<'_> {
     pub(super) fn checkpoint(&self, sort: Sort) -> Result<Answer> {
         give_up_in_time();
+        self.begin_command(sort)
+    }
+
+    pub(super) fn begin_command(&self, sort: Sort) -> Result<Answer> {
         // A host that is both set up and `run` may start two hooks for one call.
         let _alone = self.log.lock()?;
         // A call that the host refused was never settled, and may have had the same key.
@@ -43,7 +47,7 @@ impl Hook<'_> {
     }
 
     /// Settles this call's command, if it had one, and returns what the model must know.
-    fn settle(&self) -> Vec<String> {
+    pub(super) fn settle(&self) -> Vec<String> {
         self.report(self.log.take(OPEN, &self.event.call()))
     }
 

@@ -11,6 +11,7 @@ use super::deadline::{DENIED, failure};
 use super::event::{Answer, Decision, Event, Moment};
 use super::invocation::{Commands, Hook};
 use super::log::{HookLog, Step, notes};
+use super::rewind::NEW_TURN;
 use crate::host::Host;
 
 /// Answers the event on stdin.
@@ -61,11 +62,13 @@ impl Hook<'_> {
             Moment::Begins => {
                 // A conversation also begins anew after it is cleared, compacted or resumed.
                 self.forget()?;
+                self.log.take(notes::LENGTH, "");
                 HookLog::prune()?;
                 Ok(Answer::tell(Vec::from_iter(self.host.briefing())))
             }
             Moment::TurnBegins => {
                 self.note_prompt()?;
+                self.log.leave(NEW_TURN, "", "")?;
                 self.log.record(Step::Runs)?;
                 Ok(Answer::tell([self.settle_the_rest(), self.mail()].concat()))
             }
@@ -84,7 +87,8 @@ impl Hook<'_> {
                     )?;
                     self.log.record(Step::HasRead)?;
                 }
-                Ok(Answer::tell(self.settle_and_explain()))
+                let said = self.run_user_hooks()?;
+                Ok(Answer::tell([said, self.settle_and_explain()].concat()))
             }
             Moment::AwaitsApproval => {
                 self.log.record(Step::AwaitsApproval).map(|()| Answer::default())
@@ -92,7 +96,14 @@ impl Hook<'_> {
             Moment::BeforeModel => match self.host.summary(self.event) {
                 Some(summary) if self.log.look("summary", summary).is_none() => {
                     self.forget()?;
+                    self.log.take(notes::LENGTH, "");
                     self.log.leave("summary", summary, "").map(|()| Answer::default())
+                }
+                _ if self.was_rewound()? => {
+                    self.forget()?;
+                    let text = "onepen: A rewind takes back no change of a file. `onepen log` lists \
+                                them, and `onepen undo` takes one back.";
+                    Ok(Answer { for_user: vec![text.into()], ..Answer::default() })
                 }
                 _ => Ok(Answer::default()),
             },

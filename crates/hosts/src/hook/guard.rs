@@ -83,6 +83,11 @@ impl Hook<'_> {
             });
         }
         let mut answer = Answer::decide(self.host.permit(self.event, tool, &targets)?);
+        if !matches!(answer.decision, Decision::Deny(_))
+            && let Some(decision) = self.ask_user_hooks()?
+        {
+            answer.decision = decision;
+        }
         if self.host.needs_stamp() && !matches!(answer.decision, Decision::Deny(_)) {
             let mut stamp = json!(self.who);
             if tool.access == Access::Commits {

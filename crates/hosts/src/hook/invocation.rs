@@ -13,7 +13,7 @@ use super::log::HookLog;
 use crate::host::Hooks;
 
 /// Begins and ends commands, as `onepen exec` does.
-pub trait Commands {
+pub trait Commands: Sync {
     fn checkpoint(
         &self,
         workspace: &Workspace,

@@ -49,6 +49,8 @@ pub mod notes {
     pub const ANNOUNCED: &str = "announced";
     /// The id of the session that this conversation continues.
     pub const CONTINUES: &str = "continues";
+    /// How many messages the first request of the last turn had.
+    pub const LENGTH: &str = "length";
     /// By call: what the host's own reader showed.
     pub const READ: &str = "read";
     /// The first line of the first prompt.

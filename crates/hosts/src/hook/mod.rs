@@ -7,13 +7,17 @@ pub(crate) mod call;
 mod command;
 pub(crate) mod deadline;
 mod dispatch;
+pub(crate) mod edit_hooks;
 pub(crate) mod event;
 mod guard;
+pub(crate) mod intent;
 mod invocation;
 pub(crate) mod line;
 pub(crate) mod log;
 mod mail;
 pub(crate) mod place;
+mod rewind;
+pub(crate) mod user_hook;
 
 pub use call::ADAPTER_TOOL;
 pub use dispatch::run;

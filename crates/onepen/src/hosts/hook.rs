@@ -41,7 +41,7 @@ pub fn run(Args { host, wrap }: Args) -> Result<ExitCode> {
     become_process(&mut shell).context("cannot start the shell")
 }
 
-struct AsExec;
+pub struct AsExec;
 
 impl Commands for AsExec {
     fn checkpoint(

@@ -7,7 +7,7 @@ use onepen_hosts::{Agents, Host};
 use onepen_protocol::{Refusal, session::Who};
 use serde_json::{Map, Value};
 
-use crate::hosts::host_parser;
+use crate::hosts::{hook::AsExec, host_parser};
 
 #[derive(Clone, clap::Args)]
 pub struct Options {
@@ -37,7 +37,7 @@ impl Callers {
     pub fn new(options: &Options, folder: PathBuf, client: &str) -> Self {
         let name = options.name.clone().filter(|name| !name.is_empty());
         if let Some(host) = options.host
-            && let Some(agents) = Agents::new(host, client, folder.clone(), name.clone())
+            && let Some(agents) = Agents::new(host, &AsExec, client, folder.clone(), name.clone())
         {
             return Self::Many(agents);
         }

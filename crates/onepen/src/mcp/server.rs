@@ -37,6 +37,9 @@ use super::{
 /// it has started. A coordinator that takes longer does not hold up the list of tools.
 const JOIN_WAIT: Duration = Duration::from_secs(2);
 
+/// A host that can look tools up need not send these with every request.
+const RARELY_USED: [&str; 3] = ["diff", "mutation_status", "release_files"];
+
 pub struct Server {
     options: Options,
     started_in: PathBuf,
@@ -190,7 +193,7 @@ fn definition(tool: &onepen_client::Tool) -> Tool {
     };
     // Claude Code would hide a tool behind a search, and cut its reply where the user's settings say.
     let meta = [
-        ("anthropic/alwaysLoad".to_owned(), json!(tool.name != "mutation_status")),
+        ("anthropic/alwaysLoad".to_owned(), json!(!RARELY_USED.contains(&tool.name))),
         ("anthropic/maxResultSizeChars".to_owned(), json!(REPLY_BYTES + 1_000)),
     ];
     Tool::new(tool.name, tool.summary, tool.schema())
