@@ -108,6 +108,22 @@ fn a_guarded_server_takes_only_calls_that_the_hook_has_passed() {
 }
 
 #[test]
+fn gemini_cli_s_user_hears_that_a_rewind_has_left_the_files_alone() {
+    let tree = scratch();
+    let event = |name: &str, messages: usize| {
+        let request = json!({"messages": vec![json!({"role": "user", "content": "a"}); messages]});
+        let event = json!({
+            "hook_event_name": name, "session_id": "one", "cwd": tree.root(), "llm_request": request,
+        });
+        hook_on(&tree, "gemini", &event.to_string()).ok().contains("onepen undo")
+    };
+    // A turn's second request, a shorter one, stands for a subagent's.
+    let turn =
+        |length| event("BeforeAgent", 0) | event("BeforeModel", length) | event("BeforeModel", 1);
+    assert_eq!([2, 4, 6, 4, 6].map(turn), [false, false, false, true, false]);
+}
+
+#[test]
 fn setup_can_be_repeated_and_off_keeps_what_the_user_changed_since() {
     let tree = scratch();
     let mine = [
@@ -155,9 +171,10 @@ fn run_refuses_the_flags_that_would_leave_a_host_unguarded() {
     for host in HOOKED {
         std::os::unix::fs::symlink("/usr/bin/true", tree.home().join(host)).unwrap();
     }
+    let path = std::env::join_paths([tree.home().to_owned(), crate::folder_of_git()]).unwrap();
     let run = |line: &str| {
         let words: Vec<_> = line.split(' ').collect();
-        Ran::of(tree.command(&["run"]).args(words).env("PATH", tree.home()))
+        Ran::of(tree.command(&["run"]).args(words).env("PATH", &path))
     };
     HOOKED.into_iter().for_each(|host| _ = run(host).ok());
     for line in [
@@ -292,4 +309,70 @@ fn a_link_that_leads_nowhere_is_left_alone() {
     std::os::unix::fs::symlink("missing", tree.path(".mcp.json")).unwrap();
     assert!(tree.run(&["setup", "claude"]).stderr.contains("leads nowhere"));
     assert!(tree.path(".mcp.json").is_symlink());
+}
+
+/// The record is what `onepen setup HOST` of release 0.1.0 left, for each of its five hosts.
+#[cfg(unix)]
+#[test]
+fn a_set_up_of_the_first_release_is_upgraded_and_comes_out_whole() {
+    for upgrades in [false, true] {
+        let tree = scratch();
+        let state = tree.home().join("state");
+        let places = [("@ROOT@", tree.root()), ("@HOME@", tree.home()), ("@STATE@", &state)];
+        let record =
+            places.iter().fold(include_str!("released/setup.json").to_owned(), |text, it| {
+                text.replace(it.0, it.1.to_str().unwrap())
+            });
+        let files = serde_json::from_str::<Value>(&record).unwrap()["files"].take();
+        let files = files.as_object().unwrap();
+        tree.write(state.join("hosts/setup.json").to_str().unwrap(), &record);
+        files.iter().for_each(|(path, file)| tree.write(path, file["written"].as_str().unwrap()));
+        let run = |args: &[&str]| tree.run(args);
+
+        if upgrades {
+            assert!(run(&["doctor"]).stdout.contains("Run `onepen setup opencode`"));
+            for host in HOOKED.into_iter().chain(["dsh"]) {
+                assert!(run(&["setup", host]).ok().ends_with(" is set up.\n"));
+                assert!(run(&["setup", host]).ok().ends_with(" is set up already.\n"));
+            }
+            for path in files.keys() {
+                let text = fs::read_to_string(path).unwrap_or_default();
+                assert!(!text.contains("onepen-0.1.0"), "{path}: {text}");
+            }
+        }
+        run(&["off"]).ok();
+        for (path, file) in files {
+            assert_eq!(
+                fs::read_to_string(path).ok().as_deref(),
+                file["original"].as_str(),
+                "{path}"
+            );
+        }
+        assert!(!tree.exists(".opencode") && !tree.home().join(".claude").exists());
+    }
+}
+
+#[cfg(windows)]
+#[test]
+fn the_hook_line_works_in_cmd_and_denies_once_the_binary_is_gone() {
+    let tree = scratch();
+    let binary = tree.home().join("R&D's (new) tools").join("onepen.exe");
+    fs::create_dir(binary.parent().unwrap()).unwrap();
+    fs::copy(crate::ONEPEN, &binary).unwrap();
+    Ran::of(tree.program(&binary).args(["setup", "codex"])).ok();
+    let hooks: Value = serde_json::from_str(&tree.read(".codex/hooks.json")).unwrap();
+    let line = hooks["hooks"]["PreToolUse"][0]["hooks"][0]["command"].as_str().unwrap();
+    let event = json!({
+        "hook_event_name": "PreToolUse", "session_id": "one", "cwd": tree.root(),
+        "tool_name": "apply_patch", "tool_input": {},
+    });
+    let input = tree.home().join("event.json");
+    fs::write(&input, event.to_string()).unwrap();
+    let run = || Ran::of(tree.program("cmd").args(["/C", line]).stdin(File::open(&input).unwrap()));
+    let answer: Value = serde_json::from_str(&run().ok()).unwrap();
+    assert_eq!(answer["hookSpecificOutput"]["permissionDecision"], "deny");
+
+    fs::remove_file(&binary).unwrap();
+    let ran = run();
+    assert!(ran.code == Some(2) && ran.stderr.contains("The guard did not run"), "{ran}");
 }
