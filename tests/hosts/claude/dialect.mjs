@@ -14,8 +14,8 @@ export const claude = {
   keeps: ["read", "edit", "write"],
   delegate: ["Agent", { description: "help", prompt: SUBTASK, subagent_type: "general-purpose", run_in_background: false }],
 
-  launch: (scratch, url, { args = ["--permission-mode", "acceptEdits", "--allowedTools", "Bash"], prompt = ["Work."] }) => ({
-    args: ["-p", ...prompt, ...args],
+  launch: (scratch, url, { args = ["--permission-mode", "acceptEdits", "--allowedTools", "Bash"], prompt = ["Work."], mode = ["-p"] }) => ({
+    args: [...mode, ...prompt, ...args],
     env: {
       ANTHROPIC_BASE_URL: url,
       ANTHROPIC_API_KEY: "dummy",

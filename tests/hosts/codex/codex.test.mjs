@@ -7,7 +7,7 @@ import { Agent } from "../lib/agent.mjs";
 import { Peer } from "../lib/peer.mjs";
 import { DENIED, LINES, keepsThePromises, otherServer, steps } from "../lib/promises.mjs";
 import { Scratch } from "../lib/scratch.mjs";
-import { codex } from "./dialect.mjs";
+import { APP_SERVER, asEditor, codex } from "./dialect.mjs";
 
 const trust = (scratch) => scratch.write(`${scratch.home}/.codex/config.toml`, `[projects."${scratch.root}"]\ntrust_level = "trusted"\n`);
 
@@ -72,6 +72,28 @@ test("run adds one guard to a set-up and keeps the user's hooks, and unsandboxed
   await (await Peer.join(scratch, "bob")).edit("a.txt", "seven", "SEVEN");
   assert.match(await agent.shell("git checkout ."), /bob/);
   assert.match(scratch.read("a.txt"), /SEVEN/);
+});
+
+test("a low limit on tools' output, or an unknown model, cuts no read", async (t) => {
+  const long = Array.from({ length: 500 }, (_, n) => `line ${n} of a file that is long enough to be cut\n`).join("");
+  const scratch = await Scratch.create(t, { "long.txt": long });
+  for (const settings of ["tool_output_token_limit=500", "model=my-model"]) {
+    const agent = await Agent.start(t, codex, scratch, { settings });
+    assert.equal((await agent.read("long.txt")).match(/line \d+ of a file that is long enough to be cut/g).length, 500);
+    await agent.finish();
+  }
+});
+
+test("a person's message wakes an idle Codex", async (t) => {
+  const scratch = await Scratch.create(t, { "a.txt": LINES });
+  const agent = await Agent.start(t, codex, scratch, { name: "ann", ...APP_SERVER });
+  const editor = await asEditor(agent.process);
+  const { thread } = await editor.call("thread/start", { cwd: scratch.root });
+  await editor.call("turn/start", { threadId: thread.id, input: [{ type: "text", text: "Work." }] });
+  await agent.read("a.txt");
+  await Promise.all([editor.asked("turn/completed"), agent.say()]);
+  await scratch.tell("ann", "stop there");
+  assert.match(JSON.stringify((await agent.request()).body), /> stop there/);
 });
 
 test("setup does not trust a project for the user, and doctor says what is missing", async (t) => {

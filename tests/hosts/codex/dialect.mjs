@@ -3,9 +3,20 @@ import path from "node:path";
 
 import { SUBTASK, textOf } from "../lib/agent.mjs";
 import { sendEvents } from "../lib/mock.mjs";
+import { connect } from "../lib/rpc.mjs";
 
 /** The default model reaches Codex's own tools only from a script. */
 const script = (tool, input) => ["exec", `text(await tools.${tool}(${JSON.stringify(input)}))`];
+
+/** The options that start the server through which an editor works with Codex. */
+export const APP_SERVER = { command: "app-server", args: [], prompt: [], keepStdin: true };
+
+export async function asEditor(server) {
+  const editor = connect(server);
+  await editor.call("initialize", { clientInfo: { name: "test", version: "1" } });
+  editor.send({ method: "initialized" });
+  return editor;
+}
 
 export const codex = {
   name: "codex",
@@ -18,13 +29,13 @@ export const codex = {
   },
   delegate: ["collaboration.spawn_agent", { task_name: "help", message: SUBTASK, fork_turns: "none" }],
 
-  launch(scratch, url, { args = ["-s", "workspace-write"], settings = "" }) {
+  launch(scratch, url, { command = "exec", args = ["-s", "workspace-write"], prompt = ["Work."], settings = "" }) {
     const file = path.join(scratch.home, ".codex/config.toml");
     if (!scratch.exists(file)) scratch.write(file, "");
     const provider = `{ name = "mock", base_url = "${url}/v1", wire_api = "responses", env_key = "MOCK_KEY" }`;
     const quiet = ["check_for_update_on_startup=false", "analytics.enabled=false", "features.plugins=false"];
     const flags = ["model_provider=mock", `model_providers.mock=${provider}`, ...quiet, ...[settings].flat().filter(Boolean)];
-    return { args: ["exec", ...flags.flatMap((flag) => ["-c", flag]), ...args, "Work."], env: { MOCK_KEY: "dummy" } };
+    return { args: [command, ...flags.flatMap((flag) => ["-c", flag]), ...args, ...prompt], env: { MOCK_KEY: "dummy" } };
   },
 
   parse({ body }) {

@@ -15,7 +15,7 @@ export const gemini = {
   },
   keeps: ["read"],
 
-  launch(scratch, url, { args = ["--approval-mode", "yolo"], settings }) {
+  launch(scratch, url, { args = ["--approval-mode", "yolo"], prompt = ["-p", "Work."], settings }) {
     const quiet = {
       security: { auth: { selectedType: "gemini-api-key" } },
       privacy: { usageStatisticsEnabled: false },
@@ -24,7 +24,7 @@ export const gemini = {
     };
     scratch.write(path.join(scratch.home, ".gemini/settings.json"), JSON.stringify({ ...quiet, ...settings }));
     return {
-      args: ["-m", "gemini-3-pro-preview", "-p", "Work.", ...args],
+      args: ["-m", "gemini-3-pro-preview", ...prompt, ...args],
       env: { GEMINI_API_KEY: "dummy", GOOGLE_GEMINI_BASE_URL: url, GEMINI_CLI_TRUST_WORKSPACE: "true", GEMINI_CLI_NO_RELAUNCH: "true" },
     };
   },

@@ -115,15 +115,17 @@ export class Agent extends Conversation {
   #lastWords = false;
 
   /**
-   * Starts a host in `scratch`: by `onepen run`, or by itself if `bare` or `stock`. Besides the above,
+   * Starts a host in `scratch`: by `onepen run`, or by itself if `bare` or `stock`. On Linux it can have a `terminal`. Besides the above,
    * `dialect.launch(scratch, url, options)` prepares the host and gives `{ args, env }`.
    */
-  static async start(t, dialect, scratch, { stock, bare = stock, name, env, keepStdin, deadline, cwd = scratch.root, ...options } = {}) {
+  static async start(t, dialect, scratch, { stock, bare = stock, name, env, terminal, keepStdin = terminal, deadline, cwd = scratch.root, ...options } = {}) {
     const agent = new Agent(dialect, { cwd, stock });
     const model = await serve(t, (request, response) => agent.#hear(request, response));
     const launch = dialect.launch(scratch, model.url, options);
     const run = [ONEPEN, "run", ...(name ? ["--name", name] : [])];
-    const [program, ...args] = [...(bare ? [] : run), dialect.name, ...launch.args];
+    const words = [...(bare ? [] : run), dialect.name, ...launch.args];
+    const line = `stty cols 200 rows 50; TERM=xterm exec ${words.map((word) => `'${word.replaceAll("'", "'\\''")}'`).join(" ")}`;
+    const [program, ...args] = terminal ? ["script", "-qec", line, "/dev/null"] : words;
     agent.process = scratch.start(program, args, { env: { ...launch.env, ...env }, keepStdin, deadline, cwd });
     agent.#exited = agent.process.done;
     return agent;
