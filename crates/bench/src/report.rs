@@ -91,6 +91,7 @@ impl Row {
     /// How much of its allowance the figure takes: 1 is on the target, and more misses it.
     pub fn share_of_target(&self) -> Option<f64> {
         self.target.map(|target| match target {
+            Target::AtMost(_) if self.figure.value() == 0.0 => 0.0,
             Target::AtMost(most) => self.result() / most,
             Target::AtLeast(least) => least / self.result(),
         })

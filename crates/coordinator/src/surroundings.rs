@@ -74,6 +74,10 @@ pub trait Repository {
     fn changed_between(&self, old: &str, new: &str) -> Result<Vec<WorkspacePath>, Refusal>;
     /// When `HEAD` last moved, if that was by a commit and not by a pull, a switch or a reset.
     fn committed_at(&self) -> Option<WallMs>;
+    /// When the stash last changed, if it holds anything.
+    fn stashed_at(&self) -> Option<WallMs> {
+        None
+    }
     /// Whether a merge, a rebase, a cherry-pick or a revert has stopped halfway.
     fn is_stopped(&self) -> bool {
         false

@@ -101,6 +101,11 @@ impl Repository {
         if message.starts_with("commit") { fs::metadata(log).ok()?.modified().ok() } else { None }
     }
 
+    /// When the stash last changed, if it holds anything.
+    pub fn stashed_at(&self) -> Option<SystemTime> {
+        fs::metadata(self.common_dir.join("logs/refs/stash")).ok()?.modified().ok()
+    }
+
     /// The files that a sparse checkout leaves out of the work tree.
     pub fn sparse_paths(&self) -> Result<Vec<WorkspacePath>> {
         if !self.dir.join("info/sparse-checkout").exists() {

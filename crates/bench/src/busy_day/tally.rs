@@ -1,6 +1,9 @@
 //! Checks the tree and the log of a busy day against who really wrote what.
 
-use std::{collections::HashMap, ops::AddAssign};
+use std::{
+    collections::{BTreeSet, HashMap},
+    ops::AddAssign,
+};
 
 use anyhow::{Context, Result};
 use serde_json::Value;
@@ -64,6 +67,8 @@ pub struct Tally {
 impl Tally {
     pub fn of(checkout: &Checkout, day: &Day) -> Result<Self> {
         let credits = credits(checkout)?;
+        let files = BTreeSet::from_iter(day.writes.iter().map(|write| write.file.as_str()));
+        let owners = owners(checkout, files)?;
         let is_there =
             |word: &str, file: &str| checkout.text(file).is_ok_and(|it| it.contains(word));
         let mut tally =
@@ -73,6 +78,8 @@ impl Tally {
             let is_lost = !write.is_given_up && !is_there(&write.word, &write.file);
             let is_wrong =
                 credit.is_some_and(|it| it.as_ref().is_some_and(|it| *it != write.author));
+            let is_wrong =
+                is_wrong || owners.get(&write.word).is_some_and(|it| *it != write.author);
             let is_back = day.reverts.contains(&write.word) && is_there(&write.word, &write.file);
             tally.shell_writes += usize::from(write.by_shell);
             tally.lost += usize::from(is_lost && credit.is_some());
@@ -155,4 +162,22 @@ fn credits(checkout: &Checkout) -> Result<HashMap<String, Option<String>>> {
         }
     }
     Ok(credits)
+}
+
+/// The uncommitted lines of these files that `blame` is certain of, each with its owner.
+fn owners(checkout: &Checkout, files: BTreeSet<&str>) -> Result<HashMap<String, String>> {
+    let mut owners = HashMap::new();
+    for file in files.into_iter().filter(|file| checkout.root.join(file).exists()) {
+        for line in run(&mut checkout.onepen(&["blame", "--json", file]))?.lines() {
+            let line: Value = serde_json::from_str(line)?;
+            let (Some(text), Some(owner)) = (line["text"].as_str(), line["session"].as_str())
+            else {
+                continue;
+            };
+            if line["uncertain"] != true {
+                owners.insert(text.trim_end().to_owned(), owner.replace("outside", PERSON));
+            }
+        }
+    }
+    Ok(owners)
 }

@@ -226,6 +226,10 @@ impl Repository for RealRepository {
         Some(self.open().committed_at()?.duration_since(UNIX_EPOCH).ok()?.as_millis() as WallMs)
     }
 
+    fn stashed_at(&self) -> Option<WallMs> {
+        Some(self.open().stashed_at()?.duration_since(UNIX_EPOCH).ok()?.as_millis() as WallMs)
+    }
+
     fn is_stopped(&self) -> bool {
         self.open().is_stopped()
     }

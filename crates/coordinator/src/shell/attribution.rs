@@ -12,6 +12,8 @@ use crate::shell::text::{GitUse, Naming, Text};
 
 /// The clock that stamps files can lag by this much.
 const CLOCK_LAG_MS: WallMs = 50;
+/// Git empties the files this soon after it has made a stash of them.
+const STASH_MS: WallMs = 1_000;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) struct Key {
@@ -45,6 +47,10 @@ pub(super) struct Writer {
 impl Writer {
     pub(super) fn key(&self) -> &Key {
         &self.command.key
+    }
+
+    pub(super) fn runs_git(&self) -> bool {
+        self.git.is_some() || self.command.text.runs_git
     }
 
     pub(super) fn names(&self, path: &WorkspacePath) -> Naming {
@@ -121,6 +127,8 @@ pub(super) struct Evidence<'a> {
     pub changed: WallMs,
     pub found: WallMs,
     pub is_made_or_deleted: bool,
+    /// When git last made a stash.
+    pub stashed: Option<WallMs>,
     /// The commands from whose processes the kernel has reported a write to it.
     pub announced: &'a [Writer],
     /// Something else has written it as well.
@@ -140,6 +148,15 @@ pub(super) fn attribute(evidence: &Evidence, untraced: &[Writer]) -> Author {
         let others = untraced.iter().filter(|_| evidence.has_stray_write);
         let all = others.chain(announced).rev().cloned().collect();
         return uncertain(all, |_| false);
+    }
+
+    let follows_stash = |stashed| (0..STASH_MS).contains(&(evidence.changed - stashed));
+    if evidence.stashed.is_some_and(follows_stash)
+        && !untraced.iter().any(|writer| writer.runs_git() || writer.command.sort == Sort::Agent)
+        && !untraced.is_empty()
+        && (evidence.git_accounts_for_it)()
+    {
+        return Author::Outside;
     }
 
     let (mut candidates, mut proven, mut pointed_to) = (Vec::new(), Vec::new(), Vec::new());
@@ -232,6 +249,7 @@ pub(super) mod tests {
             changed,
             found: 5_000,
             is_made_or_deleted: false,
+            stashed: None,
             announced: traced.0,
             has_stray_write: traced.1,
             git_accounts_for_it: &|| git,

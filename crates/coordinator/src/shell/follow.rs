@@ -14,7 +14,9 @@ use crate::{
     shell::{
         Shell,
         attribution::Writer,
+        command::Command,
         running::{PAUSE_MS, RunningCommands, STILL_MS},
+        text::GitUse,
         unjudged::Unjudged,
     },
     tracker::records::snapshot,
@@ -59,7 +61,7 @@ impl Shell {
             });
             !running.announcements.is_being_written(path.as_str())
                 && !was_just_read
-                && !self.tracker.was_hidden(path)
+                && !self.tracker.awaits_checkpoint(path)
                 && tree.size(path) != Some(0)
         };
         let paths = self.tracker.reported_paths()?.into_iter().filter(is_ready);
@@ -81,18 +83,25 @@ impl Shell {
         if self.tracker.is_watched() && !running.commands.is_empty() && running.unread.is_none() {
             let mut paths = self.tracker.reported_paths()?;
             paths.retain(|it| {
-                !self.tracker.was_hidden(it) && now - tree.probe(it).changed >= STILL_MS
+                !self.tracker.awaits_checkpoint(it) && now - tree.probe(it).changed >= STILL_MS
             });
             self.observe(running, paths)?;
             running.announcements.expire(now);
         }
         running.put_backs.expire(now);
         // Nobody waits for the end of a dev server, of an agent, or of a child that was left behind.
+        // Nor should another session's tests run on in a wiped tree.
         let is_due = |file: &Unjudged| {
             let mut foreground = running.foreground(self.shared.clock.now());
+            let is_missed = |it: &Writer| {
+                let is_anothers = |other: &Command| other.profile.family != it.command.family;
+                it.git == Some(GitUse::Discard)
+                    && running.foreground(self.shared.clock.now()).any(is_anothers)
+            };
             file.stillness(now) >= STILL_MS
                 && running.has_paused(file, now)
-                && !foreground.any(|it| file.author.involves(it.key()))
+                && (!foreground.any(|it| file.author.involves(it.key()))
+                    || file.author.presumed().is_some_and(is_missed))
         };
         let paths = running.unjudged.paths(is_due);
         if !paths.is_empty() {

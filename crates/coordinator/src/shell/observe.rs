@@ -47,8 +47,7 @@ impl Shell {
     /// Notes every change that was made before this call.
     pub(super) fn observe_all(&self, running: &mut RunningCommands) -> Result<(), Refusal> {
         let mut paths = self.tracker.dirty_paths()?;
-        // These wait for the next checkpoint. A folder that is ignored again by then is never read.
-        paths.retain(|path| !self.tracker.was_hidden(path));
+        paths.retain(|path| !self.tracker.awaits_checkpoint(path));
         self.observe(running, paths)?;
         running.git_was_stopped = self.git_is_stopped();
         Ok(())
@@ -130,6 +129,7 @@ impl Shell {
         let db = self.shared.journal.reader()?;
         let records = RefCell::new(None);
         let (now, has_notices) = (self.tracker.work_tree()?.now(), self.tracker.is_watched());
+        let stashed = self.shared.surroundings.repository().and_then(|git| git.stashed_at());
         let note = |running: &RunningCommands, sighting: Sighting| {
             let accounts = OnceCell::new();
             let git_accounts_for_it = || {
@@ -149,6 +149,7 @@ impl Shell {
                 changed: sighting.probe.changed,
                 found: now,
                 is_made_or_deleted: sighting.before.state.is_some() != sighting.after.is_some(),
+                stashed,
                 announced: &announced,
                 has_stray_write,
                 git_accounts_for_it: &git_accounts_for_it,
@@ -163,10 +164,7 @@ impl Shell {
             };
             let may_be_gits = match author.writers() {
                 _ if !announced.is_empty() => announced.iter().any(|writer| writer.git.is_some()),
-                writers => {
-                    let runs_git = |it: &Writer| it.git.is_some() || it.command.text.runs_git;
-                    !running.git_was_stopped || writers.iter().any(runs_git)
-                }
+                writers => !running.git_was_stopped || writers.iter().any(Writer::runs_git),
             };
             let missed = running.put_backs.missed_by(&sighting.path, &author, now);
             let missing = missed.iter().map(|owner| (owner.clone(), None)).collect();

@@ -426,8 +426,8 @@ impl<'a> Policy<'a> {
         };
         let guards = |work: &Change| response(work) == Response::PutBack;
         let is_own = |work: &Change| families.same_family(case.change.actor.id(), work.actor.id());
-        let runs_git = |writer: &Writer| writer.git.is_some() || writer.command.text.runs_git;
-        let restores = |work: &Change| author.presumed().is_none_or(runs_git) || is_own(work);
+        let restores =
+            |work: &Change| author.presumed().is_none_or(Writer::runs_git) || is_own(work);
         let is_named = author.writers().iter().any(|writer| writer.names(path) == Naming::File);
         let found = Found {
             guards: &guards,
@@ -441,7 +441,13 @@ impl<'a> Policy<'a> {
         let guarded = file.work().into_iter().find(|work| guards(work)).cloned();
         let mut moved =
             if case.from.path != *path { self.other_sessions(&file) } else { BTreeSet::new() };
-        let advanced = self.advance(file, case, was, found)?;
+        let spare = (found.keeps_new_text && guarded.is_some()).then(|| file.clone());
+        let mut advanced = self.advance(file, case, was, found)?;
+        if let Some(file) = spare
+            && is_broken_by_merging(case, &file, &advanced.file)
+        {
+            advanced = self.advance(file, case, was, Found { guards: &|_| false, ..found })?;
+        }
 
         let is_put_back = advanced.file.current() != case.after;
         let put_back = |work: &Change| {
@@ -658,6 +664,14 @@ fn judge_ignored(case: &FileCase) -> Outcome {
     }
     let is_lost = are_settings_lost(path, before, after) && writer.git != Some(GitUse::Stash);
     (case.to.after, Vec::from_iter(is_lost.then(|| case.finding(None, Topic::IgnoredLost))))
+}
+
+/// Whether the work that was put back beside the new text gives code that neither had.
+fn is_broken_by_merging(case: &FileCase, before: &TrackedFile, merged: &TrackedFile) -> bool {
+    let (base, merged) = (before.committed(), merged.current());
+    let [base, with_work, new, merged] = [&base, &case.before, &case.after, &merged]
+        .map(|version| String::from_utf8_lossy(bytes(version).unwrap_or_default()));
+    onepen_syntax::veto(case.to.path.as_str(), [&base, &with_work, &new], &merged).is_some()
 }
 
 fn bytes(file: &Option<Snapshot>) -> Option<&[u8]> {

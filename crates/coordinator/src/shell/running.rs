@@ -122,6 +122,7 @@ impl RunningCommands {
         let is_traced = |command: &Command| {
             has_notices
                 && command.record.begin.sort != Sort::Tool
+                && !command.profile.text.runs_containers
                 && self.keeper(command).is_some_and(|it| it.coverage(now) != Coverage::Partial)
         };
         // A command that runs `exec` itself is waiting for that.

@@ -15,6 +15,7 @@ const PATTERNS: usize = 32;
 /// No longer word is taken for a path.
 const PATH_BYTES: usize = 1_024;
 const CHANGES_FOLDER: [&str; 5] = ["cd", "pushd", "chdir", "set-location", "-c"];
+const CONTAINER_TOOLS: [&str; 4] = ["docker", "docker-compose", "nerdctl", "podman"];
 /// Git's commands that replace uncommitted lines with committed ones.
 const DISCARDING: [&str; 5] = ["checkout", "clean", "reset", "restore", "checkout-index"];
 
@@ -51,6 +52,8 @@ pub(super) struct Text {
     paths: HashSet<String>,
     patterns: GlobSet,
     pub runs_git: bool,
+    /// It has a service start containers, whose writes no keeper sees.
+    pub runs_containers: bool,
     /// It stashes or discards with git.
     pub git: Option<GitUse>,
 }
@@ -99,7 +102,14 @@ impl Text {
             }
         }
         let (runs_git, git) = git_in(&words);
-        Self { paths, patterns: GlobSet::new(patterns).unwrap_or_default(), runs_git, git }
+        let runs_containers = words.iter().any(|word| CONTAINER_TOOLS.contains(word));
+        Self {
+            runs_containers,
+            paths,
+            patterns: GlobSet::new(patterns).unwrap_or_default(),
+            runs_git,
+            git,
+        }
     }
 
     pub(super) fn names(&self, path: &WorkspacePath) -> Naming {

@@ -65,7 +65,14 @@ impl Settling for Shell {
             let mut settle = || {
                 self.end_abandoned(&mut running)?;
                 self.observe(&mut running, paths.clone())?;
-                self.judge(&mut running, paths.clone(), |_| touch == Touch::Write)
+                let now = self.tracker.work_tree()?.now();
+                let paused = |path: &&WorkspacePath| {
+                    running.unjudged.get(path).is_some_and(|file| running.has_paused(file, now))
+                };
+                let paused: Vec<_> = paths.iter().filter(paused).collect();
+                self.judge(&mut running, paths.clone(), |file| {
+                    touch == Touch::Write || paused.contains(&&file.sighting.path)
+                })
             };
             settle().or_log("a running command's change was not settled");
         }

@@ -11,8 +11,12 @@ use onepen_journal::{
     lineage,
     work::{self, Encoded, Holds},
 };
-use onepen_ownership::{Change, Event, Found, LINK_MODE, Loss, Snapshot, TrackedFile};
-use onepen_protocol::{Refusal, Version, WallMs, WorkspacePath, change::Effect};
+use onepen_ownership::{Change, Event, Fate, Found, LINK_MODE, Lines, Loss, Snapshot, TrackedFile};
+use onepen_protocol::{
+    Refusal, Version, WallMs, WorkspacePath,
+    alert::{Alert, AlertKind},
+    change::Effect,
+};
 use onepen_tree::Stamp;
 use onepen_workspace::Settings;
 
@@ -77,6 +81,7 @@ pub(crate) struct Update {
     pre_conflict: Vec<(WorkspacePath, Option<Encoded>)>,
     /// What tools have left at each path, and the seq of the last.
     seen: BTreeMap<WorkspacePath, (LastSeen, u64)>,
+    alerts: Vec<Alert>,
 }
 
 impl Update {
@@ -91,6 +96,7 @@ impl Update {
         for (path, file) in &self.pre_conflict {
             work::save_pre_conflict(db, path, file.as_ref())?;
         }
+        self.alerts.iter().try_for_each(|alert| journal::alerts::add(db, alert))?;
         self.seen.iter().try_for_each(|(path, (seen, seq))| {
             checkpoint::set_last_seen(db, path, seen, *seq)?;
             work::overtake_pre_conflict(db, path)
@@ -434,6 +440,22 @@ impl<'a> Records<'a> {
         let (change, head) =
             (Change::new(header.seq, header.at, header.actor.clone()), self.head.clone());
         let file = self.open(row.old_path(), old.as_ref(), head.as_deref(), &change)?;
+        if drops_persons_work(&file, header, new.as_ref()) {
+            let (name, path) =
+                (journal::sessions::name_of(self.source.db, header.actor.id())?, &row.path);
+            self.update.alerts.push(Alert {
+                id: 0,
+                at: header.at,
+                kind: AlertKind::Dropped,
+                text: format!(
+                    "{name}'s {} dropped the user's uncommitted work in {path}.",
+                    header.kind
+                ),
+                change: Some(header.id.clone()),
+                session: Some(name),
+                paths: vec![path.clone()],
+            });
+        }
         self.apply_change(file, (header, change), row, new.as_ref())
     }
 
@@ -500,4 +522,22 @@ fn left_behind(moved: &TrackedFile, name: &WorkspacePath) -> TrackedFile {
         left.apply(Event::Edited { change, to: None });
     }
     left
+}
+
+/// Whether a session's tool call has taken away what the person wrote, and not only changed it.
+fn drops_persons_work(file: &TrackedFile, header: &ChangeHeader, to: Option<&Snapshot>) -> bool {
+    let is_persons = |change: &Change| !change.actor.is_session();
+    if !header.actor.is_session()
+        || header.kind == ChangeKind::Undo
+        || !file.work().into_iter().any(is_persons)
+    {
+        return false;
+    }
+    let lines = |it: Option<&Snapshot>| it.map_or(0, |it| Lines::new(&it.bytes).count());
+    if header.kind != ChangeKind::Write && lines(to) >= lines(file.current().as_ref()) {
+        return false;
+    }
+    let change = Change::new(header.seq, header.at, header.actor.clone());
+    let losses = file.clone().apply(Event::Found(Found::unguarded(&change, to)));
+    losses.iter().any(|loss| loss.fate == Fate::Dropped && is_persons(&loss.change))
 }

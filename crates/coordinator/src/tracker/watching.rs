@@ -144,6 +144,13 @@ impl Tracker {
         self.scanner.lock().was_hidden(path)
     }
 
+    /// Whether a file that has come into sight is left to the next checkpoint. A folder that is
+    /// ignored again by then is never read.
+    pub(crate) fn awaits_checkpoint(&self, path: &WorkspacePath) -> bool {
+        let scanner = self.scanner.lock();
+        scanner.was_hidden(path) && !scanner.kept.contains(path)
+    }
+
     /// Whether a look at the tree costs next to nothing.
     pub(crate) fn is_watched(&self) -> bool {
         self.scanner.lock().watcher.as_ref().is_some_and(|watcher| watcher.is_watched())

@@ -7,7 +7,7 @@ use onepen_protocol::{
 use onepen_testkit::{Ran, Rpc, Scratch};
 use serde_json::json;
 
-use crate::{COMMITTED, LIB, NEW, Team, overruled, quiet, scratch, shell};
+use crate::{COMMITTED, LIB, NEW, Team, committed, overruled, quiet, scratch, shell};
 
 const REMOVE_SRC: &str = if cfg!(windows) { "rmdir /S /Q src" } else { "rm -r src" };
 
@@ -119,6 +119,31 @@ fn a_command_between_two_hooks_is_settled_by_the_second() {
     assert!(settled.overruled && settled.report[0].contains(NEW), "{settled:?}");
     team.assert_work_is_there();
     assert_eq!(settle().report, settled.report);
+}
+
+/// The test itself plays Bob's command, which nothing traces.
+#[test]
+fn beside_another_command_a_write_goes_by_its_name_and_a_drop_is_put_back() {
+    let team = team();
+    let begin = BeginCommand { id: "tests".into(), detached: true, ..BeginCommand::default() };
+    while !matches!(hook(&team.tree).call(&begin).unwrap(), Begun::Started(_)) {}
+    quiet(Ran::of(&mut shell(&team.tree, "cat", "echo helps> helper.py")));
+    team.tree.write("saved.txt", "The user's.\n");
+    std::fs::remove_file(team.tree.path(NEW)).unwrap();
+    let settled = hook(&team.tree).call(&SettleCommand { id: "tests".into() }).unwrap();
+    assert!(!settled.overruled && settled.report[0].contains("and is back"), "{settled:?}");
+    team.assert_work_is_there();
+    assert!(team.author("helper.py").starts_with("cat") && team.author("saved.txt") == "bob?");
+    assert_eq!(team.alerts().len(), 1);
+}
+
+#[test]
+fn the_persons_work_and_settings_outlast_a_wipe() {
+    let team = Team::in_tree(committed(&[(LIB, COMMITTED), (".gitignore", ".env\n")]));
+    team.tree.write("notes.txt", "The user's.\n");
+    team.tree.write(".env", "KEY=secret\n");
+    overruled(team.bob("git clean -fdxq"), NEW);
+    assert!(team.tree.exists("notes.txt") && team.tree.exists(".env"));
 }
 
 #[test]

@@ -147,3 +147,16 @@ fn one_test_report_may_replace_another() {
         assert_eq!(team.alerts().len(), 0);
     }
 }
+
+#[test]
+fn a_persons_stash_during_a_command_stands_and_pops() {
+    for &trace in TRACING {
+        let team = Team::tracing(trace);
+        let tests = long(&team, "bob", "true");
+        team.tree.git(&["stash", "-qu"]);
+        quiet(tests.finish());
+        team.tree.git(&["stash", "pop", "-q"]);
+        team.assert_work_is_there();
+        assert_eq!(team.alerts().len(), 0);
+    }
+}

@@ -200,3 +200,14 @@ fn four_hundred_folders_come_back_with_few_open_files() {
     assert_eq!(limited("bob", "git clean -fdq").code, Some(1));
     assert_eq!((1..=400).filter(|n| tree.exists(&format!("{n}/file"))).count(), 400);
 }
+
+#[test]
+fn the_person_learns_of_a_tool_call_that_drops_their_work_and_not_of_one_that_changes_it() {
+    let mut team = alone(true);
+    team.ann.read("README").ok();
+    team.ann.edit("README", "describes", "has described").ok();
+    team.ann.read("notes").ok();
+    team.ann.call("delete", serde_json::json!({"file_path": "notes"})).ok();
+    let texts = Vec::from_iter(team.alerts().into_iter().map(|alert| alert.text));
+    assert_eq!(texts, ["ann's delete dropped the user's uncommitted work in notes."]);
+}

@@ -80,6 +80,22 @@ fn a_command_writes_on_while_its_coordinator_is_stuck() {
     assert_eq!(tree.log(&["two"])[0]["session"], "bob");
 }
 
+/// Root could not tell: its filter costs no privileges.
+#[test]
+fn a_set_id_program_keeps_its_privileges_for_an_ordinary_user() {
+    let tree = crate::committed(&[("README", "A library.\n")]);
+    let is_root = Ran::of(tree.program("id").arg("-u")).ok() == "0\n";
+    // `chage` is set-group-id, and so can read the ageing of its caller's own password.
+    let script = "grep -q 'NoNewPrivs:.1' /proc/self/status && chage -l \"$(id -un)\" > ageing";
+    let as_user = r#"
+        cp "$0" ../onepen && chmod 755 .. && chown -R nobody .. &&
+        exec setpriv --reuid nobody --regid nogroup --clear-groups sh -c "$2" ../onepen "$1""#;
+    let exec = r#""$0" exec --session bob -- sh -c "$1"; ran=$?; "$0" stop > /dev/null; exit $ran"#;
+    let outer = if is_root { as_user } else { exec };
+    quiet(Ran::of(tree.program("sh").args(["-c", outer, ONEPEN, script, exec])));
+    assert!(tree.read("ageing").contains("Last password change"));
+}
+
 #[test]
 fn any_program_runs_as_one_session_with_the_shells_promise() {
     let team = Team::new();
