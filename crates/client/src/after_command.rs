@@ -1,5 +1,7 @@
 //! What a model is told along with a shell command's result.
 
+use std::path::Path;
+
 use onepen_protocol::{
     history::{ChangedBy, CommandEnded},
     mail::{AckMail, FetchMail},
@@ -13,10 +15,12 @@ use crate::{Link, MARK, list, quote};
 const MAIL_BYTES: usize = 6_000;
 /// How many others a failure's note names.
 const NAMED: usize = 3;
+const GIT_MOVES: &str = "add checkout cherry-pick clean commit merge pull push rebase reset restore revert stash switch";
 
 /// For the link's session: what may explain a failure, and then its mail. `passed` is `None` where
 /// the host does not say.
 pub fn after_command(link: &Link, text: &str, passed: Option<bool>) -> Vec<String> {
+    let passed = passed.filter(|_| !manages_work(text));
     let ended = passed.map(|passed| link.call(&CommandEnded { text: text.into(), passed }));
     let mut lines = match ended {
         Some(Ok(since)) if !since.changed.is_empty() => explain(&since.changed, since.has_passed),
@@ -30,6 +34,18 @@ pub fn after_command(link: &Link, text: &str, passed: Option<bool>) -> Vec<Strin
         lines.extend(take_mail(link));
     }
     lines
+}
+
+/// Whether a command runs onepen, or has git move work about. Those give their own reasons, and
+/// none of them belongs in a side copy.
+fn manages_work(text: &str) -> bool {
+    text.split(['\n', ';', '&', '|', '(', '\'', '"']).any(|command| {
+        let mut words = command.split_whitespace();
+        match words.next().and_then(|program| Path::new(program).file_stem()?.to_str()) {
+            Some("git") => words.any(|word| GIT_MOVES.split(' ').any(|it| it == word)),
+            program => program == Some("onepen"),
+        }
+    })
 }
 
 fn explain(changed: &[ChangedBy], has_passed: bool) -> Vec<String> {
