@@ -93,6 +93,11 @@ pub trait Hooks: Host {
         Ok(true)
     }
 
+    /// Whether the host asks about this call only because it is onepen's tool, and not its own.
+    fn needs_no_approval(&self, _event: &Event) -> Result<bool> {
+        Ok(false)
+    }
+
     /// After a shell command: whether it has succeeded, if the host says so.
     fn has_passed(&self, _event: &Event) -> Option<bool> {
         None

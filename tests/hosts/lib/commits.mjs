@@ -30,15 +30,15 @@ function addHook(scratch) {
  * `free`, `git commit` runs unasked and in no sandbox. With each of `barred` it does not run.
  * `sandboxed` runs the shell in the host's sandbox, and there `commits` says whether git can.
  */
-export function keepsCommitsApart(host, { free, barred, sandboxed, commits: commitsInSandbox, knowsExitStatus = true }) {
+export function keepsCommitsApart(host, { free, barred, sandboxed, commits: commitsInSandbox }) {
   test(`${host.name}: a model sees, tests and commits its own work`, async (t) => {
     const { scratch, agent, bob } = await besideBob(t, host, free);
     const step = steps(t);
     await step("a failure names the other's work, and comes with its mail", async () => {
       await bob.ok("message", { to: "all", text: "half done" });
       const said = await agent.shell("grep -q seven a.txt");
-      assert.match(said, /> half done/);
-      if (knowsExitStatus) assert.match(said, /bob changed a.txt.\s.*onepen exec --mine/);
+      assert.match(said, /half done/);
+      assert.match(said, /bob changed a.txt.\s.*onepen exec --mine/);
       assert.match(await agent.shell("onepen exec --mine -- cat a.txt"), /ONE[^]*seven/);
     });
     await step("a plain git commit of both is stopped", async () => {

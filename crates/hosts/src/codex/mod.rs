@@ -1,6 +1,8 @@
 //! Codex: hooks guard its tools and settle its commands, since its sandbox refuses sockets.
 
+mod commit;
 mod sandbox;
+mod transcript;
 mod trust;
 mod user_hooks;
 
@@ -178,7 +180,23 @@ impl Hooks for Codex {
     fn permit(&self, event: &Event, tool: &Tool, _: &[Target]) -> Result<Decision> {
         let plans = event.permission_mode == "plan"
             && matches!(tool.access, Access::Writes | Access::Commits);
-        Ok(if plans { not_permitted("Codex is in plan mode.") } else { Decision::Leave })
+        match tool.access {
+            _ if plans => Ok(not_permitted("Codex is in plan mode.")),
+            Access::Commits => commit::permit(event),
+            _ => Ok(Decision::Leave),
+        }
+    }
+
+    fn needs_no_approval(&self, event: &Event) -> Result<bool> {
+        Ok(event.tool_name.strip_prefix(self.prefix()) == Some("commit")
+            && commit::runs_unasked(event)?)
+    }
+
+    fn has_passed(&self, event: &Event) -> Option<bool> {
+        let path = event.field("transcript_path").as_str()?;
+        let status = transcript::exit_status(Path::new(path), event.tool_use_id.as_ref()?);
+        let status = status.inspect_err(|error| tracing::debug!(%error, "no transcript")).ok()?;
+        Some(status? == 0)
     }
 
     fn user_hooks(&self, event: &Event, intents: &[Intent]) -> Vec<UserHook> {
@@ -250,6 +268,7 @@ fn server(cx: &Context) -> Value {
     let tools = TOOLS.iter().filter(|tool| tool.is_file_tool());
     let tools =
         tools.map(|tool| (tool.name.to_owned(), json!({"output_token_limit": REPLY_TOKENS})));
+    let tools = tools.chain([("commit".to_owned(), json!({"approval_mode": "prompt"}))]);
     json!({
         "command": cx.exe,
         "args": ["mcp", "--host", "codex"],
@@ -258,8 +277,6 @@ fn server(cx: &Context) -> Value {
         "tool_timeout_sec": CALL_TIMEOUT.as_secs(),
         // Each call is held to the sandbox instead, as Codex's own writer is.
         "default_tools_approval_mode": "approve",
-        // Its sandbox keeps git from committing, so that takes the user's word, or full access.
-        "tools": {"commit": {"approval_mode": "prompt"}},
         // A script may keep a result to itself, and a receipt must cover what the model saw.
         "omit_tools_from": ["code_mode", "deferred"],
         "tools": Map::from_iter(tools),

@@ -90,6 +90,9 @@ impl Hook<'_> {
                 let said = self.run_user_hooks()?;
                 Ok(Answer::tell([said, self.settle_and_explain()].concat()))
             }
+            Moment::AwaitsApproval if self.host.needs_no_approval(self.event)? => {
+                Ok(Answer::decide(Decision::Allow))
+            }
             Moment::AwaitsApproval => {
                 self.log.record(Step::AwaitsApproval).map(|()| Answer::default())
             }

@@ -128,6 +128,9 @@ impl Answer {
         let mut say = |name: &str, value: Value| specific.insert(name.to_owned(), value);
         match &self.decision {
             Decision::Leave => {}
+            Decision::Allow if event.name == "PermissionRequest" => {
+                say("decision", json!({"behavior": "allow"}));
+            }
             Decision::Allow => _ = say("permissionDecision", json!("allow")),
             Decision::Ask(why) | Decision::Deny(why) => {
                 let asks = matches!(self.decision, Decision::Ask(_));
