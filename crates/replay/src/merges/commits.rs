@@ -26,7 +26,8 @@ pub fn load(repository: &Path, count: usize) -> Result<Vec<Pair>> {
             continue;
         }
         let modified = |side| -> Result<BTreeSet<String>> {
-            let names = ask(&["diff-tree", "-rz", "--name-only", "--diff-filter=M", base, side])?;
+            let names =
+                ask(&["diff-tree", "-r", "-z", "--name-only", "--diff-filter=M", base, side])?;
             Ok(names.split_terminator('\0').map(str::to_owned).collect())
         };
         let paths = &modified(first)? & &modified(second)?;
