@@ -67,18 +67,21 @@ pub(crate) fn judge(parser: &mut Parser, inputs: [&str; 3], result: &Parsed) -> 
     if suspects.is_empty() {
         return None;
     }
+    let parsed_theirs = parser.parse_like(result, theirs)?;
+    // Most suspects are old faults that merely lie around the change.
+    let old = Findings::of(parser, &parsed_theirs, &around_changes(result.text, theirs));
+    if suspects.doubles.keys().all(|name| suspects.surplus(name) <= old.surplus(name))
+        && suspects.error_lines(result.text).is_subset(&old.error_lines(theirs))
+    {
+        return None;
+    }
     let mut study = |text| {
         let parsed = parser.parse_like(result, text)?;
         // The slower search of the whole file is needed only to count what was found.
         let reach = if suspects.has_only_errors_of_grammar(result) { 0 } else { text.len() };
         Some(Findings::of(parser, &parsed, &Ranges::of(0..reach)))
     };
-    let theirs = study(theirs)?;
-    let (in_theirs, lines) = (theirs.error_lines(inputs[2]), suspects.error_lines(result.text));
-    if suspects.doubles.is_empty() && lines.is_subset(&in_theirs) {
-        return None;
-    }
-    let found = [study(base)?, study(mine)?, theirs];
+    let found = [study(base)?, study(mine)?, study(theirs)?];
     let all = Findings::of(parser, result, &Ranges::of(0..result.text.len()));
     // Each side may bring its own faults.
     let allowed = |count: &dyn Fn(&Findings) -> usize| {
