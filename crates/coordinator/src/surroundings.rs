@@ -102,6 +102,14 @@ pub trait Repository {
 
 pub trait CommitReader {
     fn file(&mut self, commit: &str, path: &WorkspacePath) -> Result<InCommit, Refusal>;
+    /// The name under which the commit has a file, if that differs only in a case that git ignores.
+    fn other_spelling(
+        &mut self,
+        _commit: &str,
+        _: &WorkspacePath,
+    ) -> Result<Option<WorkspacePath>, Refusal> {
+        Ok(None)
+    }
     /// Whether the commit is known to hold these bytes of the work tree's, for an opaque file.
     fn holds(&mut self, _commit: &str, _: &WorkspacePath, _: &[u8]) -> Result<bool, Refusal> {
         Ok(false)

@@ -27,4 +27,6 @@ pub use context::Context;
 pub use finding::{Finding, Level};
 pub use host::Host;
 pub use plugin::Plugin;
-pub use registry::{HOSTS, PLUGINS, guard_files, hooked_session, is_hooked_command, named};
+pub use registry::{
+    HOSTS, PLUGINS, guard_files, hooked_session, host_without_session, is_hooked_command, named,
+};

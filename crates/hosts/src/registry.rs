@@ -31,6 +31,12 @@ pub fn hooked_session() -> Option<String> {
     variables.find_map(HookLog::session_named_by)
 }
 
+/// The host whose command this process is, where its variables say that much and name no session.
+pub fn host_without_session() -> Option<&'static str> {
+    let mut hosts = HOSTS.iter().filter_map(|host| host.hooks());
+    Some(hosts.find(|host| host.session_variable().is_none() && host.runs_this_command())?.name())
+}
+
 /// Whether this process is a command of an agent's that hooks settle. No `exec` is above it then,
 /// and only the host's own variables show whose it is.
 pub fn is_hooked_command() -> bool {

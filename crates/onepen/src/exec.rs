@@ -25,7 +25,7 @@ use onepen_protocol::{
     session::{Role, Who},
 };
 use onepen_workspace::Workspace;
-pub use turn::{Turn, checkpoint, settle, surrounding_command};
+pub use turn::{Turn, checkpoint, own_folder, settle, surrounding_command};
 
 use crate::{
     here,

@@ -23,7 +23,10 @@ use std::{env, io, path::Path, process::ExitCode};
 pub use self::branch_records::{OnBranch, work_on_branches};
 use onepen_client::{Link, Start};
 use onepen_protocol::{
-    Code, WorkspacePath, printable,
+    Code, WorkspacePath,
+    command::ListCommands,
+    printable,
+    records::GetStatus,
     session::{Role, Who},
 };
 use onepen_workspace::{LastLink, Located, Workspace};
@@ -35,8 +38,27 @@ use crate::{here, usage::missing};
 pub fn own_session() -> Option<Who> {
     match env::var("ONEPEN_SESSION").ok().filter(|name| !name.is_empty()) {
         Some(name) => Some(Who { name: Some(name), ..Who::default() }),
-        None => Some(Who { id: Some(onepen_hosts::hooked_session()?), ..Who::default() }),
+        None => {
+            let id = onepen_hosts::hooked_session().or_else(session_that_runs_onepen)?;
+            Some(Who { id: Some(id), ..Who::default() })
+        }
     }
+}
+
+/// In a host that tells its commands nothing: its one session whose running command names onepen.
+fn session_that_runs_onepen() -> Option<String> {
+    let host = onepen_hosts::host_without_session()?;
+    let link = Link::new(here::workspace().ok()?, Role::Person, Start::Never);
+    let asked =
+        link.call(&GetStatus {}).and_then(|status| Ok((status, link.call(&ListCommands {})?)));
+    let (status, running) = asked
+        .inspect_err(|refusal| tracing::debug!(code = %refusal.code, "no session is known"))
+        .ok()?;
+    let mut sessions = status.sessions.into_iter().filter(|session| {
+        let mut own = running.commands.iter().filter(|command| command.session == session.name);
+        session.host == host && own.any(|command| command.label.contains("onepen"))
+    });
+    sessions.next().filter(|_| sessions.next().is_none()).map(|session| session.id)
 }
 
 /// The sessions that were named, or else the one whose command this is.

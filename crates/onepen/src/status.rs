@@ -115,16 +115,24 @@ fn show(
     for name in &status.residue {
         println!("{WARN}Kept in staging:{WARN:#} {}", printable(name));
     }
+    let on = |work: &SessionWork| branches.iter().rfind(|on| on.sessions.contains(&work.session));
     let next = match status.frozen.first() {
         Some(freeze) => format!("onepen resolve {}", output::argument(freeze.path.as_str())),
-        None if let Some(work) =
-            work.iter().find(|work| work.files.iter().all(|file| file.needs.is_empty())) =>
+        None if let Some(work) = work.iter().find(|work| {
+            work.files.iter().all(|file| file.needs.is_empty())
+                && on(work).is_none_or(|on| on.lacks_some)
+        }) =>
         {
             let is_uncertain = work.files.iter().any(|file| file.uncertain);
             let flag = if is_uncertain { " --uncertain" } else { "" };
             let session = format!("--session {}{flag}", output::argument(&work.session));
-            let commit = format!(", then onepen commit {session} -m TEXT");
+            let branch = on(work).map(|on| format!(" --branch {}", output::argument(&on.branch)));
+            let commit =
+                format!(", then onepen commit {session}{} -m TEXT", branch.unwrap_or_default());
             format!("onepen diff {session}{}", workspace.git_dir().map_or("", |_| &commit))
+        }
+        None if !work.is_empty() && work.iter().all(|work| on(work).is_some()) => {
+            "onepen sync, once a branch is merged".into()
         }
         None if !work.is_empty() => "onepen diff".into(),
         None if status.sessions.is_empty() => "onepen run HOST".into(),

@@ -14,7 +14,7 @@ test("the official SDK lists the tools and makes an edit", async (t) => {
   await client.connect(new StdioClientTransport({ command: ONEPEN, args: ["mcp"], cwd: scratch.root, env: scratch.env }));
 
   const { tools } = await client.listTools();
-  const expected = `apply_patch claim_files delete edit message mutation_status read release_files rename sessions wait write`;
+  const expected = `apply_patch claim_files commit delete diff edit message mutation_status read release_files rename sessions wait write`;
   assert.deepEqual(tools.map((tool) => tool.name).sort(), expected.split(" "));
   assert.equal(tools.find((tool) => tool.name === "read").annotations.readOnlyHint, true);
   assert.match(client.getInstructions(), /\bread\b/i);

@@ -90,7 +90,7 @@ impl History {
             let landed = ChangeResult::bare(request.id.clone(), Outcome::Applied, None);
             self.writer.write(&hold, header, &plans, umask, landed)?.refusal.map_or(Ok(()), Err)
         };
-        let written = if plans.is_empty() { Ok(()) } else { write() };
+        let written = if plans.is_empty() && kind == ChangeKind::Hook { Ok(()) } else { write() };
         locked
             .map(if written.is_ok() { LockedMove::finish } else { LockedMove::abandon })
             .transpose()?;

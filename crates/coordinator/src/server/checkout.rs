@@ -279,6 +279,15 @@ impl CommitReader for RealReader {
         })
     }
 
+    fn other_spelling(
+        &mut self,
+        commit: &str,
+        path: &WorkspacePath,
+    ) -> Result<Option<WorkspacePath>, Refusal> {
+        let other = WorkspacePath::parse(&self.objects.spelling(commit, path)?)?;
+        Ok((other != *path && self.git.is_on("core.ignoreCase", false)?).then_some(other))
+    }
+
     fn holds(&mut self, commit: &str, path: &WorkspacePath, file: &[u8]) -> Result<bool, Refusal> {
         Ok(self.objects.holds(commit, path, file)? == Some(true))
     }

@@ -182,10 +182,20 @@ impl<'a> Records<'a> {
         commit: Option<&str>,
         path: &WorkspacePath,
     ) -> Result<InCommit, Refusal> {
-        self.commits
-            .as_mut()
-            .zip(commit)
-            .map_or(Ok(InCommit::Absent), |(git, it)| git.file(it, path))
+        let Some((git, commit)) = self.commits.as_mut().zip(commit) else {
+            return Ok(InCommit::Absent);
+        };
+        let (found, db) = (git.file(commit, path)?, self.source.db);
+        // Where git ignores case, it is the same file, unless onepen has seen it renamed.
+        if matches!(found, InCommit::Absent)
+            && let Some(other) = git.other_spelling(commit, path)?
+            && !self.files.contains_key(&other)
+            && work::summary(db, &other)?.is_none()
+            && checkpoint::last_seen(db, &other)?.state.is_none()
+        {
+            return git.file(commit, &other);
+        }
+        Ok(found)
     }
 
     /// A committed file. Where the work tree cannot show its mode, it has that of `like`.
@@ -269,6 +279,10 @@ impl<'a> Records<'a> {
     ) -> Result<BTreeSet<WorkspacePath>, Refusal> {
         let Some(changed) = changed else { return self.paths(Holds::CommittedWork) };
         let mut paths = work::concerned_by(self.source.db, changed)?;
+        let folded = |path: &WorkspacePath| path.as_str().to_ascii_lowercase();
+        let changed: BTreeSet<_> = changed.iter().map(folded).collect();
+        let open = self.paths(Holds::SessionsWork)?.into_iter();
+        paths.extend(open.filter(|path| changed.contains(&folded(path))));
         paths.extend(self.files.keys().cloned());
         Ok(paths)
     }

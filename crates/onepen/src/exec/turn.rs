@@ -51,6 +51,12 @@ pub fn surrounding_command() -> Option<String> {
     env::var(COMMAND_VARIABLE).or_else(|_| env::var(HOST_VARIABLE)).ok()
 }
 
+/// Where this binary is, if the `PATH` leads to no `onepen`. Models are told to run that.
+pub fn own_folder() -> Option<PathBuf> {
+    let own = which::which("onepen").is_err().then(env::current_exe)?;
+    Some(own.ok()?.parent()?.to_owned())
+}
+
 /// Checkpoints the project and waits for a turn at it.
 pub fn checkpoint(
     workspace: &Workspace,
@@ -149,7 +155,12 @@ impl Turn {
         // A host whose shell sets its own `PATH` puts this folder first again.
         variables.extend(self.courtesy.clone().map(|folder| ("ONEPEN_GIT_SHIM", folder.into())));
         if let Some(path) = env::var_os("PATH") {
-            let folders = self.courtesy.iter().map(PathBuf::from).chain(env::split_paths(&path));
+            let folders = self
+                .courtesy
+                .iter()
+                .map(PathBuf::from)
+                .chain(env::split_paths(&path))
+                .chain(own_folder());
             // A folder whose name holds the separator cannot be on the path, and is only a courtesy.
             variables.push(("PATH", env::join_paths(folders).unwrap_or(path)));
         }

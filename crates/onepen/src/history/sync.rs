@@ -81,10 +81,12 @@ fn sync(
             RefusedSync::note(checkout, upstream, &found)?;
             return Err(overlaps::refusal(link, &found, &source)?.into());
         }
-        MergedIn::Done { files, kept } => (count(files, "file"), kept),
+        MergedIn::Done { files, kept } => (files, kept),
     };
     let commit = &step.head_move.new[..7];
-    println!("{branch} is at {commit}, up to date with {source}. {files} changed.");
+    let changed =
+        if files == 0 { String::new() } else { format!(" {} changed.", count(files, "file")) };
+    println!("{branch} is at {commit}, up to date with {source}.{changed}");
     for record in &held.branches {
         println!("Upstream has merged the branch {}.", printable(&record.branch));
     }

@@ -67,6 +67,9 @@ fn run_host(host: &dyn Host, name: Option<String>, mut words: Vec<OsString>) -> 
     if let Some(name) = name {
         command.env(SESSION_VARIABLE, name);
     }
+    if let Some((path, own)) = env::var_os("PATH").zip(exec::own_folder()) {
+        command.env("PATH", env::join_paths(env::split_paths(&path).chain([own])).unwrap_or(path));
+    }
     host.protect(&cx, words, &mut command)?;
     match host.hooks() {
         // Its commands pass no `exec`, so only a keeper around the host itself can see their writes.

@@ -380,6 +380,25 @@ fn a_name_that_git_spells_otherwise_is_committed_once() {
     commit(&tree, "ann").ok();
     assert_eq!(tree.git(&["ls-tree", "-r", "--name-only", "HEAD"]), "a/x\n");
     assert_eq!(in_head(&tree, "a/x"), notes(&[(1, "one")]));
+    assert!(remote::working(&tree).is_empty());
+}
+
+#[cfg(unix)]
+#[test]
+fn a_rename_that_changes_only_case_is_committed_as_one() {
+    for by_tool in [true, false] {
+        let tree = committed();
+        tree.git(&["config", "core.ignoreCase", "true"]);
+        let mut ann = tree.mcp("ann");
+        ann.read(NOTES).ok();
+        match by_tool {
+            true => ann.call("rename", serde_json::json!({"from": NOTES, "to": "Notes.txt"})).ok(),
+            false => sh(&tree, "ann", "mv notes.txt Notes.txt").ok(),
+        };
+        commit(&tree, "ann").ok();
+        assert_eq!(tree.git(&["ls-tree", "--name-only", "HEAD"]), "Notes.txt\n");
+        assert_eq!(in_head(&tree, "Notes.txt"), notes(&[]));
+    }
 }
 
 #[cfg(unix)]

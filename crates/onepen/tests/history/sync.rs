@@ -81,7 +81,7 @@ fn an_overlap_changes_nothing_and_names_a_way_on() {
     --- stderr
     VERSION_CONFLICT: Nothing was changed. origin/main has changed what is uncommitted here:
       notes.txt, line 1 (ann)
-    `git diff HEAD...origin/main -- PATH` shows upstream's side. `onepen sync --keep` takes all the rest, and leaves these lines as uncommitted work over upstream's. To take upstream's instead, run `onepen undo --session NAME -- PATH` first; that can be undone.
+    `git diff HEAD...origin/main -- notes.txt` shows upstream's side. `onepen sync --keep` takes all the rest, and leaves these lines as uncommitted work over upstream's. To take upstream's instead, run `onepen undo --session ann -- notes.txt` first; that can be undone.
     --- exit status 1
     ");
     assert_eq!(state(), before);
@@ -218,4 +218,21 @@ fn a_kill_at_any_step_leaves_a_sync_that_the_next_one_ends() {
         assert_eq!(tree.read(NOTES), notes(&[(1, "one"), (5, "five"), (9, "nine")]));
         assert_eq!(working(tree), ["ann", "bob"]);
     }
+}
+
+#[test]
+fn the_printed_undo_clears_the_way_of_a_persons_lines_too() {
+    let remote = Remote::new();
+    let tree = &remote.tree;
+    let _agents = commit::shared(tree);
+    tree.write("own.txt", "a person's\n");
+    remote.push("main", |clone| {
+        clone.write(NOTES, notes(&[(1, "upstream")]));
+        clone.write("own.txt", "upstream's\n");
+    });
+    let said = refused(tree.run(&["sync"]), "VERSION_CONFLICT");
+    let undo = said.split('`').find_map(|part| part.strip_prefix("onepen undo ")).unwrap();
+    tree.run(&Vec::from_iter(["undo"].into_iter().chain(undo.split(' ')))).ok();
+    sync(tree);
+    assert_eq!(tree.read(NOTES), notes(&[(1, "upstream"), (9, "nine")]));
 }
