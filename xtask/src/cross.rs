@@ -56,7 +56,9 @@ pub fn run(args: &Args) -> Result<()> {
     match args {
         Args::Clippy { cargo_args } => project::run(&mut clippy_command(cargo_args)?),
         Args::Wine { cargo_args } => {
-            project::run(&mut Wine::start()?.runs(windows_cargo(cargo_args)?))
+            // This installs the target, which Wine's own helpers are built for.
+            let cargo = windows_cargo(cargo_args)?;
+            project::run(&mut Wine::start()?.runs(cargo))
         }
     }
 }

@@ -34,6 +34,8 @@ pub struct Found<'a> {
     pub is_conflict: bool,
     /// A person may have written it, so no guarded work is put back in the place of new text.
     pub keeps_new_text: bool,
+    /// The version that its writer started from, where that lacked work that had yet to be put back.
+    pub made_from: Option<&'a Snapshot>,
 }
 
 impl<'a> Found<'a> {
@@ -49,12 +51,43 @@ impl<'a> Found<'a> {
             reopened: &[],
             is_conflict: false,
             keeps_new_text: false,
+            made_from: None,
         }
     }
 }
 
 impl TrackedFile {
     pub(crate) fn take_in(&mut self, found: Found) -> Vec<Loss> {
+        let base = found.made_from.filter(|_| found.to.is_some());
+        let applied =
+            base.map(|base| with_rows(Some(base), |rows| self.hunks_in_tree(rows, &found)));
+        let Some(applied) = applied.filter(|applied| self.gives(applied, base)) else {
+            return self.take_in_step(found);
+        };
+        // Its writer never saw that work, so a new line in the same place is no edit of it.
+        let mut unseen: Vec<_> = self.open().filter(|id| !applied[*id]).collect();
+        let before = self.hunks.clone();
+        unseen.iter().for_each(|id| self.hunks[*id].state = State::Dropped(found.change.seq));
+        let restores = |change: &Change| (found.guards)(change) || (found.restores)(change);
+        let mut losses = self.take_in_step(Found { restores: &restores, ..found });
+        let needs = self.needs();
+        unseen.retain(|id| !self.is_open(*id));
+        let mut returns = self.in_tree();
+        for &id in &unseen {
+            // The writer may have taken back what it stood on.
+            returns[id] = needs[id].iter().all(|needed| returns[*needed]);
+            if returns[id] {
+                self.hunks[id] = before[id].clone();
+            }
+        }
+        let is_guarded =
+            |id: &Id| self.hunks[*id].role == Role::Work && (found.guards)(self.change(*id));
+        losses.extend(self.losses(unseen.into_iter().filter(is_guarded)));
+        loss::worst_of_each(losses)
+    }
+
+    /// Takes in a version that was made from the present one.
+    fn take_in_step(&mut self, found: Found) -> Vec<Loss> {
         let (Found { change, to, .. }, from) = (found, self.current());
         let guards =
             |change: &Change| !found.reopened.contains(&change.seq) && (found.guards)(change);

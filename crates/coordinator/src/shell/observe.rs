@@ -166,13 +166,16 @@ impl Shell {
                 _ if !announced.is_empty() => announced.iter().any(|writer| writer.git.is_some()),
                 writers => !running.git_was_stopped || writers.iter().any(Writer::runs_git),
             };
-            let missed = running.put_backs.missed_by(&sighting.path, &author, now);
-            let missing = missed.iter().map(|owner| (owner.clone(), None)).collect();
+            let missed = running.put_backs.missed_by(&sighting, &author);
+            let missing =
+                missed.iter().flat_map(|it| &it.owners).map(|it| (it.clone(), None)).collect();
+            let made_from = missed.and_then(|put_back| put_back.replaced);
             let git_was_stopped = running.git_was_stopped;
             Unjudged {
                 may_be_gits,
                 git_was_stopped,
                 missing,
+                made_from,
                 ..Unjudged::new(sighting, author, now)
             }
         };
@@ -202,7 +205,9 @@ impl Shell {
             file.sighting.before.state = earlier.rightful;
             (file.sighting.head, file.sighting.has_record) = (earlier.head, true);
             file.written_over = Some(earlier.found);
-            file.missing.extend(earlier.missing);
+            if !earlier.missing.is_empty() {
+                (file.missing, file.made_from) = (earlier.missing, earlier.found);
+            }
             running.unjudged.insert(file);
         }
         Ok(())

@@ -408,8 +408,12 @@ impl<'a> Policy<'a> {
             is_wiped: is_as_committed || bytes(&case.after).is_none_or(<[u8]>::is_empty),
             family_of: &|actor| families.head(actor.id()),
         };
-        let missing =
-            |work: &Change| case.found.missing.iter().find(|(owner, _)| *owner == work.actor);
+        let made_from = self.records.source.snapshot(path, case.found.made_from)?.flatten();
+        let made_from = made_from.filter(|base| is_closer(case, base));
+        let missing = |work: &Change| {
+            let missing = case.found.missing.iter().find(|(owner, _)| *owner == work.actor);
+            missing.filter(|(_, culprit)| culprit.is_some() || made_from.is_some())
+        };
         let disputed = self.put_backs.disputed_by(path, author);
         let is_disputed = |work: &Change| {
             disputed.is_some_and(|it| work.seq < it.seq && it.owners.contains(&work.actor))
@@ -432,10 +436,11 @@ impl<'a> Policy<'a> {
         let found = Found {
             guards: &guards,
             restores: &restores,
+            made_from: made_from.as_ref(),
             is_conflict: rule == Rule::GitIsDone && !self.has_own_work(&file),
             keeps_new_text: author.presumed().is_none()
                 && !is_named
-                && case.found.missing.is_empty(),
+                && !file.work().into_iter().any(|work| missing(work).is_some()),
             ..Found::unguarded(&case.change, case.after.as_ref())
         };
         let guarded = file.work().into_iter().find(|work| guards(work)).cloned();
@@ -672,6 +677,16 @@ fn is_broken_by_merging(case: &FileCase, before: &TrackedFile, merged: &TrackedF
     let [base, with_work, new, merged] = [&base, &case.before, &case.after, &merged]
         .map(|version| String::from_utf8_lossy(bytes(version).unwrap_or_default()));
     onepen_syntax::veto(case.to.path.as_str(), [&base, &with_work, &new], &merged).is_some()
+}
+
+/// Whether the new version has more lines in common with `base` than with the rightful one.
+fn is_closer(case: &FileCase, base: &Snapshot) -> bool {
+    fn lines(text: Option<&[u8]>) -> HashSet<&[u8]> {
+        text.unwrap_or_default().split(|byte| *byte == b'\n').collect()
+    }
+    let new = lines(bytes(&case.after));
+    let distance = |other| lines(other).symmetric_difference(&new).count();
+    distance(Some(&base.bytes)) < distance(bytes(&case.before))
 }
 
 fn bytes(file: &Option<Snapshot>) -> Option<&[u8]> {

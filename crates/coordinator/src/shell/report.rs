@@ -226,7 +226,7 @@ impl Outcome {
         let undo = undo(&self.put_backs);
         if self.overruled && !undo.is_empty() {
             report.push(format!(
-                "the rest of the command's changes stand. Others share this tree, so name only your own files, or `message` the owner. To get the command's own bytes on purpose: {undo}."
+                "its other changes stand. Others share this checkout, so name only your own files. To drop that work on purpose: {undo}."
             ));
         } else if self.topics.iter().any(|(topic, ..)| matches!(topic, Topic::Restored(_))) {
             report.push(format!("if this command was meant to drop that: {undo}."));

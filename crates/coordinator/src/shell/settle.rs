@@ -190,9 +190,16 @@ impl Shell {
             } else if is_put_back {
                 let owners = missing.into_iter().map(|(owner, _)| owner).collect();
                 let (seq, may_be_persons) = (header.seq, file.author.presumed().is_none());
-                running
-                    .put_backs
-                    .note(path, RecentPutBack { owners, seq, at: now, may_be_persons });
+                running.put_backs.note(
+                    path,
+                    RecentPutBack {
+                        owners,
+                        replaced: file.sighting.after,
+                        seq,
+                        at: now,
+                        may_be_persons,
+                    },
+                );
             }
         }
         let blamed = if author.is_uncertain() { Actor::Outside } else { header.actor.clone() };
@@ -239,7 +246,7 @@ fn to_try_again(decision: Decision, head: Option<String>) -> Unjudged {
     (file.sighting.before.state, file.sighting.head) = (decision.result, head);
     file.sighting.has_record = true;
     let (written_over, put_backs_tried) = (Some(file.sighting.after), file.put_backs_tried + 1);
-    Unjudged { missing, written_over, put_backs_tried, ..file }
+    Unjudged { missing, made_from: file.sighting.after, written_over, put_backs_tried, ..file }
 }
 
 fn may_be_move(file: &Unjudged) -> bool {

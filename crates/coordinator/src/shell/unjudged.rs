@@ -19,6 +19,8 @@ const MEMORY_BYTES: usize = 32 << 20;
 const BURST_MS: WallMs = 200;
 /// For this long after a put-back, a command may still write what it read before.
 const STALE_READ_MS: WallMs = 5_000;
+/// The same, for an editor.
+const STALE_BUFFER_MS: WallMs = 1_000;
 /// For this long after a put-back that blamed nobody, the same drop stands.
 const INSISTENCE_MS: WallMs = 10 * 60 * 1_000;
 
@@ -34,6 +36,8 @@ pub(super) struct Unjudged {
     /// Whose work the version lacked that this one was made from, each with who had dropped it
     /// unless that was reported already.
     pub missing: Vec<(Actor, Option<Author>)>,
+    /// That version.
+    pub made_from: Option<FileState>,
     /// Another author has written the file since, so it cannot be put back.
     pub is_overtaken: bool,
     pub put_backs_tried: usize,
@@ -49,6 +53,7 @@ impl Unjudged {
             git_was_stopped: false,
             written_over: None,
             missing: Vec::new(),
+            made_from: None,
             is_overtaken: false,
             put_backs_tried: 0,
             first_found: now,
@@ -134,6 +139,8 @@ pub(super) struct RecentPutBacks(HashMap<WorkspacePath, RecentPutBack>);
 
 pub(super) struct RecentPutBack {
     pub owners: Vec<Actor>,
+    /// The version without their work.
+    pub replaced: Option<FileState>,
     pub seq: u64,
     pub at: WallMs,
     /// Nothing showed who had dropped the work.
@@ -149,16 +156,17 @@ impl RecentPutBacks {
         self.0.retain(|_, put_back| now - put_back.at < INSISTENCE_MS);
     }
 
-    /// Whose work was missing from the file at a time when this author may have read it.
-    pub(super) fn missed_by(&self, path: &WorkspacePath, author: &Author, now: WallMs) -> &[Actor] {
-        match (self.0.get(path), author.presumed()) {
-            (Some(put_back), Some(Writer { command, git: None }))
-                if command.seq < put_back.seq && now - put_back.at < STALE_READ_MS =>
-            {
-                &put_back.owners
+    /// The put-back before which this author may have read the file.
+    pub(super) fn missed_by(&self, sighting: &Sighting, author: &Author) -> Option<&RecentPutBack> {
+        let put_back = self.0.get(&sighting.path).filter(|it| it.replaced != sighting.after)?;
+        let since = sighting.probe.changed - put_back.at;
+        let is_missed = match author.presumed() {
+            Some(Writer { command, git }) => {
+                git.is_none() && command.seq < put_back.seq && since < STALE_READ_MS
             }
-            _ => &[],
-        }
+            None => !put_back.may_be_persons && since < STALE_BUFFER_MS,
+        };
+        is_missed.then_some(put_back)
     }
 
     /// The put-back that this author, who may be the person, has perhaps reversed on purpose.

@@ -87,11 +87,12 @@ fn wiped_work_is_back_before_the_next_command_looks() {
 fn a_save_on_top_of_a_wipe_keeps_both_the_save_and_the_work() {
     for &trace in TRACING {
         let team = Team::tracing(trace);
+        team.tree.write(LIB, edited() + "// A first thought.\n");
         let wipe = format!("git checkout -q .; sleep 0.6; {PAUSE}");
         let wipe = Running::start(shell(&team.tree, "bob", &wipe));
-        team.tree.write(LIB, format!("{COMMITTED}// The user's.\n"));
+        team.tree.write(LIB, format!("{COMMITTED}// A second thought.\n"));
         overruled(wipe.finish(), LIB);
-        assert_eq!(team.tree.read(LIB), edited() + "// The user's.\n");
+        assert_eq!(team.tree.read(LIB), edited() + "// A second thought.\n// A first thought.\n");
     }
 }
 

@@ -17,7 +17,7 @@ fn checkout_says_what_was_put_back_and_how_to_insist() {
     insta::assert_snapshot!(ran.to_string().replace(&id, "[id]"), @r"
     --- stderr
     onepen: put back ann's uncommitted work in src/lib.rs, which this command dropped.
-    onepen: the rest of the command's changes stand. Others share this tree, so name only your own files, or `message` the owner. To get the command's own bytes on purpose: `onepen undo [id]`.
+    onepen: its other changes stand. Others share this checkout, so name only your own files. To drop that work on purpose: `onepen undo [id]`.
     --- exit status 1
     ");
     team.assert_work_is_there();
