@@ -80,11 +80,15 @@ test("Claude Code's rules for paths hold for its own tools, and for onepen's whe
 test("Claude Code's own tools keep the promises that its own checks do not", async (t) => {
   const cell = (id, source) => ({ cell_type: "code", execution_count: 1, id, metadata: {}, outputs: [], source: [source] });
   const notebook = JSON.stringify({ cells: ["a", "b"].map((id) => cell(id, `${id} = 1`)), metadata: {}, nbformat: 4, nbformat_minor: 5 }, null, 1);
-  const scratch = await Scratch.create(t, { "a.txt": LINES, "n.ipynb": notebook });
-  const agent = await Agent.start(t, claude, scratch, { name: "ann" });
+  const scratch = await Scratch.create(t, { "a.txt": LINES, "named.txt": LINES, "n.ipynb": notebook });
+  const agent = await Agent.start(t, claude, scratch, { name: "ann", prompt: ["Work on @named.txt"] });
   const peer = await Peer.join(scratch, "bob");
   const step = steps(t);
 
+  await step("a file that the prompt names counts as read", async () => {
+    const shown = await agent.write("named.txt", "new\n");
+    assert.equal(scratch.read("named.txt"), "new\n", shown);
+  });
   await step("its shell finds the git that guards", async () => {
     assert.match(await agent.shell("command -v git"), new RegExp(`^${scratch.env.ONEPEN_HOME}/.*/git$`, "m"));
   });

@@ -25,6 +25,7 @@ async function converse(t, host, stock) {
     return scratch.read(file).includes("ONE");
   };
   const has = { "Read, then edit": await lands("plain.txt") };
+  await agent.replace("plain.txt", "two", "");
   const isBriefed = async () => JSON.stringify((await agent.request()).body).includes("Mind the gap.");
   assert(!(await isBriefed()));
   await agent.read("sub/c.txt");
@@ -76,6 +77,7 @@ export function comparesWithStock(host) {
     t.diagnostic(`onepen adds ${added} bytes to a request`);
     assertDocumented(host.title, stock.has, guarded.has);
     assert.deepEqual(guarded.notebook, stock.notebook);
+    if (host.keeps?.includes("edit")) assert.equal(guarded.scratch.read("plain.txt"), stock.scratch.read("plain.txt"));
     assert(added < host.addsUnder, `${added} bytes`);
 
     const log = await guarded.scratch.log();

@@ -111,6 +111,18 @@ export function keepsThePromises(host) {
       assert.deepEqual([change.session, change.paths], ["ann", ["made.txt"]]);
     });
 
+    if (process.platform === "linux") {
+      await step("its commands are traced, so a file that a person saves meanwhile is not its own", async () => {
+        await agent.begin(...host.shell("echo x > begun.txt; until [ -e saved.txt ]; do sleep 0.1; done"));
+        await until("the command runs", () => scratch.exists("begun.txt"));
+        scratch.write("saved.txt", "mine\n");
+        await agent.request();
+        const author = async (file) => (await scratch.log()).filter(({ paths }) => paths.includes(file)).map(({ kind, session }) => `${kind} ${session}`);
+        assert.deepEqual(await author("begun.txt"), ["command ann"]);
+        assert.doesNotMatch(String(await author("saved.txt")), /command|uncertain|ann/);
+      });
+    }
+
     await step("a command that the user denies is still denied", async () => {
       await agent.shell("touch denied.txt");
       assert(!scratch.exists("denied.txt"));

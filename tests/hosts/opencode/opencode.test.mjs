@@ -31,19 +31,23 @@ keepsThePromises({
 losesNothingBesideABusyPeer(opencode);
 
 test("OpenCode's server, in a project that is also set up", async (t) => {
-  const scratch = await Scratch.create(t, { "a.txt": LINES, "b.txt": LINES });
+  const scratch = await Scratch.create(t, { "a.txt": LINES, "b.txt": LINES, "named.txt": LINES });
   await scratch.onepen("setup", "opencode");
   const settings = { tool_output: { max_bytes: 2000 } };
   const agent = await Agent.start(t, opencode, scratch, { name: "ann", command: ["serve", "--port", "0"], settings });
   const url = await until("it listens", () => /http:\/\/127\.0\.0\.1:\d+/.exec(agent.process.output.stdout)?.[0]);
   const post = (route, body = {}) => fetch(url + route, { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify(body) }).then((it) => it.json());
   const session = `/session/${(await post("/session")).id}`;
-  const prompt = () => post(`${session}/message`, { parts: [{ type: "text", text: "Work." }] });
+  const prompt = (...more) => post(`${session}/message`, { parts: [{ type: "text", text: "Work." }, ...more] });
   const peer = await Peer.join(scratch, "bob");
   const becomes = (file, text) => until(`${file} is ${JSON.stringify(text)}`, () => scratch.read(file) === text);
   const step = steps(t);
-  let turn = prompt();
+  let turn = prompt({ type: "file", mime: "text/plain", url: `file://${scratch.path("named.txt")}` });
 
+  await step("a file that the prompt names counts as read", async () => {
+    const shown = await agent.write("named.txt", "new\n");
+    assert.equal(scratch.read("named.txt"), "new\n", shown);
+  });
   await step("it has one guard, and its commands run under exec", async () => {
     assert.equal(JSON.stringify((await agent.request()).body).match(/share this checkout through onepen/g).length, 1);
     assert.match(await agent.shell("ps -o args= -p $PPID"), /onepen/);
@@ -51,9 +55,9 @@ test("OpenCode's server, in a project that is also set up", async (t) => {
   await step("a read counts only as far as a low limit let it be shown", async () => {
     const long = "some words\n".repeat(500);
     scratch.write("long.txt", long);
-    const shown = await agent.read("long.txt");
-    await agent.write("long.txt", "some words\n".repeat(shown.split("some words").length - 2));
-    assert(shown.length > 5000 || scratch.read("long.txt") === long);
+    const shown = (await agent.read("long.txt")).split("some words").length - 1;
+    await agent.write("long.txt", "short\n");
+    assert.equal(scratch.read("long.txt"), shown === 500 ? "short\n" : long);
   });
   await step("a read that the model has not seen yet does not count for a write", async () => {
     await peer.edit("b.txt", "seven", "SEVEN");

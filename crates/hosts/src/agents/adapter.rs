@@ -51,6 +51,8 @@ enum AgentRequest {
         path: String,
     },
     Read(ShownLines),
+    /// The lines come with a prompt, so there is no result to put mail in.
+    Attached(ShownLines),
     /// The model was told that the file cannot be read, which may be because it is gone.
     ReadFailed {
         path: String,
@@ -147,6 +149,7 @@ impl Adapter<'_> {
     fn serve(&self, request: AgentRequest, mut call: ToolCall) -> Result<Reply, Refusal> {
         let files = match &request {
             AgentRequest::Read(ShownLines { path, .. })
+            | AgentRequest::Attached(ShownLines { path, .. })
             | AgentRequest::ReadFailed { path }
             | AgentRequest::ReadCells { path, .. }
             | AgentRequest::EditCell(CellEdit { notebook_path: path, .. }) => vec![path.clone()],
@@ -182,6 +185,9 @@ impl Adapter<'_> {
             }
             AgentRequest::Read(ShownLines { path, first, lines }) => {
                 Ok(with_mail(&session, session.note_read(&call, &path, first, &lines)?))
+            }
+            AgentRequest::Attached(ShownLines { path, first, lines }) => {
+                session.note_read(&call, &path, first, &lines).map(|_| answer(json!({})))
             }
             AgentRequest::ReadFailed { path } => {
                 session.note_read(&call, &path, 1, &[]).map(|_| answer(json!({})))

@@ -2,7 +2,6 @@
 //! a shell prefix runs its commands under `exec`.
 
 mod approvals;
-mod clear;
 mod commit;
 mod rules;
 mod shell;
@@ -23,6 +22,7 @@ use crate::context::Context;
 use crate::files;
 use crate::finding::Finding;
 use crate::hook::call::{Kind, Target, not_permitted};
+use crate::hook::clear;
 use crate::hook::event::{Decision, Event, Moment};
 use crate::hook::line::try_line;
 use crate::hook::log::{HookLog, notes};
@@ -228,7 +228,8 @@ impl Hooks for Claude {
         if event.name == "SessionStart" {
             shell::keep_git_shim_first()?;
         }
-        clear::follow(event, moment)
+        let process = env::var("CLAUDE_PID").ok().map(|pid| format!("claude process {pid}"));
+        clear::follow(event, moment, process)
     }
 
     fn is_client(&self, name: &str) -> bool {

@@ -67,14 +67,26 @@ function shown(path, { result, text = "", isError }) {
     return { op: "readCells", path, cells, isWhole: !file.part };
   }
   if (result.type !== "text") return undefined;
-  const first = Math.max(file.startLine, 1);
+  return numbered(path, text, file.totalLines);
+}
+
+/**
+ * The first run of numbered lines in a text.
+ * @param {string} path
+ * @param {string} text
+ * @param {number} totalLines
+ */
+function numbered(path, text, totalLines) {
+  let first = NaN;
   const lines = [];
   for (const row of text.split("\n")) {
     const [prefix, number] = /^ *(\d+)[\t→]/.exec(row) ?? [];
-    if (prefix && Number(number) === file.startLine + lines.length) lines.push(row.slice(prefix.length));
+    if (lines.length === 0) first = Number(number);
+    if (prefix && Number(number) === first + lines.length) lines.push(row.slice(prefix.length));
   }
+  first ||= 1;
   // Claude Code counts the nothing after a final line break as a line.
-  if (lines.at(-1) === "" && first + lines.length > file.totalLines) lines.pop();
+  if (lines.at(-1) === "" && first + lines.length > totalLines) lines.pop();
   return { op: "read", path, first, lines };
 }
 
@@ -163,6 +175,14 @@ export const register = (on) => {
     const lines = shown(e.file_path, read);
     const { text } = lines ? await ask($, e.agentId, lines) : { text: "" };
     return text ? { ...read, context: [...(read.context ?? []), text] } : read;
+  });
+
+  // A file that the user names with @ reaches the model as a read would.
+  on("prompt.attachment", { type: "file" }, async (/** @type {Engine} */ $, /** @type {any} */ e, /** @type {Next} */ next) => {
+    const attached = await next(e);
+    const [, path] = /^[^\n]*"file_path":("(?:[^"\\]|\\.)*")/m.exec(attached.text ?? "") ?? [];
+    if (path) await ask($, e.agentId, { ...numbered(JSON.parse(path), attached.text, 0), op: "attached" });
+    return attached;
   });
 
   on("tool.call", { tool: WRITERS }, async (/** @type {Engine} */ $, /** @type {any} */ e, /** @type {Next} */ next) => {

@@ -19,6 +19,7 @@ use serde_json::{Map, Value, json};
 use crate::context::Context;
 use crate::finding::Finding;
 use crate::hook::call::{Kind, ShownLines, Target};
+use crate::hook::clear;
 use crate::hook::deadline::TIMEOUT;
 use crate::hook::event::{Answer, Decision, Event, Moment};
 use crate::hook::intent::Intent;
@@ -179,6 +180,12 @@ impl Hooks for Gemini {
     fn has_passed(&self, event: &Event) -> Option<bool> {
         let result = event.field("tool_response")["llmContent"].as_str()?;
         Some(!result.lines().rev().take(5).any(|line| line.starts_with("Exit Code: ")))
+    }
+
+    /// A hook is told nothing of its process. But a person clears one terminal at a time.
+    fn interpret(&self, event: &mut Event, moment: Moment) -> Result<Moment> {
+        let terminal = format!("gemini in {}", event.cwd.display());
+        clear::follow(event, moment, Some(terminal))
     }
 
     fn user_hooks(&self, event: &Event, intents: &[Intent]) -> Vec<UserHook> {

@@ -4,6 +4,7 @@
 //! the mail talk to the coordinator, so the other calls cost little more than this process's start.
 
 pub(crate) mod call;
+pub(crate) mod clear;
 mod command;
 pub(crate) mod deadline;
 mod dispatch;

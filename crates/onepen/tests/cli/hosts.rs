@@ -108,6 +108,26 @@ fn a_guarded_server_takes_only_calls_that_the_hook_has_passed() {
 }
 
 #[test]
+fn a_cleared_conversation_of_gemini_cli_is_the_same_session() {
+    let tree = scratch();
+    let event = |name: &str, id: &str, cause: &str| {
+        let event = json!({
+            "hook_event_name": name, "session_id": id, "cwd": tree.root(), "source": cause,
+            "reason": cause, "tool_name": "mcp_onepen_sessions", "tool_input": {},
+        });
+        let answer: Value =
+            serde_json::from_str(&hook_on(&tree, "gemini", &event.to_string()).ok()).unwrap();
+        answer["hookSpecificOutput"]["tool_input"]["_onepen"]["id"].clone()
+    };
+    for (old, new) in [("one", "two"), ("two", "three")] {
+        event("SessionEnd", old, "clear");
+        event("SessionStart", "other", "startup");
+        event("SessionStart", new, "clear");
+        assert_eq!([new, "other"].map(|id| event("BeforeTool", id, "")), ["one", "other"]);
+    }
+}
+
+#[test]
 fn gemini_cli_s_user_hears_that_a_rewind_has_left_the_files_alone() {
     let tree = scratch();
     let event = |name: &str, messages: usize| {

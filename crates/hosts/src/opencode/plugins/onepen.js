@@ -27,6 +27,7 @@ function shownLines(output) {
   const rows = output.split("\n");
   const start = rows.indexOf("<content>") + 1;
   const first = parseInt(rows[start]) || 1;
+  /** @type {string[]} */
   const lines = [];
   for (const row of rows.slice(start)) {
     const prefix = `${first + lines.length}: `;
@@ -167,6 +168,11 @@ export async function Onepen({ client, directory, worktree }) {
       const text = (await hook("chat.message", sessionID, { prompt }).catch(log))?.additionalContext;
       const id = `${parts.at(-1)?.id ?? "prt"}_onepen`;
       if (text) parts.push({ id, sessionID, messageID: message.id, type: "text", text, synthetic: true });
+      // A file that the user names with @ comes as a result of the read tool.
+      for (const { synthetic, text: output = "" } of parts) {
+        const [, file] = (synthetic && /^<path>(.*)<\/path>\n<type>file</.exec(output)) || [];
+        if (file) await server.ask(await caller(sessionID), { op: "attached", path: file, ...shownLines(output) }).catch(log);
+      }
       const joined = await server.ask(await caller(sessionID), { op: "join" }).catch(log);
       if (joined && !parents.get(sessionID)) sleepers.set(sessionID, { file: joined.wakeFile, agent: message.agent, model: message.model });
     },
