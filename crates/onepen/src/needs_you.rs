@@ -49,9 +49,9 @@ pub struct Need {
     /// The id of the change whose undo reverses it.
     #[serde(skip_serializing_if = "Option::is_none")]
     change: Option<String>,
-    /// The number by which it is dismissed.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    alert: Option<u64>,
+    /// The numbers by which it is dismissed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    alerts: Vec<u64>,
 }
 
 /// What a person at a terminal can do about it.
@@ -63,7 +63,15 @@ pub struct Step {
 
 impl Need {
     fn new(kind: Kind, text: String) -> Self {
-        Self { kind, text, steps: Vec::new(), session: None, path: None, change: None, alert: None }
+        Self {
+            kind,
+            text,
+            steps: Vec::new(),
+            session: None,
+            path: None,
+            change: None,
+            alerts: Vec::new(),
+        }
     }
 
     fn with_step(mut self, does: &'static str, arguments: String) -> Self {
@@ -76,22 +84,24 @@ pub fn gather(
     workspace: &Workspace,
     status: &Status,
     work: &[SessionWork],
-    alerts: Vec<Alert>,
+    alerts: &[Alert],
 ) -> Vec<Need> {
     let mut needs: Vec<_> = freezes(status).chain(approvals(status)).collect();
-    needs.extend(long_waits(status).chain(uncertain(work)).chain(alerts.into_iter().map(of_alert)));
-    match conflicts(workspace) {
-        Ok(conflicts) => needs.extend(conflicts),
+    needs.extend(long_waits(status).chain(uncertain(work)));
+    let is_again = |a: &Alert, b: &Alert| a.kind == AlertKind::PutBack && a.text == b.text;
+    needs.extend(alerts.chunk_by(is_again).map(of_alerts));
+    match conflict(workspace) {
+        Ok(conflict) => needs.extend(conflict),
         Err(error) => tracing::warn!("git's conflicts were not listed: {error:#}"),
     }
     needs.sort_by_key(|need| need.kind);
     needs
 }
 
-fn conflicts(workspace: &Workspace) -> anyhow::Result<Vec<Need>> {
-    let (root, mut needs) = (workspace.root(), Vec::new());
-    let Some(git_dir) = workspace.git_dir() else { return Ok(needs) };
-    let repository = Repository::new(root, git_dir);
+/// Git's own conflict, or else the lines that stood in the way of a sync.
+fn conflict(workspace: &Workspace) -> anyhow::Result<Option<Need>> {
+    let Some(git_dir) = workspace.git_dir() else { return Ok(None) };
+    let repository = Repository::new(workspace.root(), git_dir);
     let unmerged = repository.unmerged()?;
     if !unmerged.is_empty() || repository.is_stopped() {
         let text = match &unmerged[..] {
@@ -100,36 +110,38 @@ fn conflicts(workspace: &Workspace) -> anyhow::Result<Vec<Need>> {
         };
         let text = text + " Nobody's work can be committed until that is finished or aborted.";
         let steps = vec![Step { does: "See what is under way", command: "git status".into() }];
-        needs.push(Need {
-            steps,
-            path: unmerged.first().cloned(),
-            ..Need::new(Kind::GitConflict, text)
-        });
+        let path = unmerged.first().cloned();
+        return Ok(Some(Need { steps, path, ..Need::new(Kind::GitConflict, text) }));
     }
-    if let Some(refused) = RefusedSync::standing(&Git::for_user(root), git_dir)? {
+    let refused = RefusedSync::standing(&Git::for_user(workspace.root()), git_dir)?;
+    Ok(refused.map(|refused| {
         let (upstream, paths) = (printable(refused.upstream()), list(&refused.paths));
         let text = format!(
             "The last sync was refused: {upstream} has changed what was uncommitted in {paths}."
         );
-        let need = Need::new(Kind::SyncConflict, text)
-            .with_step("See the lines and the ways on", "sync".into());
-        needs.push(Need { path: refused.paths.first().cloned(), ..need });
-    }
-    Ok(needs)
+        let need = Need::new(Kind::SyncConflict, text).with_step("See the choices", "sync".into());
+        Need { path: refused.paths.first().cloned(), ..need }
+    }))
 }
 
-fn of_alert(Alert { id, kind, text, change, .. }: Alert) -> Need {
+/// `same` is one alert, or one put-back made again and again, newest first.
+fn of_alerts(same: &[Alert]) -> Need {
+    let Alert { kind, text, change, .. } = same[0].clone();
     let kind = match kind {
         AlertKind::Destroyed => Kind::Destroyed,
         AlertKind::Dropped => Kind::Dropped,
         AlertKind::PutBack => Kind::PutBack,
     };
-    let undo_does = if kind == Kind::PutBack { "Discard it" } else { "Bring it back" };
-    let mut need = Need::new(kind, text);
+    let again =
+        if same.len() > 1 { format!(" It happened {} times.", same.len()) } else { String::new() };
+    let mut need = Need::new(kind, text + &again);
     if let Some(change) = &change {
-        need = need.with_step(undo_does, format!("undo {}", argument(change)));
+        let does = if kind == Kind::PutBack { "Discard it" } else { "Bring it back" };
+        need = need.with_step(does, format!("undo {}", argument(change)));
     }
-    Need { change, alert: Some(id), ..need.with_step("Leave it so", format!("dismiss {id}")) }
+    let alerts: Vec<_> = same.iter().map(|alert| alert.id).collect();
+    let numbers: String = alerts.iter().map(|id| format!(" {id}")).collect();
+    Need { change, alerts, ..need.with_step("Leave it so", format!("dismiss{numbers}")) }
 }
 
 fn freezes(status: &Status) -> impl Iterator<Item = Need> {

@@ -54,7 +54,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     open_work::add_nested(&link, &mut work)?;
     let asked = status.coordinator.as_ref().and_then(|_| link.call(&ListAlerts {}).ok());
     let alerts = asked.map_or_else(|| onepen_coordinator::alerts_on_record(&workspace), Ok)?;
-    let needs = needs_you::gather(&workspace, &status, &work, alerts.alerts);
+    let needs = needs_you::gather(&workspace, &status, &work, &alerts.alerts);
     let branches = history::work_on_branches(&workspace, &work)?;
     if args.json {
         let mut status = json!(status);
@@ -115,30 +115,39 @@ fn show(
     for name in &status.residue {
         println!("{WARN}Kept in staging:{WARN:#} {}", printable(name));
     }
-    let on = |work: &SessionWork| branches.iter().rfind(|on| on.sessions.contains(&work.session));
-    let next = match status.frozen.first() {
-        Some(freeze) => format!("onepen resolve {}", output::argument(freeze.path.as_str())),
-        None if let Some(work) = work.iter().find(|work| {
-            work.files.iter().all(|file| file.needs.is_empty())
-                && on(work).is_none_or(|on| on.lacks_some)
-        }) =>
-        {
+    println!("\n{FAINT}Next:{FAINT:#} {}", next(workspace, status, branches, work));
+}
+
+/// The command that a person most likely wants now.
+fn next(
+    workspace: &Workspace,
+    status: &Status,
+    branches: &[OnBranch],
+    work: &[SessionWork],
+) -> String {
+    if let Some(freeze) = status.frozen.first() {
+        return format!("onepen resolve {}", output::argument(freeze.path.as_str()));
+    }
+    let branch_of =
+        |work: &SessionWork| branches.iter().rfind(|on| on.sessions.contains(&work.session));
+    let open: Vec<_> =
+        work.iter().filter(|it| branch_of(it).is_none_or(|on| on.lacks_some)).collect();
+    match open.iter().find(|work| work.files.iter().all(|file| file.needs.is_empty())) {
+        Some(work) => {
             let is_uncertain = work.files.iter().any(|file| file.uncertain);
             let flag = if is_uncertain { " --uncertain" } else { "" };
             let session = format!("--session {}{flag}", output::argument(&work.session));
-            let branch = on(work).map(|on| format!(" --branch {}", output::argument(&on.branch)));
+            let branch =
+                branch_of(work).map(|on| format!(" --branch {}", output::argument(&on.branch)));
             let commit =
                 format!(", then onepen commit {session}{} -m TEXT", branch.unwrap_or_default());
             format!("onepen diff {session}{}", workspace.git_dir().map_or("", |_| &commit))
         }
-        None if !work.is_empty() && work.iter().all(|work| on(work).is_some()) => {
-            "onepen sync, once a branch is merged".into()
-        }
-        None if !work.is_empty() => "onepen diff".into(),
+        None if !open.is_empty() => "onepen diff".into(),
+        None if !work.is_empty() => "onepen sync, once upstream has merged a branch".into(),
         None if status.sessions.is_empty() => "onepen run HOST".into(),
         None => "onepen log".into(),
-    };
-    println!("\n{FAINT}Next:{FAINT:#} {next}");
+    }
 }
 
 fn show_needs(needs: &[Need]) {

@@ -30,7 +30,7 @@ pub struct Alert {
     pub paths: Vec<WorkspacePath>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum AlertKind {
     /// The work is gone from the tree. Undoing the change brings it back.

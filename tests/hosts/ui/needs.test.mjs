@@ -40,7 +40,7 @@ suite("what needs a person", { concurrency: 3 }, () => {
   });
 
   test("dropped work is brought back, and a put-back is discarded or dismissed", async (t) => {
-    const ui = await Ui.open(t, { "notes.txt": NOTES }, { viewport: { width: 1280, height: 720 } });
+    const ui = await Ui.open(t, { "notes.txt": NOTES, "todo.txt": "" }, { viewport: { width: 1280, height: 720 } });
     const { page, scratch } = ui;
     await (await ui.join("ann")).edit("notes.txt", "one", "un");
     const edited = scratch.read("notes.txt");
@@ -53,15 +53,17 @@ suite("what needs a person", { concurrency: 3 }, () => {
     await ui.needs();
     assert.equal(scratch.read("notes.txt"), edited);
 
-    const wipe = () => scratch.run(ONEPEN, ["exec", "--session", "bob", "--", "node", "-e", `fs.writeFileSync('notes.txt', ${JSON.stringify(NOTES)})`]);
-    for (let round = 0; round < 3; round++) await wipe();
+    scratch.write("todo.txt", "mine\n");
+    await ui.shows(".session .work", /^1 file/, /^1 file/);
+    const wipe = (name) => scratch.run(ONEPEN, ["exec", "--session", name, "--", "git", "checkout", "."]);
+    for (const name of ["cy", "di", "di", "bob"]) await wipe(name);
     const needs = await ui.needs("putBack", "putBack", "putBack");
-    assert.match(await scratch.onepen("status"), /Needs you\n {2}bob's command dropped ann's .*\n {4}Discard it: onepen undo \S+\n {4}Leave it so: onepen dismiss \d/);
+    assert.equal(needs[0].text, "bob's command dropped ann's uncommitted work in notes.txt, and dropped your uncommitted work in todo.txt. onepen put it back.");
+    assert.match(await scratch.onepen("status"), /\n {2}di's .* It happened 2 times\.\n {4}Discard it: onepen undo \S+\n {4}Leave it so: onepen dismiss \d+ \d+\n/);
     await assertInSight(ui, ".need .remedy", ".session", ".composer");
     await assertAccessible(ui);
-    if (process.env.SHOT) await page.screenshot({ path: process.env.SHOT + "needs.png" });
     assert.match((await scratch.run(ONEPEN, ["dismiss", "999"])).stderr, /^NOT_FOUND/);
-    await scratch.onepen("dismiss", String(needs[2].alert));
+    await scratch.onepen("dismiss", String(needs[2].alerts[0]));
     await ui.needs("putBack", "putBack");
     await ui.button("Dismiss").last().click();
     await ui.needs("putBack");
@@ -80,7 +82,6 @@ suite("what needs a person", { concurrency: 3 }, () => {
     await ui.button("Sync again…").click();
     await ui.button("Sync").click();
     await ui.shows("dialog .refusal p", /^(?![^]*(--|`))[^]*notes\.txt.*\(ann\)$/);
-    if (process.env.SHOT) await ui.page.screenshot({ path: process.env.SHOT + "sync.png" });
     await ui.button("Sync, and keep these lines").click();
     await ui.shows("dialog h2", "Synced");
     await ui.button("Close").click();

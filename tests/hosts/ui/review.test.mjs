@@ -105,9 +105,11 @@ suite("reviewing on the page", { concurrency: 3 }, () => {
     await ui.shows("dialog h2", "Committed to french");
     await ui.button("Close").click();
     await ui.shows(".on-branch", "onfrench");
+    assert.match(await scratch.onepen("status"), /Next: onepen diff --session bob,/);
 
     await ann.edit("notes.txt", "two", "deux");
     await ui.shows(".on-branch", "partly onfrench");
+    assert.match(await scratch.onepen("status"), /Next: .* onepen commit --session ann --branch french -m/);
     await page.reload();
     await ui.agrees("ann");
     await commit(ui, "Second round", "Commit 2 files");

@@ -19,7 +19,7 @@ use crate::{
         guard_settings,
         guarding::{Response, Write, may_be_persons},
         moves::Move,
-        report::Topic,
+        report::{THE_USER, Topic},
         secrets::are_settings_lost,
         text::{GitUse, Naming},
         unjudged::{RecentPutBacks, Unjudged},
@@ -47,8 +47,6 @@ const MANIFESTS: [&str; 9] = [
     "pubspec.yaml",
     "pyproject.toml",
 ];
-/// What reports call the person.
-const PERSON: &str = "the user";
 
 /// Something to tell.
 pub(super) struct Finding {
@@ -492,13 +490,13 @@ impl<'a> Policy<'a> {
     }
 
     fn name(&self, actor: &Actor) -> String {
-        if actor.is_session() { self.families.name(actor.id()) } else { PERSON.into() }
+        if actor.is_session() { self.families.name(actor.id()) } else { THE_USER.into() }
     }
 
     /// It reads well before "'s uncommitted work".
     fn owner_of(&self, work: &Change) -> String {
         match work.actor.is_session() && may_be_persons(work) {
-            true => format!("{}'s or {PERSON}", self.name(&work.actor)),
+            true => format!("{}'s or {THE_USER}", self.name(&work.actor)),
             false => self.name(&work.actor),
         }
     }

@@ -5,6 +5,9 @@ use std::collections::BTreeSet;
 use onepen_protocol::{WorkspacePath, alert::AlertKind, command::Settled, printable};
 use serde::{Deserialize, Serialize};
 
+/// What reports to a model call the person.
+pub(super) const THE_USER: &str = "the user";
+
 /// How many files a line names.
 pub(super) const FILES_NAMED: usize = 10;
 /// How many lines a report has, beside its advice.
@@ -151,10 +154,15 @@ impl Topic {
         })
     }
 
-    pub(super) fn for_person(&self, actor: &str, files: &str) -> Option<(AlertKind, String)> {
-        let (kind, deed) = match self {
+    /// What was done, as a part of an [`alert`].
+    pub(super) fn for_person(&self, files: &str) -> Option<(AlertKind, String)> {
+        let work_of = |owner: &str| {
+            let whose = format!("{owner}'s").replace(&format!("{THE_USER}'s"), "your");
+            format!("{whose} uncommitted work in {files}")
+        };
+        Some(match self {
             Self::PutBack(owner) | Self::Restored(owner) => {
-                (AlertKind::PutBack, format!("dropped {owner}'s uncommitted work in {files}"))
+                (AlertKind::PutBack, format!("dropped {}", work_of(owner)))
             }
             Self::Claimed(holder) => {
                 (AlertKind::PutBack, format!("changed {files}, which {holder} had claimed"))
@@ -166,12 +174,11 @@ impl Topic {
                 (AlertKind::PutBack, format!("removed {files}, which git ignores"))
             }
             Self::Dropped(owner) | Self::Vanished(owner) => {
-                (AlertKind::Dropped, format!("dropped {owner}'s uncommitted work in {files}"))
+                (AlertKind::Dropped, format!("dropped {}", work_of(owner)))
             }
-            Self::SetAside(owner) => (
-                AlertKind::Dropped,
-                format!("stashed or reverted {owner}'s uncommitted work in {files}"),
-            ),
+            Self::SetAside(owner) => {
+                (AlertKind::Dropped, format!("stashed or reverted {}", work_of(owner)))
+            }
             Self::NotPutBack(_) => (
                 AlertKind::Dropped,
                 format!("dropped uncommitted work in {files}, which could not be put back"),
@@ -183,10 +190,14 @@ impl Topic {
                 (AlertKind::Destroyed, format!("deleted {files}, which was too large to keep"))
             }
             _ => return None,
-        };
-        let end = if kind == AlertKind::PutBack { ", and onepen put it back." } else { "." };
-        Some((kind, format!("{actor} {deed}{end}")))
+        })
     }
+}
+
+/// Tells the person all that one change did.
+pub(super) fn alert(actor: &str, kind: AlertKind, deeds: &[String]) -> String {
+    let end = if kind == AlertKind::PutBack { " onepen put it back." } else { "" };
+    format!("{actor} {}.{end}", deeds.join(", and "))
 }
 
 /// What has come of a command so far.

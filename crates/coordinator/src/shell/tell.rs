@@ -16,7 +16,7 @@ use crate::{
         attribution::Author,
         policy::{Decision, Finding, Policy},
         put_back::PutBack,
-        report::{FILES_NAMED, Topic, list_first},
+        report::{self, FILES_NAMED, Topic, list_first},
         running::RunningCommands,
         unjudged::Unjudged,
     },
@@ -106,11 +106,19 @@ impl Shell {
             running.command(key).map_or(Ok(()), |command| self.save_command(command))?;
         }
 
+        // One undo reverses all of a change, so one alert names all of it.
+        let mut by_change = BTreeMap::<_, (Vec<_>, Vec<_>)>::new();
+        for ((actor, session, topic, change), paths) in for_person {
+            let Some((kind, deed)) = topic.for_person(&list_first(&paths)) else { continue };
+            let (deeds, all) = by_change.entry((actor, session, kind, change)).or_default();
+            deeds.push(deed);
+            all.extend(paths);
+        }
         let (mut alerts, at) = (Vec::new(), self.shared.clock.wall());
-        for ((actor, session, topic, change), mut paths) in for_person {
-            let Some((kind, text)) = topic.for_person(&actor, &list_first(&paths)) else {
-                continue;
-            };
+        for ((actor, session, kind, change), (deeds, mut paths)) in by_change {
+            let text = report::alert(&actor, kind, &deeds);
+            paths.sort();
+            paths.dedup();
             paths.truncate(FILES_NAMED);
             let change = change.filter(|_| kind != AlertKind::Destroyed).map(str::to_owned);
             alerts.push(Alert { id: 0, at, kind, text, change, session, paths });

@@ -114,7 +114,7 @@ fn review(link: &Link, _: Done) -> Result<Review, Refusal> {
     let mut work = link.call(&ListWork { person: true })?.work;
     let nested = open_work::add_nested(link, &mut work)?;
     let (status, alerts) = (link.call(&GetStatus {})?, link.call(&ListAlerts {})?.alerts);
-    let needs = needs_you::gather(link.workspace(), &status, &work, alerts);
+    let needs = needs_you::gather(link.workspace(), &status, &work, &alerts);
     let branches = history::work_on_branches(link.workspace(), &work).map_err(|error| {
         Code::OperationAborted.refuse(format!("{error:#}"), "See `onepen status`.")
     })?;

@@ -3,7 +3,7 @@
 use std::{fs, path::Path};
 
 use anyhow::Context;
-use onepen_git::{Git, missing_is_fine};
+use onepen_git::{Git, Repository, missing_is_fine};
 use onepen_protocol::{WorkspacePath, branches::Overlap};
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +18,7 @@ pub struct RefusedSync {
     /// The full names of the shared branch and of its upstream.
     branch: String,
     upstream: String,
+    head: Option<String>,
     pub paths: Vec<WorkspacePath>,
 }
 
@@ -28,8 +29,12 @@ impl RefusedSync {
         overlaps: &[Overlap],
     ) -> anyhow::Result<()> {
         let paths = overlaps.iter().map(|overlap| overlap.path.clone()).collect();
-        let refused =
-            Self { branch: upstream.branch.clone(), upstream: upstream.name.clone(), paths };
+        let refused = Self {
+            branch: upstream.branch.clone(),
+            upstream: upstream.name.clone(),
+            head: checkout.git.resolve("HEAD")?,
+            paths,
+        };
         let file = tempfile::NamedTempFile::new_in(&checkout.git_dir)?;
         fs::write(&file, serde_json::to_vec(&refused)?)?;
         file.persist(checkout.git_dir.join(RECORD))
@@ -42,7 +47,7 @@ impl RefusedSync {
         Ok(())
     }
 
-    /// While the branch still lacks its upstream, with those files that still have uncommitted lines.
+    /// While the branch still lacks its upstream, with the files whose lines are still uncommitted.
     pub fn standing(git: &Git, git_dir: &Path) -> anyhow::Result<Option<Self>> {
         let Some(json) = missing_is_fine(fs::read(git_dir.join(RECORD)))? else { return Ok(None) };
         let mut refused: Self = serde_json::from_slice(&json)?;
@@ -52,7 +57,11 @@ impl RefusedSync {
             return Ok(None);
         }
         let uncommitted = git.uncommitted()?;
-        refused.paths.retain(|path| uncommitted.contains(path));
+        let committed = match &refused.head {
+            Some(old) => Repository::new(git.root(), git_dir).changed_between(old, "HEAD")?,
+            None => Vec::new(),
+        };
+        refused.paths.retain(|path| uncommitted.contains(path) && !committed.contains(path));
         Ok((!refused.paths.is_empty()).then_some(refused))
     }
 

@@ -24,7 +24,7 @@ export function needsPanel() {
 
 /** @param {Need} need */
 function row(need) {
-  const key = [need.kind, need.alert, need.session, need.path].join();
+  const key = [need.kind, need.alerts?.at(-1), need.session, need.path].join();
   return h("li.need", { key, "data-kind": need.kind }, icon("alert"), h("p", { title: need.text }, need.text), h("div.remedy", {}, steps(need)));
 }
 
@@ -32,7 +32,7 @@ function row(need) {
  * @param {Need} need
  * @returns {Child}
  */
-function steps({ kind, session, path = "", change, alert }) {
+function steps({ kind, session, path = "", change, alerts }) {
   const button = (/** @type {string} */ label, /** @type {() => unknown} */ onclick) => h("button.small", { key: label, disabled: !isLive(), onclick }, label);
   switch (kind) {
     case "frozen":
@@ -43,7 +43,7 @@ function steps({ kind, session, path = "", change, alert }) {
       const [label, title] = kind === "putBack" ? ["Discard it…", "Discard the work that was put back?"] : ["Bring it back…", "Bring the dropped work back?"];
       return [
         change && [button("Show", () => go({ change })), button(label, () => askToUndo(title, { change, sessions: [] }))],
-        alert !== undefined && iconButton("close", "Dismiss", { disabled: !isLive(), onclick: () => dismiss(alert) }),
+        alerts && iconButton("close", "Dismiss", { disabled: !isLive(), onclick: () => dismiss(alerts) }),
       ];
     }
     case "waiting": {
@@ -60,8 +60,8 @@ function steps({ kind, session, path = "", change, alert }) {
   }
 }
 
-/** @param {number} alert */
-async function dismiss(alert) {
-  await call("dismissAlerts", { ids: [alert] }).catch((error) => toast(sentences(Refusal.from(error)), true));
+/** @param {number[]} ids */
+async function dismiss(ids) {
+  await call("dismissAlerts", { ids }).catch((error) => toast(sentences(Refusal.from(error)), true));
   refresh();
 }

@@ -18,7 +18,7 @@
  * @typedef {{ session: string, sessionId: string, task: ?string, at: number, files: WorkedOn[] }} Work
  * @typedef {{ branch: string, sessions: string[], lacksSome: boolean }} OnBranch
  * @typedef {"frozen" | "gitConflict" | "syncConflict" | "dropped" | "destroyed" | "putBack" | "approval" | "waiting" | "uncertain"} NeedKind
- * @typedef {{ kind: NeedKind, text: string, session?: string, path?: string, change?: string, alert?: number }} Need
+ * @typedef {{ kind: NeedKind, text: string, session?: string, path?: string, change?: string, alerts?: number[] }} Need
  * @typedef {{ output: string, refusal: ?Refused, choices: string[] }} Ran How one of onepen's commands ended.
  */
 
