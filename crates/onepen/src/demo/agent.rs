@@ -1,21 +1,23 @@
-//! One racing process of the demo. It prints a line when it is ready, starts when its input ends,
-//! and prints the number of each edit that it was told had succeeded.
+//! The demo's processes. Each prints a line when it is ready, and acts when its input ends.
 
-use std::{convert::Infallible, fs, io};
+use std::{convert::Infallible, env, fs, io, process::Command};
 
 use anstream::println;
 use onepen_client::{Session, SessionOptions, ToolCall};
 use onepen_protocol::session::Who;
 use serde_json::{Value, json};
 
-use super::{Edit, FILES, Way};
+use super::{
+    checkout::{SCRATCH_PREFIX, Way, output},
+    edits::{Edit, FILES, agent_name},
+};
 
-pub fn run(number: usize, way: Way) -> anyhow::Result<()> {
-    let name = format!("agent-{number}");
+/// Prints the number of each edit that it was told had succeeded.
+pub fn edit(number: usize, way: Way) -> anyhow::Result<()> {
+    let name = agent_name(number);
     let session = (way == Way::Onepen).then(|| join(&name)).transpose()?;
     let edits = Edit::all();
-    println!("ready");
-    io::read_to_string(io::stdin())?;
+    wait_for_release()?;
     for edit in edits.iter().filter(|edit| edit.agent() == number) {
         let done = match &session {
             Some(session) => {
@@ -29,6 +31,23 @@ pub fn run(number: usize, way: Way) -> anyhow::Result<()> {
         }
     }
     Ok(())
+}
+
+pub fn wipe() -> anyhow::Result<()> {
+    // Typed in a real project, this flag would cost its uncommitted work.
+    let folder = env::current_dir()?;
+    let is_scratch = folder
+        .parent()
+        .and_then(|it| it.file_name()?.to_str())
+        .is_some_and(|it| it.starts_with(SCRATCH_PREFIX));
+    anyhow::ensure!(is_scratch, "`--wipe` is only for the demo's own checkout.");
+    wait_for_release()?;
+    output(Command::new("git").args(["checkout", "-q", "."])).map(drop)
+}
+
+fn wait_for_release() -> io::Result<()> {
+    println!("ready");
+    io::read_to_string(io::stdin()).map(drop)
 }
 
 /// As careful as a tool can be alone: it reads afresh for every edit, and replaces atomically.

@@ -1,81 +1,68 @@
-//! The demo's second act: one agent edits, and another runs `git checkout .`.
+//! The second act: one agent's command runs `git checkout .` over another's edits, and over a file
+//! that the person saves while that command runs.
 
-use std::{
-    fs,
-    path::Path,
-    process::{Command, Stdio},
-};
+use std::{env, process::Stdio, thread, time::Duration};
 
 use anstream::println;
-use anyhow::ensure;
-use onepen_workspace::Workspace;
+use anyhow::Result;
 
-use super::{Edit, FILES};
-use crate::output::{BAD, FAINT, GOOD};
+use super::{
+    checkout::{Checkout, Waiting, Way, output},
+    edits::{Edit, NOTES},
+    table,
+};
+use crate::output::FAINT;
 
-pub fn run(scratch: &Path, edits: &[Edit]) -> anyhow::Result<()> {
-    if which::which("git").is_err() {
-        println!("\n{FAINT}With git installed, this also shows `git checkout .`.{FAINT:#}");
-        return Ok(());
-    }
-    let edits: Vec<_> = edits.iter().filter(|edit| edit.agent() == 0).collect();
-    println!("\nOne agent makes {} edits, and another runs `git checkout .`.\n", edits.len());
-    for (label, way) in [("in a plain shell", "plain"), ("through onepen", "onepen")] {
-        let tree = scratch.join(format!("wipe-{way}"));
-        let said = wipe(scratch, &tree, way);
-        if tree.join(".git").exists() {
-            crate::stop::stop(&Workspace::discover(&tree)?)?;
+const NOTE_LINES: usize = 10;
+
+/// How far into the command the person saves. The command stands for a build or a test run.
+const SAVE_AFTER: Duration = Duration::from_secs(1);
+
+pub fn run(checkouts: &[Checkout]) -> Result<()> {
+    let notes: Vec<_> = (1..=NOTE_LINES).map(|number| format!("- My idea {number}\n")).collect();
+    let story = format!(
+        "agent-0 has made its edits. While agent-1 runs a script, you save {NOTE_LINES} lines\n\
+         in your editor. The script ends in `git checkout .`."
+    );
+    table::begin("\nA wipe.", &story, ["written", "on disk", "lost"]);
+    for checkout in checkouts {
+        output(&mut checkout.agent(0))?;
+        let count = || Ok::<_, anyhow::Error>(Edit::found(|file| checkout.read(file))?.len());
+        let edits = count()?;
+        let told = wipe(checkout, &notes.concat())?;
+        let saved = checkout.read(NOTES)?;
+        let notes_kept = notes.iter().filter(|note| saved.contains(*note)).count();
+        for (whose, made, kept) in
+            [("agent-0's", edits, count()?), ("yours", NOTE_LINES, notes_kept)]
+        {
+            table::row(
+                &format!("{}: {whose}", checkout.way.label()),
+                [made, kept, made - kept],
+                "",
+            );
+            table::expect(checkout.way == Way::Plain || kept == made)?;
         }
-        let (said, mut lost) = (said?, 0);
-        for edit in &edits {
-            let on_disk = fs::read_to_string(tree.join(edit.file))?;
-            lost += usize::from(!on_disk.lines().any(|line| line == edit.edited()));
+        if checkout.way == Way::Onepen {
+            println!("\n{FAINT}agent-1 was told:{FAINT:#}");
+            told.lines().take(2).for_each(|line| println!("{FAINT}  {line}{FAINT:#}"));
         }
-        let (made, style) = (edits.len(), if lost == 0 { GOOD } else { BAD });
-        println!("{label:<24}{made:>13}{:>10}{style}{lost:>7}{style:#}", made - lost);
-        said.lines().take(1).for_each(|line| println!("{FAINT}{line}{FAINT:#}"));
-        ensure!(
-            lost == 0 || way == "plain",
-            "Through onepen, {lost} edits were lost. That is a fault: run `onepen doctor`."
-        );
     }
     Ok(())
 }
 
-/// Returns what the second agent was told.
-fn wipe(scratch: &Path, tree: &Path, way: &str) -> anyhow::Result<String> {
-    fs::create_dir(tree)?;
-    FILES.iter().try_for_each(|(file, text)| fs::write(tree.join(file), text))?;
-    let (git, onepen) = (Path::new("git"), std::env::current_exe()?);
-    let run = |program: &Path, words: &str| {
-        let mut command = Command::new(program);
-        // The user's repository, hooks and signing keys have no part in this.
-        let names = std::env::vars_os().map(|(name, _)| name);
-        for name in names.filter(|name| name.to_string_lossy().starts_with("GIT_")) {
-            command.env_remove(name);
+/// Returns what the wiping agent was told.
+fn wipe(checkout: &Checkout, notes: &str) -> Result<String> {
+    let mut script = match checkout.way {
+        Way::Plain => checkout.onepen("demo --wipe"),
+        Way::Onepen => {
+            let mut exec = checkout.onepen("exec --session agent-1 --");
+            exec.arg(env::current_exe()?).args(["demo", "--wipe"]);
+            exec
         }
-        command
-            .args(words.split(' '))
-            .current_dir(tree)
-            .env("GIT_CONFIG_NOSYSTEM", "1")
-            .env("GIT_CONFIG_GLOBAL", scratch.join("no-settings"))
-            .env("ONEPEN_HOME", scratch.join("state"))
-            .stdin(Stdio::null())
-            .output()
     };
-    for (program, words) in [
-        (git, "init -q"),
-        (git, "add ."),
-        (git, "-c user.name=demo -c user.email=demo@example.invalid commit -qm Start"),
-        (&onepen, &format!("demo --agent 0 --way {way}")),
-    ] {
-        let output = run(program, words)?;
-        let said = String::from_utf8_lossy(&output.stderr);
-        ensure!(output.status.success(), "The demo's `{words}` failed: {said}");
-    }
-    let output = match way {
-        "plain" => run(git, "checkout -q .")?,
-        _ => run(&onepen, "exec --session agent-1 -- git checkout -q .")?,
-    };
-    Ok(String::from_utf8_lossy(&output.stderr).into_owned())
+    let mut script = Waiting::start(script.stderr(Stdio::piped()))?;
+    thread::sleep(SAVE_AFTER);
+    checkout.save(NOTES, &(checkout.read(NOTES)? + notes))?;
+    script.release();
+    Ok(String::from_utf8_lossy(&script.child.wait_with_output()?.stderr).into_owned())
 }

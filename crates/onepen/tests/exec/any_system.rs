@@ -168,15 +168,22 @@ fn the_first_checkpoint_of_a_large_tree_shows_its_progress() {
 }
 
 #[test]
-fn the_demo_shows_a_checkout_both_ways() {
+fn the_demo_shows_a_wipe_both_ways_and_a_branch_for_each_agent() {
     let report = scratch().run(&["demo"]).ok();
-    let (_, act) = report.split_once("git checkout .").unwrap();
-    let counts = |way| {
-        let row = act.lines().find_map(|line| line.strip_prefix(way)).unwrap();
-        row.split_whitespace().collect::<Vec<_>>().join(" ")
-    };
-    assert_eq!(["in a plain shell", "through onepen"].map(counts), ["50 0 50", "50 50 0"]);
-    assert!(act.contains("put back agent-0's uncommitted work"), "{act}");
+    let rows: Vec<_> =
+        report.lines().map(|line| Vec::from_iter(line.split_whitespace()).join(" ")).collect();
+    for row in [
+        "without onepen: agent-0's 50 0 50",
+        "without onepen: yours 10 0 10",
+        "through onepen: agent-0's 50 50 0",
+        "through onepen: yours 10 10 0",
+        "branch agent-0 50 50 0",
+        "branch agent-7 50 50 0",
+        "agent-0's `git commit -a` 50 50 350",
+    ] {
+        assert!(rows.iter().any(|it| it == row), "no `{row}` in:\n{report}");
+    }
+    assert!(report.contains("put back agent-0's uncommitted work"), "{report}");
 }
 
 #[test]
