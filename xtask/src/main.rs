@@ -23,7 +23,7 @@ use clap::Parser;
 enum Chore {
     /// Run the test suites
     Test(test::Args),
-    /// Write docs/commands.md and docs/tools.md from the source
+    /// Write docs/commands.md and docs/tools.md from the source, and the tutorial's output
     Docs,
     /// Make this platform's archive and npm package
     Dist(dist::Args),

@@ -17,6 +17,8 @@ mod session;
 mod stale;
 mod text;
 mod together;
+#[cfg(unix)]
+mod tutorial;
 mod ui;
 
 use onepen_testkit::{Mcp, Scratch};
