@@ -15,11 +15,14 @@ pub fn workspace() -> anyhow::Result<Workspace> {
     Ok(Workspace::discover(&folder()?)?)
 }
 
+/// Whether an agent's shell command has started this process.
+pub fn is_agents_command() -> bool {
+    std::env::var_os(crate::exec::COMMAND_VARIABLE).is_some() || onepen_hosts::is_hooked_command()
+}
+
 /// Refuses a command that is a person's to run, when an agent's shell command has started it.
 pub fn check_not_under_exec(command: &str) -> anyhow::Result<()> {
-    if std::env::var_os(crate::exec::COMMAND_VARIABLE).is_none()
-        && !onepen_hosts::is_hooked_command()
-    {
+    if !is_agents_command() {
         return Ok(());
     }
     let message = format!("`onepen {command}` is for a person, and this runs under `onepen exec`.");

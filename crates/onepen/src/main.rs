@@ -27,6 +27,7 @@ mod usage;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand, error::ErrorKind};
+use onepen_protocol::{Refusal, command::SESSION_VARIABLE};
 
 /// One pen for a checkout that several coding agents share
 #[derive(Parser)]
@@ -72,6 +73,10 @@ fn main() -> ExitCode {
         return status;
     }
     let command = hosts::hook::Args::if_plain().map_or_else(|| Cli::parse().command, Command::Hook);
+    let serves_agent = matches!(
+        command,
+        Command::Exec(_) | Command::Hook(_) | Command::Mcp(_) | Command::Bridge(_)
+    );
     let ended = match command {
         Command::Run(args) => hosts::run::run(args),
         Command::Setup(args) => hosts::setup::run(args),
@@ -98,15 +103,19 @@ fn main() -> ExitCode {
         Command::Serve(args) => serve::run(args),
         Command::Bridge(args) => bridge::run(args),
     };
-    ended.unwrap_or_else(|error| {
+    ended.unwrap_or_else(|mut error| {
         if let Some(usage::Missing { command, what }) = error.downcast_ref() {
             let mut cli = Cli::command();
             cli.build();
             let command = cli.find_subcommand_mut(command).expect("one of the commands");
             command.error(ErrorKind::MissingRequiredArgument, what).exit();
         }
-        if let Some(refusal) = error.downcast_ref::<onepen_protocol::Refusal>() {
+        if let Some(refusal) = error.downcast_mut::<Refusal>() {
             tracing::debug!(code = %refusal.code, "a command was refused");
+            let has_session = std::env::var_os(SESSION_VARIABLE).is_some();
+            if !(serves_agent || has_session || here::is_agents_command()) {
+                refusal.address_to_person();
+            }
         }
         output::report(&error);
         ExitCode::FAILURE

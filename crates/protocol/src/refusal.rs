@@ -62,6 +62,19 @@ pub struct Refusal {
 }
 
 impl Refusal {
+    /// Hints are written for a model, which must "ask the user to" do some things. This rewords the
+    /// hint for that user.
+    pub fn address_to_person(&mut self) {
+        let hint = self.hint.replace("ask the user to ", "");
+        let mut parts = hint.split("Ask the user to ");
+        self.hint = parts.next().unwrap_or_default().to_owned();
+        for part in parts {
+            let mut letters = part.chars();
+            self.hint.extend(letters.next().map(|first| first.to_ascii_uppercase()));
+            self.hint.extend(letters);
+        }
+    }
+
     /// `TOO_LARGE`, quoting both numbers: "The message has 9000 bytes; the limit is 8192."
     pub fn check_limit(
         what: &str,

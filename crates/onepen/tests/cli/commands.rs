@@ -148,3 +148,15 @@ fn the_demo_loses_nothing_through_onepen_and_leaves_nothing_behind() {
     assert_eq!(temporary.read_dir().unwrap().count(), 0);
     assert!(!tree.home().join("state").exists());
 }
+
+#[test]
+fn advice_to_ask_the_user_is_given_to_the_user_directly() {
+    let tree = scratch();
+    tree.mcp("ann").write("a.txt", "a\n").ok();
+    std::fs::hard_link(tree.path("a.txt"), tree.path("b.txt")).unwrap();
+    let mut undo = tree.command(&["undo", "--session", "ann"]);
+    let to_person = Ran::of(&mut undo).stderr;
+    assert!(to_person.contains("Replace it with a copy."), "{to_person}");
+    let to_agent = Ran::of(undo.env("ONEPEN_SESSION", "ann")).stderr;
+    assert!(to_agent.contains("Ask the user to replace it with a copy."), "{to_agent}");
+}
