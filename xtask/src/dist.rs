@@ -66,7 +66,9 @@ fn lay_out(binary: &Path, folder: &Path) -> Result<()> {
     };
     fs::copy(binary, place(&format!("bin/onepen{EXE_SUFFIX}"))?)
         .with_context(|| format!("cannot copy {}", binary.display()))?;
-    for name in project::files(&["README.md", "LICENSE-*", "docs"])? {
+    for name in
+        project::files(&["README.md", "CHANGELOG.md", "CONTRIBUTING.md", "LICENSE-*", "docs"])?
+    {
         fs::copy(root().join(&name), place(&name)?)?;
     }
     let print = |what| project::output(command(binary).args(["completions", what]));
