@@ -62,7 +62,8 @@ export class Guard {
     if (kind === "shell") return this.#wrapper.run(await session.shellWords(String(input?.command), input?.run_in_background === true), run);
     if (kind === "unknown" && (registry.get(name) ?? tool) !== tool) throw impostor(name);
     const trust = kind === "command" || kind === "server" ? kind : "unknown";
-    return settled(await session.admit({ tool: name, trust, input }, signal), run);
+    const { settle } = await session.admit({ tool: name, trust, input }, signal);
+    return settled(settle, run);
   }
 }
 

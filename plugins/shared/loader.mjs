@@ -19,7 +19,6 @@ export async function load(host) {
     const entry = execFileSync(bin, ["bridge", "--host", host, "--unpack"], { encoding: "utf8", windowsHide: true });
     return { plugin: await import(pathToFileURL(entry.trimEnd()).href), config };
   } catch (cause) {
-    if (!config.setUp) throw cause;
     const remedy = `Install onepen, and run \`onepen setup ${host}\` again.`;
     return {
       check(folder) {

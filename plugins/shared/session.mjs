@@ -94,13 +94,13 @@ export class Session {
   }
 
   /**
-   * Checkpoints the tree for a tool that may write anything, and returns what settles it afterwards.
+   * Checkpoints the tree for a tool that may write anything, which `settle` ends. A process that it starts gets `environment`.
    * @param {{ tool: string, trust: Trust, input: unknown }} call @param {AbortSignal} [signal]
-   * @returns {Promise<() => Promise<Settled>>}
+   * @returns {Promise<{ environment: Record<string, string>, settle(): Promise<Settled> }>}
    */
   async admit(call, signal) {
-    const command = await this.request("admit", call, signal);
-    return () => this.request("settle", { command });
+    const { command, environment } = await this.request("admit", call, signal);
+    return { environment, settle: () => this.request("settle", { command }) };
   }
 
   /** The user has begun a turn. The first prompt names the session's task. @param {string} text */

@@ -35,15 +35,19 @@ const LAST: &[(&str, Suite)] = &[
 ];
 
 /// The folders of `tests/hosts` that have no packages of their own, and whose they use.
-const BORROWERS: &[(&str, &[&str])] =
-    &[("mixed", &["dsh", "claude", "codex"]), ("package", &["dsh"]), (OLDEST_DSH, &["dsh"])];
+const BORROWERS: &[(&str, &[&str])] = &[
+    ("mixed", &["dsh", "claude", "codex", "opencode", "gemini", "copilot", "pi"]),
+    ("package", &["dsh"]),
+    (OLDEST_DSH, &["dsh"]),
+];
 
 /// The tests of `dsh` on the version that npm has. The others run the newer one of PyPI.
 const OLDEST_DSH: &str = "dsh-0.1";
 const NEWEST_DSH: (&str, &str) = ("deepseek-harness-runtime-bin", "0.2.1rc2");
 
 /// The suites whose scripted models write commands for a POSIX shell.
-const POSIX_ONLY: &[&str] = &["claude", "codex", "gemini", "mixed", "opencode", "projects"];
+const POSIX_ONLY: &[&str] =
+    &["claude", "codex", "copilot", "gemini", "mixed", "opencode", "pi", "projects"];
 
 type Suite = fn(&Shared) -> Result<Outcome>;
 

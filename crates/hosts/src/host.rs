@@ -113,6 +113,21 @@ pub trait Hooks: Host {
         true
     }
 
+    /// Whether it also starts the MCP servers that a project lists for another host.
+    fn loads_other_hosts_servers(&self) -> bool {
+        false
+    }
+
+    /// Called in `onepen mcp`, when the host has connected to it in `folder`.
+    fn server_started(&self, _folder: &Path) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether `onepen mcp` offers it this tool.
+    fn offers(&self, _tool: &Tool) -> bool {
+        true
+    }
+
     /// Whether onepen has code inside the host that makes its own file tools write through onepen.
     fn has_adapter(&self) -> bool {
         false

@@ -3,18 +3,32 @@
 use onepen_protocol::GuardFiles;
 
 use crate::hook::log::HookLog;
-use crate::host::Host;
+use crate::host::{Hooks, Host};
 use crate::plugin::Plugin;
-use crate::{claude, codex, dsh, gemini, opencode};
+use crate::{claude, codex, copilot, dsh, gemini, opencode, pi};
 
-pub const HOSTS: &[&dyn Host] =
-    &[&claude::Claude, &codex::Codex, &opencode::OpenCode, &gemini::Gemini, &dsh::Dsh];
+pub const HOSTS: &[&dyn Host] = &[
+    &claude::Claude,
+    &codex::Codex,
+    &opencode::OpenCode,
+    &gemini::Gemini,
+    &copilot::Copilot,
+    &pi::Pi,
+    &dsh::Dsh,
+];
 
 /// The hosts that talk to `onepen bridge`.
-pub const PLUGINS: &[Plugin] = &[dsh::PLUGIN];
+pub const PLUGINS: &[Plugin] = &[dsh::PLUGIN, pi::PLUGIN];
 
 pub fn named(name: &str) -> Option<&'static dyn Host> {
     HOSTS.iter().copied().find(|host| host.name() == name)
+}
+
+/// The hooked host that the MCP client `client` is, given that it has loaded `owner`'s entry for onepen.
+pub fn of_client(owner: &'static dyn Host, client: &str) -> Option<&'static dyn Hooks> {
+    let all = HOSTS.iter().filter_map(|host| host.hooks());
+    let borrowers = all.filter(|host| host.loads_other_hosts_servers());
+    borrowers.chain(owner.hooks()).find(|host| host.is_client(client))
 }
 
 /// The [guard files](Host::guard_files) of all hosts, whether or not they are installed.

@@ -223,9 +223,7 @@ impl Bridge {
             Op::Handles { path, writes } => json!(agent()?.handles(&path, writes)?),
             Op::Call { tool, arguments } => return Ok(agent()?.call(id, tool, arguments, cancel)),
             Op::Shell { label, background } => agent()?.shell_wrapper(&label, background)?,
-            Op::Admit { tool, trust, input } => {
-                json!(agent()?.admit(id, &tool, trust, &input).map(|()| id)?)
-            }
+            Op::Admit { tool, trust, input } => agent()?.admit(id, &tool, trust, &input)?,
             Op::Settle { command } => json!(agent()?.settle(command)?),
         };
         Ok((ok, None))

@@ -44,6 +44,7 @@ export function snapshot(scratch) {
  *   readOnly: launch options for its plan or read-only mode
  *   settings: files of the user's that `setup` must add to; trust(scratch) trusts the project
  *   quiet: variables that keep it off the network; litter: what it leaves in a project by itself
+ *   inOrder: what `doctor` says of its set-up, if it has no hook to try
  *   revert: its stand-in for `git checkout .`
  *   compact(agent, scratch): makes it compact the conversation, if it can in mid-turn
  */
@@ -70,7 +71,7 @@ export function keepsThePromises(host) {
 
     await step("the model has the tools and is told to use them, and no file has changed", async () => {
       const request = await agent.request();
-      assert.deepEqual(["sessions", "edit"].map((name) => request.tools.includes(host.tool(name))), [true, !keepsWriters], request.tools.join(" "));
+      assert.deepEqual(["sessions", "rename"].map((name) => request.tools.includes(host.tool(name))), [true, !keepsWriters], request.tools.join(" "));
       assert.match(JSON.stringify(request.body), /share this checkout through onepen/);
       assert.deepEqual(snapshot(scratch), before);
     });
@@ -219,7 +220,7 @@ export function keepsThePromises(host) {
     await step("git sees no file that it changed, and doctor finds all in order", async () => {
       await scratch.ok(binary, ["setup", host.name]);
       assert.equal(await scratch.git("status", "--short"), "");
-      assert.match(await scratch.ok(binary, ["doctor"], { env: host.quiet }), /Its hook runs, and denies/);
+      assert.match(await scratch.ok(binary, ["doctor"], { env: host.quiet }), host.inOrder ?? /Its hook runs, and denies/);
     });
 
     await step("the host, started by itself, is protected", async () => {

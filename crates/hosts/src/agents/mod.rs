@@ -13,7 +13,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use agent::Agent;
-use onepen_client::{Reply, Session, ToolCall};
+use onepen_client::{Reply, Session, Tool, ToolCall};
 use onepen_protocol::session::{State, Who};
 use onepen_protocol::{Code, Refusal};
 use onepen_text::Budget;
@@ -25,6 +25,7 @@ use crate::hook::Commands;
 use crate::hook::call::{ADAPTER_TOOL, STAMP};
 use crate::hook::log::HookLog;
 use crate::host::{Hooks, Host};
+use crate::registry;
 
 /// How long after the end of a turn its claims may still be held.
 const LOOK_EVERY: Duration = Duration::from_millis(250);
@@ -63,14 +64,18 @@ impl Agents {
         folder: PathBuf,
         name: Option<String>,
     ) -> Option<Self> {
-        let host = host.hooks()?;
-        if !host.is_client(client) {
-            return None;
+        let host = registry::of_client(host, client)?;
+        if let Err(error) = host.server_started(&folder) {
+            tracing::warn!(%error, "the host's hooks will not know of this server");
         }
         let followed = Arc::default();
         let watched = Arc::downgrade(&followed);
         thread::spawn(move || follow(&watched));
         Some(Self { host, commands, folder, name, followed })
+    }
+
+    pub fn offers(&self, tool: &Tool) -> bool {
+        self.host.offers(tool)
     }
 
     /// Whether [`ADAPTER_TOOL`] is served.

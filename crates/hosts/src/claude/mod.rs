@@ -131,7 +131,9 @@ impl Host for Claude {
             settings["env"][shell::PREFIX_VARIABLE] = json!(prefix);
         }
         // A project's shared list of servers stays as it is; the user's own has a part for each.
-        let server = if cx.is_tracked(".mcp.json")? {
+        // A new list would also hide Copilot CLI's own from it.
+        let hides_a_list = cx.root().join(".github/mcp.json").exists();
+        let server = if hides_a_list || cx.is_tracked(".mcp.json")? {
             let projects = json!({"projects": {rules::project_key(cx.root()): servers(cx)}});
             Edit::new(rules::state_file()?, Addition::Json(projects))
         } else {
@@ -317,7 +319,10 @@ fn servers(cx: &Context) -> Value {
 
 /// With `args`, a hook starts without a shell, and so without the shell prefix.
 fn handler(cx: &Context) -> Value {
-    json!({"type": "command", "command": cx.exe, "args": ["hook", "claude"]})
+    let mut handler = json!({"type": "command", "command": cx.exe, "args": ["hook", "claude"]});
+    // Copilot CLI loads these hooks too, and would drop the `args`. It runs one of these instead.
+    (handler["bash"], handler["powershell"]) = (json!("exit 0"), json!("exit 0"));
+    handler
 }
 
 fn hooks(cx: &Context) -> Map<String, Value> {

@@ -12,6 +12,7 @@ use serde_json::{Map, Value, json};
 pub struct Event {
     #[serde(rename = "hook_event_name")]
     pub name: String,
+    #[serde(alias = "sessionId")]
     pub session_id: String,
     /// Set for a subagent, where the host tells them apart.
     pub agent_id: Option<String>,

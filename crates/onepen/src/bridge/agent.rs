@@ -52,7 +52,8 @@ pub struct Agent {
     id: String,
     folder: PathBuf,
     workspace: Workspace,
-    /// As they were when the agent joined, so that no command of its own can loosen them.
+    /// As they were when the agent joined. A tool must pass these and the present ones, so that no
+    /// command of the agent's own can loosen them.
     settings: Settings,
     was_prompted: AtomicBool,
     /// The allowed tools that run now, by the request that admitted each.
@@ -123,7 +124,7 @@ impl Agent {
     }
 
     pub fn shell_wrapper(&self, label: &str, background: bool) -> Result<Value> {
-        if self.settings.shell == Shell::Deny {
+        if [&self.settings, &self.workspace.settings()?].iter().any(|it| it.shell == Shell::Deny) {
             let message = "This project's .onepen.toml has shell = \"deny\", so nothing was run.";
             let hint = "Use the file tools, or ask the user to run the command.";
             return Err(Code::UnmediatedWriteDenied.refuse(message, hint).into());
@@ -141,10 +142,12 @@ impl Agent {
         Ok(words.into())
     }
 
-    pub fn admit(&self, request: u64, tool: &str, trust: Trust, input: &Value) -> Result<()> {
-        if !trust.lets(tool, &self.settings) {
+    /// Gives the command to settle, and the variables for a process that the tool starts.
+    pub fn admit(&self, request: u64, tool: &str, trust: Trust, input: &Value) -> Result<Value> {
+        let present = self.workspace.settings()?;
+        if !(trust.lets(tool, &self.settings) && trust.lets(tool, &present)) {
             let message = format!("{} could write past onepen, and was not run.", printable(tool));
-            let allowed = json!([self.settings.allow_tools(), &[tool.to_owned()]].concat());
+            let allowed = json!([present.allow_tools(), &[tool.to_owned()]].concat());
             let hint = format!(
                 "Use other tools, or ask the user to put this in .onepen.toml and restart {}: \
                  allow_tools = {}",
@@ -164,8 +167,11 @@ impl Agent {
             ..BeginCommand::default()
         };
         let turn = exec::checkpoint(&self.workspace, &self.role(), &Start::this_binary(), &begin)?;
+        let variables = turn.environment().into_iter();
+        let environment: Value =
+            variables.map(|(name, value)| (name, value.to_string_lossy().into_owned())).collect();
         self.commands.lock().insert(request, (turn, begin.id));
-        Ok(())
+        Ok(json!({"command": request, "environment": environment}))
     }
 
     pub fn settle(&self, request: u64) -> Result<Settled> {

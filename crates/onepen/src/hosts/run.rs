@@ -29,7 +29,7 @@ pub struct Args {
     /// The session's name, as other agents see it
     #[arg(long)]
     name: Option<String>,
-    /// The host (claude, codex, opencode, gemini or dsh), and its own arguments
+    /// The host (claude, codex, opencode, gemini, copilot, pi or dsh), and its own arguments
     #[arg(required = true, trailing_var_arg = true, value_names = ["HOST", "ARGS"], num_args = 1..)]
     words: Vec<OsString>,
 }

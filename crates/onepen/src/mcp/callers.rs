@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use onepen_client::{INSTRUCTIONS, Reply, Session, SessionOptions, ToolCall};
+use onepen_client::{INSTRUCTIONS, Reply, Session, SessionOptions, Tool, ToolCall};
 use onepen_hosts::{Agents, Host};
 use onepen_protocol::{Refusal, session::Who};
 use serde_json::{Map, Value};
@@ -56,6 +56,13 @@ impl Callers {
         // The first call meets the same refusal, and gives it to the model.
         if let Err(refusal) = session.and_then(|it| it.as_ref().map(Session::connect).transpose()) {
             tracing::info!(code = %refusal.code, "the session has not joined yet");
+        }
+    }
+
+    pub fn offers(&self, tool: &Tool) -> bool {
+        match self {
+            Self::One(_) => true,
+            Self::Many(agents) => agents.offers(tool),
         }
     }
 

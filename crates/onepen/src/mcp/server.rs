@@ -123,9 +123,11 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let adapter = self.callers_of(&context).await.has_adapter().then(adapter_definition);
+        let callers = self.callers_of(&context).await;
+        let adapter = callers.has_adapter().then(adapter_definition);
         let workspace = Workspace::around(&self.started_in);
         let tools = TOOLS.iter().filter(|tool| workspace.iter().all(|it| tool.is_offered(it)));
+        let tools = tools.filter(|tool| callers.offers(tool));
         Ok(ListToolsResult::with_all_items(tools.map(definition).chain(adapter).collect()))
     }
 

@@ -1,0 +1,135 @@
+//! What Copilot CLI's hook events mean, where that differs from the other hosts'.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::{config, record};
+use crate::hook::call::ShownLines;
+use crate::hook::event::{Event, Moment};
+use crate::hook::log::{HookLog, Step, notes};
+
+/// The note that names a subagent's outermost conversation, or a session's present one.
+const CONVERSATION: &str = "conversation";
+/// By conversation: how many prompts it had when the last turn began.
+const PROMPTS: &str = "prompts";
+/// By the shell's id: the call that started a command which still runs.
+const SHELL: &str = "shell";
+/// By file: how many responses there had been when it was last viewed.
+const VIEWED: &str = "viewed";
+
+/// What ends a part of a long file. The line before it is cut short.
+const TRUNCATED: &str = "\n\n[Output truncated. Use view_range=";
+
+pub fn interpret(event: &mut Event, moment: Moment) -> Result<Moment> {
+    let conversation = match event.field("parent_agent_id").as_str().map(String::from) {
+        Some(parent) => {
+            event.session_id = HookLog::session_of(&parent);
+            HookLog::of(&event.session_id)?.look(CONVERSATION, "").unwrap_or(parent)
+        }
+        None => {
+            let conversation = event.session_id.clone();
+            follow_clear(event)?;
+            conversation
+        }
+    };
+    let log = HookLog::of(event.agent())?;
+    if moment == Moment::TurnBegins {
+        log.leave(CONVERSATION, "", &conversation)?;
+        if event.agent_id.is_none() {
+            follow_rewind(&conversation, &log)?;
+        }
+    }
+    event.rest.insert(CONVERSATION.into(), conversation.into());
+    if event.argument("mode") == Some("async") && event.tool_name == "Bash" {
+        event.tool_input["run_in_background"] = true.into();
+    }
+    if moment == Moment::AfterTool {
+        follow_shell(event, &log)?;
+        if let Some(shown) = shown_lines(event)
+            && let Ok(file) = dunce::canonicalize(shown.path)
+        {
+            let responses = record::read(self::conversation(event))?.responses;
+            log.leave(VIEWED, &file.to_string_lossy(), &responses.to_string())?;
+        }
+    }
+    Ok(moment)
+}
+
+/// The id under which Copilot CLI keeps the conversation that this event is part of.
+pub fn conversation(event: &Event) -> &str {
+    event.field(CONVERSATION).as_str().unwrap_or(&event.session_id)
+}
+
+/// Whether the agent has viewed `file` since the last of the `responses`, and so not seen it yet.
+pub fn has_just_viewed(event: &Event, file: &Path, responses: usize) -> Result<bool> {
+    let note = HookLog::of(event.agent())?.look(VIEWED, &dunce::simplified(file).to_string_lossy());
+    Ok(note == Some(responses.to_string()))
+}
+
+/// `/clear` ends a conversation, and the process's next one continues its session.
+fn follow_clear(event: &mut Event) -> Result<()> {
+    if let Some(process) = config::process() {
+        let process = HookLog::of(&process)?;
+        if event.name == "SessionEnd" {
+            process.leave(notes::CONTINUES, "", &HookLog::session_of(&event.session_id))?;
+        } else if event.name == "SessionStart"
+            && let Some(earlier) = process.take(notes::CONTINUES, "")
+            && event.field("source") == "new"
+        {
+            HookLog::of(&event.session_id)?.leave(notes::CONTINUES, "", &earlier)?;
+            HookLog::of(&earlier)?.take(notes::TASK, "");
+        }
+    }
+    event.session_id = HookLog::session_of(&event.session_id);
+    Ok(())
+}
+
+/// `/rewind` has no event. It leaves the conversation with no more prompts than it had at the last.
+fn follow_rewind(conversation: &str, log: &HookLog) -> Result<()> {
+    let prompts = record::read(conversation)?.prompts;
+    let before = log.look(PROMPTS, conversation).and_then(|count| count.parse().ok());
+    if before.is_some_and(|before: usize| prompts <= before) {
+        log.record(Step::Forgets)?;
+    }
+    log.leave(PROMPTS, conversation, &prompts.to_string())
+}
+
+/// A command can outlive its call. It is settled by the call that sees it end, or with the turn.
+fn follow_shell(event: &mut Event, log: &HookLog) -> Result<()> {
+    let status = result(event).and_then(|text| text.lines().last()).unwrap_or_default();
+    let has_ended = status.contains(" completed with exit code ") || status.ends_with(" stopped>");
+    if event.tool_name == "Bash" {
+        let id = status.split_once("shellId: ").and_then(|(_, it)| it.split([' ', '>']).next());
+        if let Some(id) = id.filter(|_| !has_ended) {
+            log.leave(SHELL, id, &event.call())?;
+            event.tool_use_id = Some(String::new());
+        }
+    } else if has_ended && let Some(id) = event.argument("shellId") {
+        event.tool_use_id = log.take(SHELL, id);
+    }
+    Ok(())
+}
+
+/// The lines in a result of `view`. Text that is taken for one by mistake matches no line of the
+/// file, and so earns nothing.
+pub fn shown_lines(event: &Event) -> Option<ShownLines> {
+    if event.tool_name != "Read" {
+        return None;
+    }
+    let path = event.cwd.join(event.argument("path")?).to_str()?.to_owned();
+    let first = usize::try_from(event.tool_input["view_range"][0].as_u64().unwrap_or(1)).ok()?;
+    let text = result(event).unwrap_or_default();
+    let text = match text.rsplit_once(TRUNCATED) {
+        Some((part, _)) => part.rsplit_once('\n')?.0,
+        None => text,
+    };
+    let text = if first == 1 { text.strip_prefix('\u{feff}').unwrap_or(text) } else { text };
+    // A range's last line has no line feed, but keeps its carriage return.
+    let lines = text.split_terminator('\n').map(|line| line.strip_suffix('\r').unwrap_or(line));
+    Some(ShownLines { path, first, lines: lines.map(String::from).collect() })
+}
+
+fn result(event: &Event) -> Option<&str> {
+    event.field("tool_result")["text_result_for_llm"].as_str()
+}
