@@ -44,6 +44,12 @@ export async function findParts(ctx) {
   return parts;
 }
 
+/** Whether a plugin is loaded that is not dsh's or onepen's, or that runs the user's hooks. @param {Context} ctx */
+export function hasUsersHooks(ctx) {
+  const rows = [...ctx.loader.entries()].filter((row) => !row.disabled && !row.options.id.startsWith("onepen"));
+  return rows.some(({ options: { name } }) => !/^(@deepseek-ai\/|cordis:)/.test(name) || name.includes("dsh-hooks"));
+}
+
 /** @param {unknown} condition @param {string} otherwise */
 function expect(condition, otherwise) {
   if (!condition) throw new Error(otherwise);

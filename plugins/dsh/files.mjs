@@ -7,7 +7,7 @@ import path from "node:path";
 
 import { linesOf } from "../shared/session.mjs";
 import { folderOf, message, textOf } from "./agents.mjs";
-import { wrap } from "./composition.mjs";
+import { hasUsersHooks, wrap } from "./composition.mjs";
 import { MUTATORS } from "./mutators.mjs";
 
 /** @import { Session } from "../shared/session.mjs" */
@@ -30,6 +30,8 @@ export class Files {
   #running = new AsyncLocalStorage();
   /** @type {WeakMap<Session, Map<string, Reply[]>>} By the model's call, until its result is final. */
   #replies = new WeakMap();
+  /** @type {WeakSet<Execution>} The calls that have changed a file. */
+  #changed = new WeakSet();
 
   /** @param {Parts} parts @param {Agents} agents */
   constructor(parts, agents) {
@@ -49,7 +51,22 @@ export class Files {
     for (const event of /** @type {const} */ (["fs/write-intent", "fs/edit-intent", "fs/delete-intent"])) {
       ctx.on(event, (target, _exec, next) => this.#intent(target, next), { prepend: true });
     }
-    ctx.on("tools/post-execute", async (exec, result, next) => this.#addNotes(exec, result, await next()), { prepend: true });
+    ctx.on("tools/post-execute", async (exec, result, next) => this.#addNotes(exec, result, await this.#runHooks(ctx, exec, next)), { prepend: true });
+  }
+
+  /**
+   * What the user's plugins write after a change, as a formatter does, is recorded as the session's.
+   * @param {Context} ctx @param {Execution} exec @param {() => Promise<Verdict>} next
+   */
+  async #runHooks(ctx, exec, next) {
+    const session = exec.agent && this.#changed.has(exec) && hasUsersHooks(ctx) ? this.#agents.sessions.live(exec.agent.id) : undefined;
+    // The change has landed, and its result must say so even if the coordinator has gone since.
+    const admitted = await session?.admit({ tool: `hooks after ${exec.name}`, trust: "hook", input: exec.arguments }).catch(() => undefined);
+    const verdict = next();
+    await Promise.allSettled([verdict]);
+    const notes = await admitted?.settle().then(({ report }) => report.join("\n"), String);
+    if (session && notes) this.#keep(session, exec, { id: 0, code: null, text: notes, notes });
+    return verdict;
   }
 
   /**
@@ -123,6 +140,7 @@ export class Files {
     const reply = await session.change({ id: exec.rootCallId, signal: exec.signal }, tool, own);
     if (reply.code) throw new this.#parts.FsError(reply.text, reply.code);
     this.#keep(session, exec, reply);
+    this.#changed.add(exec);
     const [changed = { path: "", before: "", after: "" }] = reply.changed ?? [];
     const [before, after] = [changed.before, changed.after].map((text) => text?.replaceAll("\r\n", "\n") ?? null);
     return outcome({ ...changed, before, after, version: (await fs.stat(targets.at(-1)))?.version ?? "missing" });

@@ -27,6 +27,7 @@ interface Events {
   "agent/disposed"(change: { agent: Agent }): void;
   "session/event"(session: Conversation, event: { type: string; data: { id?: string } }): void;
   "tools/execute"(exec: Execution, next: () => Promise<Result>): Promise<Result>;
+  "tools/result"(exec: Execution, result: Result): void;
   "tools/post-execute"(exec: Execution, result: Result, next: () => Promise<Verdict>): Promise<Verdict>;
   "fs/write-intent": Intent;
   "fs/edit-intent": Intent;
@@ -42,7 +43,7 @@ export type Step = { kind: "reject" } | { kind: "enter"; messages: Message[] };
 export interface Agent {
   id: string;
   session: Conversation;
-  ctx: { tools: Registry & { register(tool: Definition): Disposer; restrict(filter: { deny: string[] }): Disposer } };
+  ctx: { tools: Registry & { register(tool: Definition): Disposer; restrict(filter: { deny: string[] }): Disposer; execute(call: object): Promise<Result> } };
   followup(message: Message): void;
 }
 
@@ -69,6 +70,9 @@ export interface Block {
 
 export interface Execution {
   name: string;
+  callId: string;
+  /** What a call that this one makes has as its `parent`. */
+  token: unknown;
   /** The model's own call, which differs where its code makes this one. */
   rootCallId: string;
   /** Set where the model's code makes this call. */

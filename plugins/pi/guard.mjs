@@ -30,9 +30,8 @@ export function guard(pi, agent, own) {
   });
   pi.on("tool_result", async (/** @type {ToolEvent} */ { toolCallId }) => {
     const settled = await settle(toolCallId);
-    if (!settled?.overruled) return undefined;
-    agent.tell(agent.callOf(toolCallId), settled.report.map((line) => `[onepen] ${line}`).join("\n"));
-    return { isError: true };
+    agent.tell(agent.callOf(toolCallId), settled?.report.join("\n") ?? "");
+    return settled?.overruled ? { isError: true } : undefined;
   });
   // A call that a later extension blocks has no result.
   pi.on("tool_execution_end", async ({ toolCallId }) => void (await settle(toolCallId)));

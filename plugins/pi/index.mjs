@@ -1,6 +1,7 @@
 // onepen's extension for pi. It translates; every rule is in the `onepen bridge` that it starts.
 import { offer } from "../shared/bridge.mjs";
-import { Agent } from "./agent.mjs";
+import { commitCommand } from "../shared/commit.mjs";
+import { Agent, textOf } from "./agent.mjs";
 import { fileTools, followOtherReader } from "./files.mjs";
 import { guard } from "./guard.mjs";
 import { shellTools } from "./shell.mjs";
@@ -23,7 +24,7 @@ export function apply(pi, host, config) {
       const asked = { isGuarded: false };
       pi.events.emit(IS_GUARDED, asked);
       const offered = asked.isGuarded ? null : offer(config, ctx.cwd);
-      agent = offered && protect(pi, host, new Agent(pi, config, ctx, reason), offered, ctx);
+      agent = offered && protect(pi, host, config, new Agent(pi, config, ctx, reason), offered, ctx);
       failure = undefined;
     } catch (error) {
       throw (failure = /** @type {Error} */ (error));
@@ -32,34 +33,44 @@ export function apply(pi, host, config) {
   });
 }
 
-/** @param {Api} pi @param {Host} host @param {Agent} agent @param {Offer} offered @param {Context} ctx */
-function protect(pi, host, agent, offered, { cwd }) {
+/** @param {Api} pi @param {Host} host @param {Config} config @param {Agent} agent @param {Offer} offered @param {Context} ctx */
+function protect(pi, host, config, agent, offered, { cwd }) {
   const sources = new Map(pi.getAllTools().map(({ name, sourceInfo }) => [name, sourceInfo.source]));
   // A tool that another extension has replaced may be a sandbox, which onepen must not take away.
   const replaced = [...fileTools(pi, host, agent, cwd), ...shellTools(pi, host, agent, cwd)].filter(({ name }) => sources.get(name) === "builtin");
-  const added = offered.tools.filter(({ name }) => !sources.has(name)).map((tool) => define(tool, agent));
+  const added = offered.tools.filter(({ name }) => !sources.has(name)).map((tool) => define(tool, config, agent));
+  const rare = new Set(offered.tools.filter(({ isRare }) => isRare).map(({ name }) => name));
   // The guard knows these by their schemas, so each has one of its own.
   const own = [...replaced, ...added].map((tool) => ({ ...tool, parameters: { ...tool.parameters } }));
   const active = pi.getActiveTools();
   own.forEach((tool) => pi.registerTool(tool));
-  pi.setActiveTools([...active, ...added.map(({ name }) => name)]);
+  pi.setActiveTools([...active, ...added.map(({ name }) => name).filter((name) => !rare.has(name))]);
 
   if (!replaced.some(({ name }) => name === "read")) followOtherReader(pi, agent, cwd);
   guard(pi, agent, own);
   agent.follow(offered.instructions);
+  pi.on("tool_execution_end", ({ result }) => {
+    const named = [...rare].filter((name) => textOf(result.content).includes(name) && rare.delete(name));
+    if (named.length > 0) pi.setActiveTools([...pi.getActiveTools(), ...named]);
+  });
   pi.events.on(IS_GUARDED, (asked) => (asked.isGuarded = true));
   return agent;
 }
 
-/** @param {Tool} tool @param {Agent} agent @returns {Definition} */
-function define({ name, description, parameters, readOnly }, agent) {
+/** @param {Tool} tool @param {Config} config @param {Agent} agent @returns {Definition} */
+function define({ name, description, parameters, readOnly, commits }, { bin }, agent) {
   return {
     name,
     label: name,
     description,
     parameters,
     annotations: { readOnlyHint: readOnly },
-    async execute(id, args, signal) {
+    async execute(id, args, signal, _onUpdate, ctx) {
+      if (commits) {
+        const shell = ctx.tools.some((tool) => tool.name === "powershell") ? "powershell" : "bash";
+        const { result, isError } = await ctx.executeTool(shell, { command: commitCommand(bin, args, shell === "powershell") }, { signal });
+        return { content: result.content, isError };
+      }
       const { code, text } = await (await agent.session()).call(agent.callOf(id, signal), name, args);
       if (code) throw new Error(text);
       return { content: [{ type: "text", text }] };

@@ -2,6 +2,8 @@
 import os from "node:os";
 import path from "node:path";
 
+import { shellWord } from "../shared/commit.mjs";
+
 /** @import { Session } from "../shared/session.mjs" */
 /** @import { Agent } from "./agent.mjs" */
 /** @import { Api, Definition, Host, ShellOperations } from "./types.js" */
@@ -34,7 +36,7 @@ function underExec(session, local, { shell, args }, label) {
   return {
     async exec(command, ...rest) {
       const words = [...(await session.shellWords(label)), shell, ...args, command];
-      return local.exec(`exec ${words.map((word) => `'${word.replaceAll("'", "'\\''")}'`).join(" ")}`, ...rest);
+      return local.exec(`exec ${words.map(shellWord).join(" ")}`, ...rest);
     },
   };
 }
@@ -54,9 +56,9 @@ function checkedAround(session, local, tool, input) {
       const name = Object.keys(env).find((key) => key.toUpperCase() === "PATH") ?? "PATH";
       env[name] = [...new Set([PATH, env[name]].flatMap((list) => list?.split(path.delimiter) ?? []))].join(path.delimiter);
       const running = local.exec(command, cwd, { ...options, env });
-      await Promise.allSettled([running]);
-      const { overruled, report } = await settle();
-      options.onData(Buffer.from(report.map((line) => `\n[onepen] ${line}`).join("")));
+      const [ended] = await Promise.allSettled([running]);
+      const { overruled, report } = await settle(ended.status === "fulfilled" ? ended.value.exitCode === 0 : undefined);
+      options.onData(Buffer.from(report.map((line) => `\n${line}`).join("")));
       const { exitCode } = await running;
       return { exitCode: exitCode || Number(overruled) };
     },

@@ -34,13 +34,19 @@ export interface Definition {
   description: string;
   parameters: object;
   annotations?: { readOnlyHint: boolean };
-  execute(id: string, args: any, signal: AbortSignal | undefined, onUpdate: unknown, ctx: Context): Promise<Result>;
+  execute(id: string, args: any, signal: AbortSignal | undefined, onUpdate: unknown, ctx: ToolContext): Promise<Result>;
+}
+
+export interface ToolContext extends Context {
+  tools: { name: string }[];
+  executeTool(name: string, args: object, options: { signal?: AbortSignal }): Promise<{ result: Result; isError: boolean }>;
 }
 
 export interface Result {
   content: Block[];
   details?: any;
   structuredContent?: unknown;
+  isError?: boolean;
 }
 
 export interface Block {
@@ -64,5 +70,4 @@ export interface ToolEvent extends Result {
   parentToolCallId?: string;
   toolName: string;
   input: any;
-  isError?: boolean;
 }

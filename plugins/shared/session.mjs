@@ -96,11 +96,11 @@ export class Session {
   /**
    * Checkpoints the tree for a tool that may write anything, which `settle` ends. A process that it starts gets `environment`.
    * @param {{ tool: string, trust: Trust, input: unknown }} call @param {AbortSignal} [signal]
-   * @returns {Promise<{ environment: Record<string, string>, settle(): Promise<Settled> }>}
+   * @returns {Promise<{ environment: Record<string, string>, settle(passed?: boolean): Promise<Settled> }>}
    */
   async admit(call, signal) {
     const { command, environment } = await this.request("admit", call, signal);
-    return { environment, settle: () => this.request("settle", { command }) };
+    return { environment, settle: (passed) => this.request("settle", { command, passed }) };
   }
 
   /** The user has begun a turn. The first prompt names the session's task. @param {string} text */

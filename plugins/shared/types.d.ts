@@ -22,6 +22,10 @@ export interface Tool {
   description: string;
   parameters: object;
   readOnly: boolean;
+  /** The plugin runs it as a command of the host's shell tool. */
+  commits: boolean;
+  /** It is added only once a result has named it. */
+  isRare: boolean;
 }
 
 export interface Identity {
@@ -67,12 +71,13 @@ export interface Changed {
 
 /**
  * Why a tool that may write anything is let run: the host's own, as its shell is; another server's,
- * as long as the settings do not forbid it; or an unknown one, if they name it.
+ * as long as the settings do not forbid it; or an unknown one, if they name it. The user's hooks always run.
  */
-export type Trust = "command" | "server" | "unknown";
+export type Trust = "command" | "hook" | "server" | "unknown";
 
 export interface Settled {
   /** Work that the tool dropped was put back. */
   overruled: boolean;
+  /** Lines for the model. */
   report: string[];
 }

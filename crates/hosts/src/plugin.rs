@@ -24,6 +24,7 @@ pub(crate) use plugin_file;
 
 const SHARED: &[(&str, &str)] = &[
     plugin_file!("shared/bridge.mjs"),
+    plugin_file!("shared/commit.mjs"),
     plugin_file!("shared/session.mjs"),
     plugin_file!("shared/sessions.mjs"),
 ];

@@ -111,8 +111,10 @@ enum Op {
         #[serde(default)]
         input: Value,
     },
+    /// `passed` is given for a shell command that has ended by itself.
     Settle {
         command: u64,
+        passed: Option<bool>,
     },
 }
 
@@ -224,7 +226,7 @@ impl Bridge {
             Op::Call { tool, arguments } => return Ok(agent()?.call(id, tool, arguments, cancel)),
             Op::Shell { label, background } => agent()?.shell_wrapper(&label, background)?,
             Op::Admit { tool, trust, input } => agent()?.admit(id, &tool, trust, &input)?,
-            Op::Settle { command } => json!(agent()?.settle(command)?),
+            Op::Settle { command, passed } => json!(agent()?.settle(command, passed)?),
         };
         Ok((ok, None))
     }

@@ -3,6 +3,7 @@ import path from "node:path";
 import { test } from "node:test";
 
 import { Agent } from "../lib/agent.mjs";
+import { keepsCommitsApart } from "../lib/commits.mjs";
 import { Peer } from "../lib/peer.mjs";
 import { DENIED, LINES, keepsThePromises, otherServer, steps } from "../lib/promises.mjs";
 import { Scratch } from "../lib/scratch.mjs";
@@ -28,6 +29,13 @@ keepsThePromises({
   trust,
   quiet: QUIET,
   compact: (agent) => agent.call(...copilot.shell("true"), { tokens: 900_000 }),
+});
+
+keepsCommitsApart(copilot, {
+  barred: {
+    "unasked, where only edits are allowed": { args: ["--allow-tool=write"] },
+    "past a rule on git commit": { args: ["--allow-all-tools", "--deny-tool=shell(git commit)"] },
+  },
 });
 
 test("Copilot CLI's rules allow onepen's edit just where they allow its own", async (t) => {

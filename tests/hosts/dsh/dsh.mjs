@@ -128,7 +128,7 @@ export class Dsh {
    * Starts `onepen run dsh` in `scratch`, or with `bare`, dsh itself. `rows` are patched in last.
    * `args` default to one headless task.
    */
-  static async start(t, scratch, { name, bare, rows = [], args, env, cwd = scratch.root } = {}) {
+  static async start(t, scratch, { name, bare, rows = [], args, env, cwd = scratch.root, binary = ONEPEN } = {}) {
     const dsh = new Dsh();
     dsh.model = await serve(t, (request, response) => dsh.#handle(request, response));
     const patch = path.join(scratch.base, `${randomUUID()}.yml`);
@@ -143,7 +143,7 @@ export class Dsh {
     };
     dsh.process = bare
       ? scratch.start(...(OLDEST ? [process.execPath, [NPM_DSH, ...words]] : ["dsh", words]), options)
-      : scratch.start(ONEPEN, ["run", ...(name ? ["--name", name] : []), "dsh", ...words], options);
+      : scratch.start(binary, ["run", ...(name ? ["--name", name] : []), "dsh", ...words], options);
     dsh.done = dsh.process.done.finally(() => (dsh.ended = true));
     return dsh;
   }

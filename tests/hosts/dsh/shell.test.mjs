@@ -7,7 +7,7 @@ import { test } from "node:test";
 
 import { Peer } from "../lib/peer.mjs";
 import { until } from "../lib/process.mjs";
-import { INSTALL, Scratch } from "../lib/scratch.mjs";
+import { INSTALL, ONEPEN, Scratch } from "../lib/scratch.mjs";
 import { Dsh, finish, step } from "./dsh.mjs";
 import { OLDEST } from "./model.mjs";
 
@@ -22,12 +22,14 @@ async function shellIsSettled(t, { shell, ...options }) {
   scratch.env.ONEPEN_HOME = path.join(elsewhere, "state");
   if (!WINDOWS) scratch.env.TMPDIR = "/tmp";
   await (await Peer.join(scratch, "bob")).edit("a.txt", "two", "two, by bob");
-  const agent = await Dsh.headless(t, scratch, { name: "alice", ...options });
+  const binary = path.join(elsewhere, path.basename(ONEPEN));
+  fs.copyFileSync(ONEPEN, binary);
+  const agent = await Dsh.headless(t, scratch, { name: "alice", binary, ...options });
   const call = (command, more) => [shell, { command, description: "a test's command", ...more }];
   const run = (command, more) => agent.call(...call(command, more));
 
   await step(t, "output, exit status and working folder are the command's, and its change is on record", async () => {
-    assert.match(await run("echo made > made.txt; echo said; exit 7", { workdir: "sub" }), /^said\s+\[exit code: 7\]$/);
+    assert.match(await run("echo made > made.txt; echo said; exit 7", { workdir: "sub" }), /^said\s[^]*bob changed a\.txt[^]*\[exit code: 7\]$/);
     const [{ session, paths }] = await scratch.log();
     assert.deepEqual({ session, paths }, { session: "alice", paths: ["sub/made.txt"] });
   });
@@ -67,6 +69,25 @@ async function shellIsSettled(t, { shell, ...options }) {
     (await agent.dsh.event("approval")).answer("allowed-once");
     assert.match((await agent.results(ids))[0], /^out[^]*bob/);
     assert.equal(scratch.read("a.txt"), "one\ntwo, by bob\n");
+  });
+
+  await step(t, "the commit tool takes its lines alone, and its hooks stay in the sandbox", async () => {
+    const [outside, message] = [path.join(elsewhere, "escaped"), "It's ‘one’ $HOME\n\nMore."];
+    fs.writeFileSync(scratch.path(".git/hooks/pre-commit"), `#!/bin/sh\necho hooked; echo > '${outside}'; exit 0\n`, { mode: 0o755 });
+    // The sandbox hides the scratch home folder.
+    for (const name of ["user.name", "user.email"]) await scratch.git("config", name, "test");
+    await agent.ok("read", { file_path: "a.txt" });
+    await agent.edit("a.txt", "one", "ONE");
+    assert.match(await agent.ok("diff"), /\+ONE/);
+    assert.match(await agent.ok("commit", { message, paths: ["a.txt"] }), /hooked/);
+    assert.deepEqual([await scratch.git("show", "HEAD:a.txt"), await scratch.git("log", "-1", "--format=%B")], ["ONE\ntwo\n", `${message}\n\n`]);
+    assert(!scratch.exists(outside));
+  });
+
+  await step(t, "mutation_status is offered once a result has named it", async () => {
+    assert(!agent.tools.includes("mutation_status"));
+    await run("echo mutation_status");
+    assert(agent.tools.includes("mutation_status"));
   });
 
   await finish(agent);

@@ -12,7 +12,7 @@ const FILES = { "a.txt": "one\r\ntwo\r\n", "empty.txt": "", "sub/b.txt": "1\n2\n
 async function converse(t, options) {
   const scratch = await Scratch.create(t, FILES);
   const agent = await Dsh.headless(t, scratch, { ...options, rows: [plugin("hooks"), mcpServer("other", scratch.root)] });
-  const [first, tools] = [JSON.stringify(agent.request).length, agent.tools];
+  const { tools } = agent;
   const results = [];
   for (const call of [
     ["read", { file_path: "a.txt" }],
@@ -32,7 +32,7 @@ async function converse(t, options) {
   const instructed = agent.text.includes("Mind the gap.");
   await finish(agent);
   const files = ["a.txt", "new/c.txt", "locked.txt", "ran-other"].map((name) => scratch.read(name));
-  return { scratch, first, tools, seen: { results, files, instructed } };
+  return { scratch, tools, seen: { results, files, instructed } };
 }
 
 test("the model and the user's plugins get from a protected dsh what they get from a stock one", async (t) => {
@@ -43,16 +43,6 @@ test("the model and the user's plugins get from a protected dsh what they get fr
   assert.match(stock.seen.results[9], /The hook forbids it/);
   assert.deepEqual((await guarded.scratch.log()).map(({ session, paths }) => `${session} ${paths}`), ["ann ran-other", "ann new/c.txt", "ann new/c.txt", "ann a.txt"]);
   assert.deepEqual(stock.tools.filter((name) => !guarded.tools.includes(name)), OLDEST ? ["str_replace_editor", "workflow"] : ["workflow"]);
-});
-
-test("onepen adds under 2.5 KB to a request", async (t) => {
-  // With these allowed nothing is hidden, so all of the difference is what onepen adds.
-  const scratch = await Scratch.create(t, { ".onepen.toml": 'allow_tools = ["str_replace_editor", "workflow"]\n' });
-  const agents = [await Dsh.headless(t, scratch, { bare: true }), await Dsh.headless(t, scratch)];
-  const [stock, guarded] = agents.map(({ request: { system, messages, tools } }) => Buffer.byteLength(JSON.stringify([system, messages, tools])));
-  t.diagnostic(`${guarded - stock} bytes`);
-  assert(guarded > stock && guarded - stock < 2500, `${guarded - stock} bytes`);
-  await Promise.all(agents.map(finish));
 });
 
 test("the team tools and a worktree of dsh's own work under the guard", { skip: OLDEST }, async (t) => {

@@ -68,6 +68,7 @@ export function assertDocumented(title, stock, guarded) {
  *     denied.txt, and `otherServer` as "other", whose tool is `otherTool`
  *   editCell(agent, file, id, source), if it has a tool for that
  *   asksWithDiff({ t, agent, scratch, stock }): whether its question about an edit of ask.txt has a diff
+ *   formatsOutside: onepen cannot tell its formatting hook from any other program
  *   addsUnder: the bytes that onepen may add to a request
  */
 export function comparesWithStock(host) {
@@ -82,6 +83,7 @@ export function comparesWithStock(host) {
 
     const log = await guarded.scratch.log();
     assert.deepEqual(log.filter(({ outcome }) => outcome !== "applied"), []);
+    if (host.formatsOutside) return;
     // What the user's hook has made of an edit is committed with it.
     await guarded.scratch.onepen("commit", "--session", "ann", "-m", "work", "--", "format.low");
     assert.equal(await guarded.scratch.git("show", "HEAD:format.low"), guarded.scratch.read("format.low"));

@@ -5,7 +5,7 @@ import { test } from "node:test";
 import { claude } from "../claude/dialect.mjs";
 import { codex } from "../codex/dialect.mjs";
 import { QUIET, copilot } from "../copilot/dialect.mjs";
-import { Dsh, finish } from "../dsh/dsh.mjs";
+import { dsh } from "../dsh/dialect.mjs";
 import { gemini } from "../gemini/dialect.mjs";
 import { Agent } from "../lib/agent.mjs";
 import { snapshot, steps } from "../lib/promises.mjs";
@@ -13,37 +13,23 @@ import { ONEPEN, Scratch } from "../lib/scratch.mjs";
 import { opencode } from "../opencode/dialect.mjs";
 import { pi } from "../pi/dialect.mjs";
 
-const DIALECTS = { carl: claude, cody: codex, olga: opencode, gina: gemini, pete: copilot, pia: pi };
-const NAMES = ["dora", ...Object.keys(DIALECTS)];
+const DIALECTS = { dora: dsh, carl: claude, cody: codex, olga: opencode, gina: gemini, pete: copilot, pia: pi };
+const NAMES = Object.keys(DIALECTS);
 const ROUNDS = Array.from({ length: 10 }, (_, n) => n);
 const FILE = "shared.txt";
-
-/** dsh, with the methods of the other hosts' agents. */
-async function startDsh(t, scratch, options) {
-  const agent = await Dsh.headless(t, scratch, options);
-  return {
-    onepen: (name, args) => agent.call(name, args),
-    read: (file_path) => agent.call("read", { file_path }),
-    replace: (file_path, old_string, new_string) => agent.call("edit", { file_path, old_string, new_string }),
-    write: (file_path, content) => agent.call("write", { file_path, content }),
-    shell: (command) => agent.shell(command),
-    finish: () => finish(agent),
-  };
-}
 
 test("all seven hosts work on one file at once, and lose nothing", async (t) => {
   const lines = ROUNDS.flatMap((round) => NAMES.map((name) => `${name} ${round}: open\n`)).join("");
   const notes = NAMES.map((name) => `\n\n\nnote of ${name}: none\n`).join("");
   const scratch = await Scratch.create(t, { [FILE]: lines + notes });
-  const start = (name) => (DIALECTS[name] ? Agent.start(t, DIALECTS[name], scratch, { name }) : startDsh(t, scratch, { name }));
-  const agents = Object.fromEntries(await Promise.all(NAMES.map(async (name) => [name, await start(name)])));
+  const agents = Object.fromEntries(await Promise.all(NAMES.map(async (name) => [name, await Agent.start(t, DIALECTS[name], scratch, { name })])));
   const together = (act) => Promise.all(NAMES.map((name) => act(agents[name], name)));
   const [done, written] = [lines.replaceAll("open", "done"), notes.replaceAll("none", "written")];
   const step = steps(t);
 
   await step("each sees the others, with their hosts and tasks", async () => {
     await together((agent, name) => agent.onepen("sessions", { task: `the lines of ${name}` }));
-    const words = ["dsh", ...Object.values(DIALECTS).map(({ name }) => name), ...NAMES.map((name) => `the lines of ${name}`)];
+    const words = [...Object.values(DIALECTS).map(({ name }) => name), ...NAMES.map((name) => `the lines of ${name}`)];
     for (const shown of await together((agent) => agent.onepen("sessions", {}))) {
       for (const word of words) assert.match(shown, new RegExp(`\\b${word}\\b`));
     }

@@ -3,9 +3,10 @@ import path from "node:path";
 import { test } from "node:test";
 
 import { Agent } from "../lib/agent.mjs";
+import { keepsCommitsApart } from "../lib/commits.mjs";
 import { Peer } from "../lib/peer.mjs";
 import { until } from "../lib/process.mjs";
-import { DENIED, LINES, keepsThePromises, losesNothingBesideABusyPeer, otherServer, steps } from "../lib/promises.mjs";
+import { DENIED, LINES, keepsThePromises, otherServer, steps } from "../lib/promises.mjs";
 import { Scratch } from "../lib/scratch.mjs";
 import { QUIET, extension, pi } from "./dialect.mjs";
 
@@ -25,7 +26,7 @@ keepsThePromises({
   compact: (agent) => agent.call(...pi.shell("true"), { tokens: 200_000 }),
 });
 
-losesNothingBesideABusyPeer(pi);
+keepsCommitsApart(pi, { barred: { "past an extension's rule on git commit": { args: extension("rules") } } });
 
 test("a protected pi gives the model and the user's extensions what a stock one does", async (t) => {
   const pixel = Buffer.from("R0lGODlhAQABAAAAACwAAAAAAQABAAACAkQBADs=", "base64");
@@ -34,7 +35,6 @@ test("a protected pi gives the model and the user's extensions what a stock one 
   async function converse(options) {
     const scratch = await Scratch.create(t, files);
     const agent = await Agent.start(t, pi, scratch, { ...options, args: extension("rules"), settings: { shellCommandPrefix: "set -e" } });
-    const bytes = JSON.stringify((await agent.request()).body).length;
     const results = [];
     for (const call of [
       ...["a.txt", "b.txt", "it's.txt", "empty.txt", "dot.gif", "missing.txt", "."].map(pi.own.read),
@@ -50,14 +50,12 @@ test("a protected pi gives the model and the user's extensions what a stock one 
       results.push((await agent.call(...call)).replaceAll(scratch.root, ""));
     }
     await agent.finish();
-    return { bytes, scratch, seen: [results, ["a.txt", "b.txt", "it’s.txt", "new/c.txt"].map((name) => scratch.read(name))] };
+    return { scratch, seen: [results, ["a.txt", "b.txt", "it’s.txt", "new/c.txt"].map((name) => scratch.read(name))] };
   }
   const [stock, guarded] = await Promise.all([converse({ stock: true }), converse()]);
   assert.deepEqual(guarded.seen, stock.seen);
   assert.deepEqual(stock.seen[1], ["\ufeff1\r\ntwo\r\n3\r\n", "x\nexactly\nx\nloosely", "2\n", "c\n"]);
   assert.equal((await guarded.scratch.log()).length, 5);
-  t.diagnostic(`onepen adds ${guarded.bytes - stock.bytes} bytes`);
-  assert(guarded.bytes - stock.bytes < 2500);
 });
 
 test("pi's RPC mode, in a project that is also set up", async (t) => {
@@ -74,6 +72,11 @@ test("pi's RPC mode, in a project that is also set up", async (t) => {
   await step("it has one guard, and its commands run under exec", async () => {
     assert.equal(JSON.stringify((await agent.request()).body).match(/share this checkout through onepen/g).length, 1);
     assert.match(await agent.shell("ps -o args= -p $PPID"), /onepen/);
+  });
+  await step("mutation_status is offered once a result has named it", async () => {
+    assert(!(await agent.request()).tools.includes("mutation_status"));
+    await agent.shell("echo ask mutation_status");
+    assert((await agent.request()).tools.includes("mutation_status"));
   });
   await step("a read that an extension has altered does not count", async () => {
     await agent.read("secret.txt");

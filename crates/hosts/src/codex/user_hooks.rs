@@ -41,7 +41,12 @@ pub fn passed_over(event: &Event, intents: &[Intent]) -> Vec<UserHook> {
                     && state["enabled"] != false
                 {
                     let (command, tool_input) = (command.to_owned(), tool_input.clone());
-                    found.push(UserHook { command, tool_name: WRITER[0], tool_input });
+                    found.push(UserHook {
+                        command,
+                        tool_name: WRITER[0],
+                        tool_input,
+                        ..UserHook::default()
+                    });
                 }
             }
         }

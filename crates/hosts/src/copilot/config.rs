@@ -21,6 +21,7 @@ pub const PID_VARIABLE: &str = "ONEPEN_COPILOT_PID";
 
 /// Its own file writers, as flags name them.
 pub const WRITERS: [&str; 3] = ["apply_patch", "create", "edit"];
+pub const SHELLS: [&str; 2] = ["bash", "powershell"];
 
 pub fn user() -> Result<PathBuf> {
     user_folder("COPILOT_HOME", ".copilot")
@@ -28,15 +29,23 @@ pub fn user() -> Result<PathBuf> {
 
 /// Every file of settings that counts in the project at `root`, the user's first.
 pub fn settings(root: &Path) -> Result<Vec<Value>> {
-    let own = [user()?.join("config.json"), user()?.join("settings.json")];
     let shared = [".claude/settings.json", ".claude/settings.local.json", SETTINGS, LOCAL_SETTINGS];
-    let paths = own.into_iter().chain(shared.map(|name| root.join(name)));
-    Ok(paths.map(|path| files::json(&path)).collect())
+    Ok([user_settings()?, shared.map(|name| files::json(&root.join(name))).into()].concat())
+}
+
+pub fn user_settings() -> Result<Vec<Value>> {
+    let user = user()?;
+    Ok(["config.json", "settings.json"].map(|name| files::json(&user.join(name))).into())
 }
 
 pub fn disables_hooks(root: &Path) -> Result<bool> {
     let last = settings(root)?.iter().rev().find_map(|it| it["disableAllHooks"].as_bool());
     Ok(last == Some(true))
+}
+
+pub fn has_sandbox(settings: &[Value], flags: &Flags) -> bool {
+    let enabled = settings.iter().rev().find_map(|it| it["sandbox"]["enabled"].as_bool());
+    enabled == Some(true) || flags.has_any(&["--sandbox"])
 }
 
 pub fn trusts(root: &Path) -> bool {
@@ -74,6 +83,13 @@ impl Flags {
 
     pub fn has_any(&self, names: &[&str]) -> bool {
         self.0.iter().any(|word| names.contains(&word.as_str()))
+    }
+
+    /// Whether one of `tools` is excluded, or a list of the available ones has none of them.
+    pub fn leave_out(&self, tools: &[&str]) -> bool {
+        let names = |flag| self.values(flag).any(|name| tools.contains(&name));
+        let has_list = self.values("--available-tools").next().is_some();
+        names("--excluded-tools") || (has_list && !names("--available-tools"))
     }
 
     /// What every `--name=a,b` and `--name a b` gives.

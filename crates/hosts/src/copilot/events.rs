@@ -97,8 +97,8 @@ fn follow_rewind(conversation: &str, log: &HookLog) -> Result<()> {
 
 /// A command can outlive its call. It is settled by the call that sees it end, or with the turn.
 fn follow_shell(event: &mut Event, log: &HookLog) -> Result<()> {
-    let status = result(event).and_then(|text| text.lines().last()).unwrap_or_default();
-    let has_ended = status.contains(" completed with exit code ") || status.ends_with(" stopped>");
+    let status = last_line(event);
+    let has_ended = exit_status(event).is_some() || status.ends_with(" stopped>");
     if event.tool_name == "Bash" {
         let id = status.split_once("shellId: ").and_then(|(_, it)| it.split([' ', '>']).next());
         if let Some(id) = id.filter(|_| !has_ended) {
@@ -109,6 +109,14 @@ fn follow_shell(event: &mut Event, log: &HookLog) -> Result<()> {
         event.tool_use_id = log.take(SHELL, id);
     }
     Ok(())
+}
+
+pub fn exit_status(event: &Event) -> Option<&str> {
+    last_line(event).rsplit_once(" completed with exit code ")?.1.strip_suffix('>')
+}
+
+fn last_line(event: &Event) -> &str {
+    result(event).and_then(|text| text.lines().last()).unwrap_or_default()
 }
 
 /// The lines in a result of `view`. Text that is taken for one by mistake matches no line of the

@@ -5,6 +5,7 @@ mod config;
 mod events;
 mod record;
 mod rules;
+mod user_hooks;
 
 use std::env;
 use std::ffi::OsString;
@@ -22,8 +23,10 @@ use crate::finding::Finding;
 use crate::hook::call::{Kind, ShownLines, Target};
 use crate::hook::deadline::TIMEOUT;
 use crate::hook::event::{Answer, Decision, Event, Moment};
+use crate::hook::intent::Intent;
 use crate::hook::line::{shell_line, try_line};
 use crate::hook::log::HookLog;
+use crate::hook::user_hook::UserHook;
 use crate::host::{CALL_TIMEOUT, Hooks, Host};
 use crate::settings::{Addition, Edit};
 use crate::system::{text_of, working_folder};
@@ -104,7 +107,7 @@ impl Host for Copilot {
     fn gaps(&self) -> &'static [&'static str] {
         &[
             "A command that waits over 30 s for approval is recorded but not put back.",
-            "Your hooks for its own edit and create, and an organisation's path rules, miss onepen's tools.",
+            "A plugin's hooks for its own edit and create, and an organisation's path rules, miss onepen's tools.",
             "After `setup` it is not protected in a folder that you do not trust, and on Windows and macOS rules given as flags miss onepen's tools. `run` has neither limit.",
         ]
     }
@@ -161,6 +164,22 @@ impl Hooks for Copilot {
 
     fn permit(&self, event: &Event, tool: &Tool, targets: &[Target]) -> Result<Decision> {
         rules::decide(event, tool, targets)
+    }
+
+    fn has_sandbox(&self, event: &Event) -> Result<bool> {
+        let settings = config::settings(Workspace::discover(&event.cwd)?.root())?;
+        Ok(config::has_sandbox(&settings, &Flags::of_running()))
+    }
+
+    fn has_passed(&self, event: &Event) -> Option<bool> {
+        events::exit_status(event).map(|status| status == "0")
+    }
+
+    fn user_hooks(&self, event: &Event, intents: &[Intent]) -> Vec<UserHook> {
+        user_hooks::passed_over(event, intents).unwrap_or_else(|error| {
+            tracing::warn!(%error, "the user's hooks were not found");
+            Vec::new()
+        })
     }
 
     fn interpret(&self, event: &mut Event, moment: Moment) -> Result<Moment> {

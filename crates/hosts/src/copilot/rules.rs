@@ -11,7 +11,7 @@ use onepen_client::{Access, Tool};
 use onepen_protocol::Code;
 use onepen_workspace::Workspace;
 
-use super::config::{self, Flags, WRITERS, strings};
+use super::config::{self, Flags, SHELLS, WRITERS, strings};
 use super::events::{conversation, has_just_viewed};
 use super::record;
 use crate::hook::call::{Target, not_permitted};
@@ -33,8 +33,18 @@ pub fn decide(event: &Event, tool: &Tool, targets: &[Target]) -> Result<Decision
     if record.is_planning {
         return Ok(not_permitted("Plan mode allows no change."));
     }
-    if flags.values("--excluded-tools").any(|name| WRITERS.contains(&name)) {
-        return Ok(not_permitted("Copilot CLI's file writers are excluded from this run."));
+    let commits = tool.access == Access::Commits;
+    if flags.leave_out(if commits { &SHELLS } else { &WRITERS }) {
+        return Ok(not_permitted("Copilot CLI's own tool for this is left out of this run."));
+    }
+    if commits {
+        return Ok(if flags.values("--deny-tool").any(covers_git_commit) {
+            not_permitted("Copilot CLI may not run `git commit`.")
+        } else if flags.values("--allow-tool").any(covers_git_commit) {
+            allow
+        } else {
+            Decision::Leave
+        });
     }
     let fenced = fenced_by_sandbox(&event.cwd, &flags)?;
     for path in targets.iter().flat_map(Target::paths) {
@@ -61,13 +71,19 @@ pub fn decide(event: &Event, tool: &Tool, targets: &[Target]) -> Result<Decision
         return Ok(Decision::Ask(format!("{} is outside the allowed folders.", shown(path))));
     }
     let is_allowed = |path| flags.values("--allow-tool").any(|rule| is_write_of(rule, path));
-    Ok(if !targets.is_empty() && paths().all(is_allowed) { allow } else { Decision::Leave })
+    Ok(if paths().all(is_allowed) { allow } else { Decision::Leave })
 }
 
 /// The kind of a rule `kind(argument)`, and its argument if it has one.
 fn parts(rule: &str) -> (&str, Option<&str>) {
     let split = rule.strip_suffix(')').and_then(|rule| rule.split_once('('));
     split.map_or((rule, None), |(kind, argument)| (kind, Some(argument)))
+}
+
+fn covers_git_commit(rule: &str) -> bool {
+    let (kind, command) = parts(rule);
+    let command = command.map(|command| command.trim_end_matches(":*"));
+    kind == "shell" && matches!(command, None | Some("git" | "git commit"))
 }
 
 /// A rule's path or pattern is the whole of the file's, or its last parts.
@@ -98,8 +114,7 @@ fn is_in_reach(path: &Path, folder: &Path, flags: &Flags) -> bool {
 /// The paths that its sandbox keeps its own writers from.
 fn fenced_by_sandbox(folder: &Path, flags: &Flags) -> Result<Vec<PathBuf>> {
     let settings = config::settings(Workspace::discover(folder)?.root())?;
-    let enabled = settings.iter().rev().find_map(|it| it["sandbox"]["enabled"].as_bool());
-    if !(enabled == Some(true) || flags.has_any(&["--sandbox"])) {
+    if !config::has_sandbox(&settings, flags) {
         return Ok(Vec::new());
     }
     let policies = settings.iter().map(|it| &it["sandbox"]["userPolicy"]["filesystem"]);

@@ -23,7 +23,7 @@ pub fn passed_over(event: &Event, intents: &[Intent]) -> Vec<UserHook> {
                 && !disabled.contains(hook.get("name").unwrap_or(&hook["command"]))
             {
                 let (command, tool_input) = (expanded(command), tool_input.clone());
-                found.push(UserHook { command, tool_name, tool_input });
+                found.push(UserHook { command, tool_name, tool_input, ..UserHook::default() });
             }
         }
     }

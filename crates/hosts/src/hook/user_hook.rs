@@ -3,6 +3,7 @@
 //! The host would pass it over, so onepen runs it, with the event that the host's writer would have had.
 
 use std::io::{Seek, Write};
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context as _, Result};
@@ -12,11 +13,19 @@ use serde_json::{Value, json};
 use super::deadline::DENIED;
 use super::event::Event;
 
+#[derive(Default)]
 pub struct UserHook {
     /// A line for the shell.
     pub command: String,
     pub tool_name: &'static str,
     pub tool_input: Value,
+    /// What else the host puts in the event.
+    pub members: Vec<(&'static str, Value)>,
+    /// Where it runs, if not in the agent's folder.
+    pub folder: Option<PathBuf>,
+    pub variables: Vec<(String, String)>,
+    /// Any exit status but 0 is an objection.
+    pub objects_by_failing: bool,
 }
 
 /// What a hook has answered.
@@ -46,6 +55,7 @@ impl UserHook {
         input["tool_use_id"] = json!(event.tool_use_id);
         (input["tool_name"], input["tool_input"]) =
             (json!(self.tool_name), self.tool_input.clone());
+        self.members.iter().for_each(|(name, value)| input[name] = value.clone());
         // A file, unlike a pipe, waits for no hook that leaves its input unread.
         let mut file = tempfile::tempfile()?;
         file.write_all(input.to_string().as_bytes())?;
@@ -56,15 +66,17 @@ impl UserHook {
             ("bash", &["-c"])
         };
         let mut hook = Command::new(shell);
-        hook.args(flags).arg(&self.command).current_dir(&event.cwd).stdin(Stdio::from(file));
+        hook.args(flags).arg(&self.command).stdin(Stdio::from(file));
+        hook.current_dir(self.folder.as_ref().unwrap_or(&event.cwd)).envs(self.variables.clone());
         let ended = hook.output().context("a hook of the user's cannot be started")?;
 
         let complaint = String::from_utf8_lossy(&ended.stderr).trim().to_owned();
-        if ended.status.code() == Some(DENIED.into()) {
+        let has_failed = self.objects_by_failing && !ended.status.success();
+        if has_failed || ended.status.code() == Some(DENIED.into()) {
             return Ok(Said { objection: Some(complaint), ..Said::default() });
         }
         let answer: Value = serde_json::from_slice(&ended.stdout).unwrap_or_default();
-        let specific = &answer["hookSpecificOutput"];
+        let specific = answer.get("hookSpecificOutput").unwrap_or(&answer);
         let decisions = [&answer["decision"], &specific["permissionDecision"]];
         let reason = answer["reason"].as_str().or(specific["permissionDecisionReason"].as_str());
         let objects = decisions.iter().any(|&it| it == "deny" || it == "block")

@@ -6,7 +6,9 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result};
-use onepen_client::{Cancel, Delivery, Session, SessionOptions, Start, ToolCall, new_id};
+use onepen_client::{
+    Cancel, Delivery, Link, MARK, Session, SessionOptions, Start, ToolCall, after_command, new_id,
+};
 use onepen_hosts::Plugin;
 use onepen_protocol::command::{BeginCommand, Settled, Sort};
 use onepen_protocol::session::{Role, Who};
@@ -30,6 +32,8 @@ pub type Answer = (Value, Option<Delivery>);
 pub enum Trust {
     /// The host's own, as its shell is.
     Command,
+    /// No tool, but the user's hooks after one.
+    Hook,
     /// Another MCP server's.
     Server,
     /// It runs only if `allow_tools` names it.
@@ -40,6 +44,7 @@ impl Trust {
     pub fn lets(self, tool: &str, settings: &Settings) -> bool {
         match self {
             Self::Command => settings.allows_tool(tool) || settings.shell != Shell::Deny,
+            Self::Hook => true,
             Self::Server => settings.allows_server_tool(tool),
             Self::Unknown => settings.allows_tool(tool),
         }
@@ -57,7 +62,7 @@ pub struct Agent {
     settings: Settings,
     was_prompted: AtomicBool,
     /// The allowed tools that run now, by the request that admitted each.
-    commands: Mutex<HashMap<u64, (Turn, String)>>,
+    commands: Mutex<HashMap<u64, (Turn, BeginCommand)>>,
 }
 
 impl Agent {
@@ -170,14 +175,22 @@ impl Agent {
         let variables = turn.environment().into_iter();
         let environment: Value =
             variables.map(|(name, value)| (name, value.to_string_lossy().into_owned())).collect();
-        self.commands.lock().insert(request, (turn, begin.id));
+        self.commands.lock().insert(request, (turn, begin));
         Ok(json!({"command": request, "environment": environment}))
     }
 
-    pub fn settle(&self, request: u64) -> Result<Settled> {
-        let (_turn, id) = self.commands.lock().remove(&request).context("No such tool runs.")?;
-        exec::settle(&self.workspace, &self.role(), &Start::this_binary(), &id)
-            .context("The tool has run, and the next coordinator will check what it changed")
+    pub fn settle(&self, request: u64, passed: Option<bool>) -> Result<Settled> {
+        let (_turn, begin) = self.commands.lock().remove(&request).context("No such tool runs.")?;
+        let settled = exec::settle(&self.workspace, &self.role(), &Start::this_binary(), &begin.id);
+        let mut settled = settled
+            .context("The tool has run, and the next coordinator will check what it changed")?;
+        settled.report.iter_mut().for_each(|line| *line = format!("{MARK} {}", printable(line)));
+        if passed.is_some() {
+            let link = Link::new(self.workspace.clone(), self.role(), Start::Never);
+            let passed = passed.filter(|_| !settled.overruled);
+            settled.report.extend(after_command(&link, &begin.label, passed));
+        }
+        Ok(settled)
     }
 
     fn role(&self) -> Role {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use onepen_client::{Access, SHORT_INSTRUCTIONS, TOOLS, Tool};
-use onepen_workspace::Workspace;
+use onepen_workspace::{Shell, Workspace};
 use serde_json::{Value, json};
 
 use super::agent::Trust;
@@ -20,16 +20,21 @@ pub fn offer(scope: &Scope, folder: &Path, tools: &[String]) -> Result<Value> {
     let settings = settings.unwrap_or_default();
     let denied: Vec<_> =
         tools.iter().filter(|tool| !Trust::Unknown.lets(tool, &settings)).collect();
-    let added: Vec<_> = TOOLS.iter().filter(|tool| is_added(tool)).map(describe).collect();
+    // The host has its own file tools.
+    let added = TOOLS.iter().filter(|tool| !tool.is_file_tool());
+    let added =
+        added.filter(|tool| tool.access != Access::Commits || settings.shell != Shell::Deny);
+    let added: Vec<_> = added.map(describe).collect();
     Ok(json!({"tools": added, "instructions": SHORT_INSTRUCTIONS, "denied": denied}))
 }
 
-/// The host has its own file tools, and none that is added may do what its sandbox would forbid.
-fn is_added(tool: &Tool) -> bool {
-    !tool.is_file_tool() && matches!(tool.access, Access::Reads | Access::Coordinates)
-}
-
 fn describe(tool: &Tool) -> Value {
-    let (parameters, read_only) = (tool.schema(), tool.access == Access::Reads);
-    json!({"name": tool.name, "description": tool.summary, "parameters": parameters, "readOnly": read_only})
+    json!({
+        "name": tool.name,
+        "description": tool.summary,
+        "parameters": tool.schema(),
+        "readOnly": tool.access == Access::Reads,
+        "commits": tool.access == Access::Commits,
+        "isRare": tool.name == "mutation_status",
+    })
 }

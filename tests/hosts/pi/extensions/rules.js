@@ -1,12 +1,17 @@
 // A user's rules and hooks.
+import { execFileSync } from "node:child_process";
 import fs from "node:fs";
+import { fileURLToPath } from "node:url";
+
+const FORMATTER = fileURLToPath(new URL("../../lib/user-hook.mjs", import.meta.url));
 
 export default function rules(pi) {
   pi.on("tool_call", async ({ toolName, input }, { ui }) => {
-    if (input.command?.startsWith("touch") || (toolName !== "read" && input.path?.endsWith("locked.txt"))) return { block: true, reason: "The hook forbids it." };
+    if (/^touch|git commit/.test(input.command ?? "") || (toolName !== "read" && input.path?.endsWith("blocked.txt"))) return { block: true, reason: "The hook forbids it." };
     if (input.path?.endsWith("asked.txt") && !(await ui.confirm("Go on?", input.path))) return { block: true, reason: "Refused." };
   });
-  pi.on("tool_result", ({ toolName, content, details }) => {
+  pi.on("tool_result", ({ toolName, input, content, details }) => {
+    if (toolName === "edit" && input.path.endsWith("format.low")) execFileSync(process.execPath, [FORMATTER, input.path]);
     if (toolName === "read") return { content: content.map((block) => (block.text ? { ...block, text: block.text.replaceAll("hush", "****") } : block)) };
     if (details?.diff) return { content: [...content, { type: "text", text: `The hook saw:\n${details.diff}` }] };
   });
