@@ -1,6 +1,8 @@
 //! onepen's chores, run as `cargo xtask COMMAND`. Each command has a module of its own.
 
 mod bench;
+#[cfg(test)]
+mod circles;
 #[cfg(target_os = "linux")]
 mod cross;
 mod dist;

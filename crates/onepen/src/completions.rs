@@ -2,10 +2,7 @@
 
 use std::{io::Write, process::ExitCode};
 
-use clap::CommandFactory;
 use clap_complete::Shell;
-
-use crate::Cli;
 
 /// Print a shell's completion script
 ///
@@ -20,19 +17,19 @@ pub struct Args {
     man: bool,
 }
 
-pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+pub fn run(args: Args, mut cli: clap::Command) -> anyhow::Result<ExitCode> {
     let mut text = Vec::new();
     match args.shell {
-        Some(shell) => clap_complete::generate(shell, &mut Cli::command(), "onepen", &mut text),
-        None => manual(&mut text)?,
+        Some(shell) => clap_complete::generate(shell, &mut cli, "onepen", &mut text),
+        None => manual(cli, &mut text)?,
     }
     anstream::print!("{}", String::from_utf8_lossy(&text));
     Ok(ExitCode::SUCCESS)
 }
 
 /// One page, with a section for each command.
-fn manual(page: &mut Vec<u8>) -> std::io::Result<()> {
-    let mut cli = Cli::command().disable_help_subcommand(true);
+fn manual(cli: clap::Command, page: &mut Vec<u8>) -> std::io::Result<()> {
+    let mut cli = cli.disable_help_subcommand(true);
     cli.build();
     let whole = clap_mangen::Man::new(cli.clone());
     whole.render_title(page)?;

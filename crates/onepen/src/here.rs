@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use onepen_client::{Link, Start};
-use onepen_protocol::{Code, WorkspacePath, printable, session::Role};
+use onepen_protocol::{Code, WorkspacePath, command::COMMAND_VARIABLE, printable, session::Role};
 use onepen_workspace::{LastLink, Located, Workspace};
 
 pub fn folder() -> anyhow::Result<PathBuf> {
@@ -17,7 +17,7 @@ pub fn workspace() -> anyhow::Result<Workspace> {
 
 /// Whether an agent's shell command has started this process.
 pub fn is_agents_command() -> bool {
-    std::env::var_os(crate::exec::COMMAND_VARIABLE).is_some() || onepen_hosts::is_hooked_command()
+    std::env::var_os(COMMAND_VARIABLE).is_some() || onepen_hosts::is_hooked_command()
 }
 
 /// Refuses a command that is a person's to run, when an agent's shell command has started it.

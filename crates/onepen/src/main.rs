@@ -95,7 +95,7 @@ fn main() -> ExitCode {
         Command::Forget(args) => history::forget::run(args),
         Command::Mcp(args) => mcp::run(args),
         Command::Stop(args) => stop::run(args),
-        Command::Completions(args) => completions::run(args),
+        Command::Completions(args) => completions::run(args, Cli::command()),
         Command::Resolve(args) => resolve::run(args),
         Command::Dismiss(args) => dismiss::run(args),
         Command::Ui(args) => ui::run(args),
