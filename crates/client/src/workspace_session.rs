@@ -15,7 +15,7 @@ use onepen_protocol::{
     printable,
     session::{Heartbeat, Incarnation, Role, SetState, State, Who},
 };
-use onepen_workspace::Workspace;
+use onepen_workspace::{OrLog, Workspace};
 use parking_lot::Mutex;
 
 use crate::{
@@ -201,10 +201,10 @@ fn send_heartbeats(workspace: &Weak<WorkspaceSession>) {
         };
         workspace.renew(Trigger::Timer);
         if Instant::now() >= next_beat {
-            // A failure needs no report: the next tool call meets the same one.
+            // The next tool call meets the same failure, and tells the agent.
             if workspace.link.last_welcome().is_some() && workspace.link.tell(&Heartbeat {}).is_ok()
             {
-                let _ = workspace.report_state();
+                workspace.report_state().or_log("the state was not reported");
             }
             next_beat = Instant::now() + HEARTBEAT;
         }

@@ -72,25 +72,25 @@ pub fn serve_with(
     listening: impl FnOnce(),
 ) -> Result<Served, Refusal> {
     let settings = workspace.settings()?;
-    let tenancy = match workspace.occupy() {
-        Ok(tenancy) => Arc::new(tenancy),
+    let lock = match workspace.occupy() {
+        Ok(lock) => Arc::new(lock),
         Err(OccupyError::Held(holder)) => return Ok(Served::Held(holder)),
         Err(OccupyError::Refused(refusal)) => return Err(refusal),
     };
     onepen_workspace::raise_open_file_limit();
-    let disk = onepen_disk::open(workspace.root(), tenancy.staging_dir())
+    let disk = onepen_disk::open(workspace.root(), lock.staging_dir())
         .map_err(|error| cannot("open the workspace", &error))?;
-    let checkout = Checkout::new(workspace, &settings, Arc::downgrade(&tenancy));
+    let checkout = Checkout::new(workspace, &settings, Arc::downgrade(&lock));
     let coordinator = Coordinator::open(Parts {
         disk: wrap_disk(disk),
         clock: Arc::new(SystemClock::default()),
         surroundings: Arc::new(checkout),
         settings,
         guard_files,
-        journal: tenancy.state_dir().join(JOURNAL),
+        journal: lock.state_dir().join(JOURNAL),
         threaded: true,
     })?;
-    let listener = tenancy.listen().map_err(|error| cannot("listen", &error))?;
+    let listener = lock.listen().map_err(|error| cannot("listen", &error))?;
     let server = Arc::new(Server {
         coordinator,
         workspace: workspace.clone(),

@@ -7,11 +7,12 @@ mod git;
 mod launch;
 mod locate;
 mod lock;
+mod logged;
 mod private;
 mod settings;
 mod state;
 mod sys;
-mod tenancy;
+mod occupy;
 mod transport;
 mod volume;
 
@@ -21,13 +22,14 @@ pub use git::GitRules;
 pub use launch::{Launched, report_launch_failure};
 pub use locate::{LastLink, Located};
 pub use lock::Holder;
+pub use logged::OrLog;
 pub use settings::{Settings, Shell};
 pub use state::{JOURNAL, state_home};
 pub use sys::{open_file_limit, raise_open_file_limit, release_free_memory, umask};
-pub use tenancy::{OccupyError, Tenancy};
+pub use occupy::{OccupyError, WorkspaceLock};
 pub use transport::{Listener, Stream};
 
 const _: () = {
     const fn crosses_threads<T: Send + Sync>() {}
-    crosses_threads::<(Workspace, Settings, GitRules, Launched, Tenancy, Listener, Stream)>();
+    crosses_threads::<(Workspace, Settings, GitRules, Launched, WorkspaceLock, Listener, Stream)>();
 };

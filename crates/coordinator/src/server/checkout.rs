@@ -11,7 +11,7 @@ use onepen_git::{Entry, Git, Objects};
 use onepen_ownership::LINK_MODE;
 use onepen_protocol::{Refusal, Version, WallMs, WorkspacePath};
 use onepen_tree::{News, Probe, Stamp, Tree, Wakeup};
-use onepen_workspace::{GitRules, Settings, Tenancy, Workspace};
+use onepen_workspace::{GitRules, Settings, WorkspaceLock, Workspace};
 use parking_lot::Mutex;
 
 use crate::{
@@ -25,11 +25,11 @@ pub struct Checkout {
     max_file_bytes: u64,
     git: Option<RealRepository>,
     /// Weak, so that the locks end with the server and not with its last client.
-    lock: Weak<Tenancy>,
+    lock: Weak<WorkspaceLock>,
 }
 
 impl Checkout {
-    pub fn new(workspace: &Workspace, settings: &Settings, lock: Weak<Tenancy>) -> Self {
+    pub fn new(workspace: &Workspace, settings: &Settings, lock: Weak<WorkspaceLock>) -> Self {
         let max_file_bytes = settings.max_file_bytes;
         let git = workspace.git_dir().map(|dir| RealRepository {
             git: Mutex::new(onepen_git::Repository::new(workspace.root(), dir)),

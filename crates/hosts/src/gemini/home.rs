@@ -11,6 +11,7 @@ use std::{env, fs, io};
 use anyhow::{Context, Result};
 
 use super::config::user;
+use onepen_workspace::OrLog;
 
 const TRUSTED_FOLDERS: &str = "GEMINI_CLI_TRUSTED_FOLDERS_PATH";
 
@@ -73,13 +74,14 @@ fn give_back(made: &Path, real: &Path) {
     let changed = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
     let is_busy = made.extension().is_some_and(|it| it == "tmp" || it == "lock");
     // What cannot be moved goes on serving the runs that use the stand-in.
-    let _ = match changed(made) > changed(real) {
+    match changed(made) > changed(real) {
         _ if is_busy => Ok(()),
         true => {
             real.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::rename(made, real))
         }
         false => fs::remove_file(made),
-    };
+    }
+    .or_log("a file of Gemini CLI's was not moved to its home");
 }
 
 fn link(target: &Path, at: &Path) -> io::Result<()> {

@@ -17,6 +17,7 @@ use onepen_protocol::{
     frame::{Frame, next_frame},
     limits::FRAME_BYTES,
 };
+use onepen_workspace::OrLog;
 use parking_lot::Mutex;
 use rmcp::{
     RoleServer,
@@ -75,7 +76,7 @@ impl Stdio {
         thread::Builder::new().spawn(move || write_all(outgoing))?;
         thread::Builder::new().spawn(move || {
             // A failed read is the end of input too.
-            let _ = read_all(&parsed, &errors);
+            read_all(&parsed, &errors).or_log("the input was not read to its end");
             drop(reader);
         })?;
         Ok((Self { incoming, outbox: outbox.clone() }, outbox))

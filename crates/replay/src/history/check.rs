@@ -183,6 +183,9 @@ impl<'a> Check<'a> {
                 match by_git {
                     None => "refused, where git has a conflict",
                     Some(by_git) if by_git == *pick.onto => "refused, where git changes nothing",
+                    Some(_) if pick.removes_what_is_not_there() => {
+                        "refused, where git skips a removal"
+                    }
                     Some(_) => return Err(said(session, ran).context("refused what git merges")),
                 }
             }

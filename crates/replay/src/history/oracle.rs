@@ -34,8 +34,8 @@ impl Pick<'_> {
         Ok(Some(result))
     }
 
-    /// A line that `result` has more or less often than the change accounts for, spacing aside.
-    pub fn miscounted(&self, result: &Files) -> Option<String> {
+    /// For each line: how often `onto`, `from`, `to` and `result` have it, spacing aside.
+    fn counts<'a>(&'a self, result: &'a Files) -> HashMap<&'a str, [usize; 4]> {
         let mut counts = HashMap::<_, [usize; 4]>::new();
         for (column, files) in [self.onto, self.from, self.to, result].into_iter().enumerate() {
             // Across files, since a line follows its file through a move.
@@ -43,6 +43,17 @@ impl Pick<'_> {
                 counts.entry(line.trim()).or_default()[column] += 1;
             }
         }
+        counts
+    }
+
+    /// Git takes such a removal for done. The commit that adds those lines then leaves them for good.
+    pub fn removes_what_is_not_there(&self) -> bool {
+        self.counts(self.onto).values().any(|[onto, from, to, _]| onto + to < *from)
+    }
+
+    /// A line that `result` has more or less often than the change accounts for.
+    pub fn miscounted(&self, result: &Files) -> Option<String> {
+        let counts = self.counts(result);
         let wrong = counts.into_iter().filter_map(|(line, [onto, from, to, found])| {
             let due = (onto + to).saturating_sub(from);
             (found != due).then(|| format!("{line:?} is there {found} times, and not {due}"))

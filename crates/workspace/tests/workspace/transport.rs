@@ -90,12 +90,12 @@ fn a_socket_that_refuses_is_waited_for_while_a_coordinator_holds_the_lock() {
     assert!(workspace.connect().unwrap().is_none());
 
     // The dead one's socket refuses just as a full backlog does on macOS.
-    let tenancy = workspace.occupy().unwrap();
+    let lock = workspace.occupy().unwrap();
     thread::scope(|threads| {
         let client = threads.spawn(|| workspace.connect().unwrap().is_some());
         // Nothing shows that the client has been refused. A late one connects all the same.
         thread::sleep(Duration::from_millis(100));
-        let _listener = tenancy.listen().unwrap();
+        let _listener = lock.listen().unwrap();
         assert!(client.join().unwrap());
     });
 }

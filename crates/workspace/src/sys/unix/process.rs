@@ -14,6 +14,8 @@ use rustix::{
     process::{Resource, Rlimit, getrlimit, setrlimit, setsid},
 };
 
+use crate::logged::OrLog;
+
 /// Starts a child in a session of its own, with none of the descriptors that this process was
 /// itself given: a host waits until every copy of its pipes is closed.
 pub fn spawn_detached(mut command: Command, stdout: PipeWriter) -> io::Result<Child> {
@@ -60,7 +62,8 @@ pub fn raise_open_file_limit() {
     let wanted = maximum.unwrap_or(super::kernel::OPEN_FILES_MAX);
     if current.is_some_and(|current| current < wanted) {
         // With the old limit, only the largest changes are refused.
-        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum });
+        setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum })
+            .or_log("the limit on open files was not raised");
     }
 }
 

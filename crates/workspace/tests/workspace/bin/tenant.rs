@@ -1,7 +1,7 @@
 //! The least that a coordinator and its starter do, as real processes.
 //!
 //! `serve` occupies the workspace of its working folder, prints one line on how that went, and
-//! echoes what clients send until its stdin closes or its tenancy is no longer intact.
+//! echoes what clients send until its stdin closes or its lock is no longer intact.
 //! `launch` waits for its stdin to close, starts `serve --background`, and prints one line once
 //! that listens or has ended.
 
@@ -47,16 +47,16 @@ fn launch(workspace: &Workspace) -> Result<(), Refusal> {
 
 fn serve(workspace: &Workspace, background: bool) -> Result<(), Refusal> {
     workspace.settings()?;
-    let tenancy = match workspace.occupy() {
-        Ok(tenancy) => tenancy,
+    let lock = match workspace.occupy() {
+        Ok(lock) => lock,
         Err(OccupyError::Refused(refusal)) => return Err(refusal),
         Err(OccupyError::Held(holder)) => {
             println!("held by {:?}", holder.pid);
             return Ok(());
         }
     };
-    fs::write(tenancy.state_dir().join(JOURNAL), "").unwrap();
-    let listener = tenancy.listen().unwrap();
+    fs::write(lock.state_dir().join(JOURNAL), "").unwrap();
+    let listener = lock.listen().unwrap();
     if !background {
         println!("serving");
         thread::spawn(|| {
@@ -65,7 +65,7 @@ fn serve(workspace: &Workspace, background: bool) -> Result<(), Refusal> {
         });
     }
     let started = Instant::now();
-    while tenancy.is_intact() && started.elapsed() < LIFE {
+    while lock.is_intact() && started.elapsed() < LIFE {
         if let Some(stream) = listener.accept(TICK).unwrap() {
             thread::spawn(move || io::copy(&mut &stream, &mut &stream));
         }

@@ -29,7 +29,7 @@ impl From<Refusal> for OccupyError {
 }
 
 /// The locks of the one coordinator. They last until this is dropped or the process dies.
-pub struct Tenancy {
+pub struct WorkspaceLock {
     state: PathBuf,
     staging: PathBuf,
     endpoint: PathBuf,
@@ -44,7 +44,7 @@ pub struct Tenancy {
 
 impl Workspace {
     /// Takes the workspace's lock and its state's, making the state and staging if need be.
-    pub fn occupy(&self) -> Result<Tenancy, OccupyError> {
+    pub fn occupy(&self) -> Result<WorkspaceLock, OccupyError> {
         let root = self.root();
         if let Some(holder) = self.holder() {
             return Err(OccupyError::Held(holder));
@@ -74,7 +74,7 @@ impl Workspace {
         Record { folder, state: state.clone(), endpoint: endpoint.clone() }.write(&private)?;
 
         let pinned = [root.to_owned(), state.clone(), staging.clone(), private.join(RECORD)];
-        Ok(Tenancy {
+        Ok(WorkspaceLock {
             state,
             staging,
             endpoint,
@@ -129,7 +129,7 @@ fn pin(path: PathBuf) -> (PathBuf, Option<sys::FileId>) {
     (path, id)
 }
 
-impl Tenancy {
+impl WorkspaceLock {
     pub fn state_dir(&self) -> &Path {
         &self.state
     }
