@@ -18,25 +18,26 @@ mod upkeep;
 mod veto;
 mod work;
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
-use onepen_journal::{changes, lineage, sessions, work::Holds};
+use onepen_journal::{changes, lineage, sessions};
 use onepen_protocol::{
-    Code, Refusal, WorkspacePath,
+    Code, Done, Refusal, WorkspacePath,
     history::{
-        FindSessions, LeftOut, ListWork, Omission, SelectWork, Selection, SessionIds, Works,
+        FindSessions, LeftOut, ListWork, NoteFiles, Omission, SelectWork, Selection, SessionIds,
+        Works,
     },
     printable,
 };
 use parking_lot::Mutex;
 
-use self::choice::is_within;
+use self::choice::{Choice, is_within};
 use crate::{
     caller::{Caller, check_id},
     sessions::{Sessions, families},
     settling::Settling,
     shared::Shared,
-    tracker::Tracker,
+    tracker::{Tracker, records::Records},
     write::Writer,
 };
 
@@ -59,7 +60,7 @@ pub(crate) struct History {
 
 impl History {
     pub(crate) fn list_work(&self, _: &Caller, request: ListWork) -> Result<Works, Refusal> {
-        self.settling.refresh(&[])?;
+        self.settling.refresh(&[], self.tracker.watched_paths(None)?)?;
         self.tracker.read(|records| work::list(records, &request))
     }
 
@@ -76,24 +77,24 @@ impl History {
         caller: &Caller,
         request: SelectWork,
     ) -> Result<Selection, Refusal> {
-        let unfinished = self.refresh(caller, &request.sessions)?;
-        let mut selection = if request.committing {
-            let paths = self
-                .shared
-                .journal
-                .read(|db| onepen_journal::work::paths(db, Holds::PersonsWork))?;
-            self.tracker
-                .amend(&paths, |records| Ok((work::select(records, &request, &paths)?, None)))?
-        } else {
-            self.tracker.read(|records| {
-                let paths = records.paths(Holds::PersonsWork)?;
-                work::select(records, &request, &paths)
-            })?
-        };
-        selection
-            .left_out
-            .extend(unfinished.into_iter().filter(|it| is_within(&request.paths, &it.path)));
-        Ok(selection)
+        let db = self.shared.journal.reader()?;
+        let mut choice = Choice::new(&db, &request.sessions, request.uncertain)?.with_likely();
+        choice.left_out = self.refresh(caller, &request.sessions)?;
+        choice.left_out.retain(|LeftOut { path, .. }| is_within(&request.paths, path));
+        let paths = self.tracker.read(|records| choice.paths(records))?;
+        let select = |records: &mut Records| work::select(records, &request, choice, &paths);
+        match request.committing {
+            true => self.tracker.amend(&paths, |records| Ok((select(records)?, None))),
+            false => self.tracker.read(select),
+        }
+    }
+
+    pub(crate) fn note_files(&self, _: &Caller, request: NoteFiles) -> Result<Done, Refusal> {
+        let paths = request.paths.into_iter().filter(|path| !path.is_private());
+        let paths: BTreeSet<_> =
+            paths.filter(|path| !self.shared.surroundings.is_ignored(path)).collect();
+        self.settling.refresh(&[], paths.clone())?;
+        self.tracker.open_records(&paths).map(|()| Done {})
     }
 
     /// Brings the record up to date for a question about these sessions, with what their commands
@@ -102,7 +103,8 @@ impl History {
     fn refresh(&self, caller: &Caller, named: &[String]) -> Result<Vec<LeftOut>, Refusal> {
         let db = self.shared.journal.reader()?;
         let mut family = families::named(&db, named)?;
-        self.settling.refresh(&[&family[..], &[caller.id().to_owned()]].concat())?;
+        let paths = self.tracker.watched_paths(Choice::new(&db, named, true)?.actors())?;
+        self.settling.refresh(&[&family[..], &[caller.id().to_owned()]].concat(), paths)?;
         family.retain(|id| id != caller.id());
         let mut unfinished = Vec::new();
         for (session, id) in self.settling.unfinished_changes(&family) {

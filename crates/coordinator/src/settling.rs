@@ -1,5 +1,7 @@
 //! What tools and history need of the shell, which neither of them imports.
 
+use std::collections::BTreeSet;
+
 use onepen_protocol::{Refusal, WorkspacePath, change::ChangeResult};
 
 use crate::{target::Target, write::plan::Plan};
@@ -32,9 +34,9 @@ pub(crate) trait Settling: Send + Sync {
     /// Tells the running commands that a change has replaced what one of them was writing.
     fn tell_displaced(&self, plans: &[Plan], result: &ChangeResult);
 
-    /// Takes in what has happened to the files that hold work, and to `HEAD`, and all that a running
-    /// command of the sessions with these ids has changed so far. The caller holds no path's lock.
-    fn refresh(&self, sessions: &[String]) -> Result<(), Refusal>;
+    /// Takes in what has happened to these files and to `HEAD`, and all that a running command of
+    /// the sessions with these ids has changed so far. The caller holds no path's lock.
+    fn refresh(&self, sessions: &[String], paths: BTreeSet<WorkspacePath>) -> Result<(), Refusal>;
 
     /// The session and id of each change by a command of these sessions that still runs.
     fn unfinished_changes(&self, sessions: &[String]) -> Vec<(String, String)>;

@@ -86,7 +86,7 @@ impl Shell {
 
     pub(crate) fn list_alerts(&self, caller: &Caller, _: ListAlerts) -> Result<Alerts, Refusal> {
         check_is_person(caller)?;
-        self.refresh(&[])?;
+        self.refresh(&[], self.tracker.watched_paths(None)?)?;
         self.tracker.read(|records| alerts::standing(records))
     }
 
@@ -107,7 +107,7 @@ impl Shell {
         caller: &Caller,
         _: ListGuardedWork,
     ) -> Result<GuardedWork, Refusal> {
-        self.refresh(&[])?;
+        self.refresh(&[], self.tracker.watched_paths(None)?)?;
         let (families, surroundings) = (Families::new(&self.sessions), &self.shared.surroundings);
         let mut files = Vec::new();
         self.tracker.read(|records| {

@@ -14,10 +14,11 @@ mod watching;
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use onepen_journal::{
-    self as journal, Db, Survives,
+    self as journal, Actor, Db, Survives,
     checkpoint::{self, LastSeen, TrackerCursor},
-    work,
+    work::{self, Holds},
 };
+use onepen_ownership::Change;
 use onepen_protocol::{Code, Refusal, WorkspacePath};
 use onepen_tree::Stamp;
 use parking_lot::{Mutex, MutexGuard};
@@ -102,6 +103,44 @@ impl Tracker {
     ) -> Result<T, Refusal> {
         let head = self.catch_up()?.cursor.head.clone();
         question(&mut Records::new(self.source(&*self.shared.journal.reader()?), head))
+    }
+
+    /// Where these actors' work is or may come back, or with `None`, anybody's.
+    pub(crate) fn watched_paths(
+        &self,
+        actors: Option<&[Actor]>,
+    ) -> Result<BTreeSet<WorkspacePath>, Refusal> {
+        drop(self.catch_up()?);
+        let db = self.shared.journal.reader()?;
+        Ok(match actors {
+            Some(actors) => {
+                &work::watched_paths(&db, Holds::DroppedWork)? | &work::paths_of(&db, actors)?
+            }
+            None => work::watched_paths(&db, Holds::SessionsWork)?,
+        })
+    }
+
+    /// Gives these files records, if they differ from `HEAD` as they were last read.
+    pub(crate) fn open_records(&self, paths: &BTreeSet<WorkspacePath>) -> Result<(), Refusal> {
+        self.amend(paths, |records| {
+            let (source, head) = (records.source, records.head.clone());
+            for path in paths {
+                let seen = checkpoint::last_seen(source.db, path)?;
+                let was_read = seen.state.is_some() || self.work_tree()?.size(path).is_none();
+                if let Some(found) = source.snapshot(path, seen.state)?.filter(|_| was_read)
+                    && records.get(path)?.is_none()
+                {
+                    let file = records.open(
+                        path,
+                        found.as_ref(),
+                        head.as_deref(),
+                        &Change::unrecorded(source.now),
+                    )?;
+                    records.put(path, file);
+                }
+            }
+            Ok(((), None))
+        })
     }
 
     /// Changes the records of these paths, and saves that along with what else `change` returns.

@@ -16,6 +16,14 @@ CREATE INDEX work_by_origin ON work (origin) WHERE origin IS NOT NULL;
 CREATE INDEX awaited_work ON work (path) WHERE awaited;
 CREATE INDEX ended_work ON work (at) WHERE holds < 2;
 
+-- Each actor who has, or may have, uncommitted changes in a file, or has dropped another's there.
+CREATE TABLE work_actors (
+    actor TEXT NOT NULL,
+    path TEXT NOT NULL,
+    PRIMARY KEY (actor, path)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX work_actors_by_path ON work_actors (path);
+
 -- Work as it was before git stopped on a conflict, to be checked when git is done.
 CREATE TABLE pre_conflict (
     path TEXT PRIMARY KEY,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use onepen_ownership::{Change, TrackedFile};
+use onepen_ownership::{Actor, Change, TrackedFile};
 use onepen_protocol::{Version, WallMs, WorkspacePath};
 use rusqlite::{Connection as Db, params};
 
@@ -30,6 +30,7 @@ pub struct Encoded {
     blob: Option<Blob>,
     origin: Option<String>,
     holds: Holds,
+    actors: BTreeSet<Actor>,
     awaited: bool,
     record: Vec<u8>,
 }
@@ -48,8 +49,10 @@ impl Encoded {
             blob = None;
         }
         let changes = file.changes();
-        let mut authors = changes.iter().copied().chain(file.unreadable()).chain(file.droppers());
-        let holds = match (authors.any(|change| change.actor.is_session()), changes.is_empty()) {
+        let authors = changes.iter().copied().chain(file.unreadable()).chain(file.droppers());
+        let actors = authors.flat_map(|change| change.candidates.iter().chain([&change.actor]));
+        let actors: BTreeSet<_> = actors.cloned().collect();
+        let holds = match (actors.iter().any(Actor::is_session), changes.is_empty()) {
             (true, false) => Holds::SessionsWork,
             (true, true) if file.unreadable().is_some() => Holds::SessionsWork,
             (false, false) => Holds::PersonsWork,
@@ -62,6 +65,7 @@ impl Encoded {
             blob,
             origin: names.find(|name| *name != path.as_str()).map(String::from),
             holds,
+            actors,
             awaited: file.awaits_commit(),
             record: contents::compress(&file.encode())?,
         }))
@@ -74,6 +78,10 @@ impl Encoded {
 }
 
 pub fn save(db: &Db, path: &WorkspacePath, file: Option<&Encoded>, at: WallMs) -> Result<()> {
+    execute(db, "DELETE FROM work_actors WHERE path = ?", [path.as_str()])?;
+    for actor in file.iter().flat_map(|file| &file.actors) {
+        execute(db, "INSERT INTO work_actors VALUES (?, ?)", [actor.id(), path.as_str()])?;
+    }
     let Some(file) = file else {
         return execute(db, "DELETE FROM work WHERE path = ?", [path.as_str()]);
     };
@@ -114,11 +122,22 @@ pub fn paths(db: &Db, least: Holds) -> Result<BTreeSet<WorkspacePath>> {
     Ok(rows(db, sql, [least as u8], |row| from_word(row.get(0)?))?.into_iter().collect())
 }
 
-/// Where work is, or may come back: a stash can bring a file back under its other name.
-pub fn watched_paths(db: &Db) -> Result<BTreeSet<WorkspacePath>> {
-    let sql = "SELECT path FROM work WHERE holds > 0
-               UNION SELECT origin FROM work WHERE holds > 0 AND origin IS NOT NULL";
-    Ok(rows(db, sql, [], |row| from_word(row.get(0)?))?.into_iter().collect())
+/// The paths whose records may hold something of these actors'.
+pub fn paths_of(db: &Db, actors: &[Actor]) -> Result<BTreeSet<WorkspacePath>> {
+    let (sql, mut paths) = ("SELECT path FROM work_actors WHERE actor = ?", BTreeSet::new());
+    for actor in actors {
+        paths.extend(rows(db, sql, [actor.id()], |row| from_word(row.get(0)?))?);
+    }
+    Ok(paths)
+}
+
+/// Where work of at most this kind is, or may come back: a stash can bring a file back under its
+/// other name.
+pub fn watched_paths(db: &Db, most: Holds) -> Result<BTreeSet<WorkspacePath>> {
+    let sql = "SELECT path, origin FROM work WHERE holds BETWEEN 1 AND ?";
+    let names =
+        rows(db, sql, [most as u8], |row| Ok([row.get::<_, Option<String>>(0)?, row.get(1)?]))?;
+    names.into_iter().flatten().flatten().map(|name| from_word(name.into())).collect()
 }
 
 /// The paths whose records a commit can concern that changes these files.
@@ -139,6 +158,8 @@ pub fn has_ended(db: &Db, until: WallMs) -> Result<bool> {
 }
 
 pub fn drop_ended(db: &Db, until: WallMs) -> Result<()> {
+    let ended = "SELECT path FROM work INDEXED BY ended_work WHERE holds < 2 AND at < ?";
+    execute(db, &format!("DELETE FROM work_actors WHERE path IN ({ended})"), [until])?;
     execute(db, "DELETE FROM work INDEXED BY ended_work WHERE holds < 2 AND at < ?", [until])
 }
 

@@ -18,7 +18,6 @@ use std::{
 
 pub use guarded::Guarded;
 use onepen_client::{Link, Start, new_id};
-pub use onepen_protocol::command::COMMAND_VARIABLE;
 use onepen_protocol::{
     command::{BeginCommand, SESSION_VARIABLE, Sort},
     history::SelectWork,

@@ -10,6 +10,7 @@ mod git;
 mod merge_in;
 pub mod mine;
 mod nested;
+pub mod person;
 pub mod sandbox;
 mod selection;
 mod show;

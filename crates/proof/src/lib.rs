@@ -12,11 +12,13 @@ mod platform;
 pub mod process;
 mod rig;
 pub mod scenario;
+mod sim_checkout;
 mod sim_disk;
 mod simulation;
 mod step;
 pub mod volumes;
 mod watched;
+mod work_simulation;
 
 pub use caller::{Caller, Link, path};
 pub use crash::{Case, Crashes};
@@ -32,3 +34,4 @@ pub use simulation::{
 };
 pub use step::{Access, Fault, Hook, Step, Store};
 pub use watched::Watched;
+pub use work_simulation::{WorkTally, simulate_work};

@@ -6,7 +6,7 @@ use std::{
 };
 
 use clap::Parser;
-use onepen_proof::{Tally, process, replay, simulate, volumes};
+use onepen_proof::{Tally, WorkTally, process, replay, simulate, simulate_work, volumes};
 
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
@@ -41,20 +41,23 @@ enum Run {
 
 fn main() -> io::Result<()> {
     let (start, mut tally) = (Instant::now(), Tally::default());
+    let mut work = WorkTally::new();
     match Run::parse() {
         Run::Soak { replay: Some(seed), .. } => {
             println!("{}\n{tally}", replay(seed, &mut tally).join("\n"));
+            simulate_work(seed, &mut work);
         }
         Run::Soak { steps, seconds, seed: first, replay: None } => {
             let (limit, mut seed) = (seconds.map_or(Duration::MAX, Duration::from_secs), first);
             while tally.steps < steps && start.elapsed() < limit {
                 simulate(seed, &mut tally);
+                simulate_work(seed, &mut work);
                 seed += 1;
                 if seed.is_multiple_of(250) {
                     eprintln!("{} steps", tally.steps);
                 }
             }
-            println!("seeds {first}..{seed}: {tally}\nno promise was broken");
+            println!("seeds {first}..{seed}: {tally}\nwork: {work:?}\nno promise was broken");
         }
         Run::PowerCut { cuts, seed } => {
             let binary = std::env::current_exe()?;

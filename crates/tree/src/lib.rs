@@ -62,6 +62,11 @@ pub struct Probe {
 }
 
 impl Probe {
+    /// For a file that no other write can leave with this stamp, as in a simulation.
+    pub fn settled(stamp: Option<Stamp>, changed: WallMs) -> Self {
+        Self { stamp, racy: false, changed }
+    }
+
     pub fn take(root: &Path, path: &WorkspacePath) -> Self {
         let full = root.join(path.as_str());
         let nearest = full

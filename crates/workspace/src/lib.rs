@@ -8,11 +8,11 @@ mod launch;
 mod locate;
 mod lock;
 mod logged;
+mod occupy;
 mod private;
 mod settings;
 mod state;
 mod sys;
-mod occupy;
 mod transport;
 mod volume;
 
@@ -23,10 +23,10 @@ pub use launch::{Launched, report_launch_failure};
 pub use locate::{LastLink, Located};
 pub use lock::Holder;
 pub use logged::OrLog;
+pub use occupy::{OccupyError, WorkspaceLock};
 pub use settings::{Settings, Shell};
 pub use state::{JOURNAL, state_home};
 pub use sys::{open_file_limit, raise_open_file_limit, release_free_memory, umask};
-pub use occupy::{OccupyError, WorkspaceLock};
 pub use transport::{Listener, Stream};
 
 const _: () = {

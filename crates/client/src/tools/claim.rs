@@ -12,7 +12,7 @@ use onepen_protocol::{
     limits::{CLAIM_PATHS, PLACE_KEPT, WAIT_SLICE},
     session::Heartbeat,
 };
-use onepen_workspace::LastLink;
+use onepen_workspace::{LastLink, OrLog};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -91,7 +91,10 @@ impl ClaimRequest {
                 paths().filter(|path| !workspace.claims.lock().holds(path)).cloned().collect();
             if !new.is_empty() {
                 // If this fails, the claims still expire.
-                let _ = workspace.link.tell(&ReleaseFiles { paths: Some(new) });
+                workspace
+                    .link
+                    .tell(&ReleaseFiles { paths: Some(new) })
+                    .or_log("claims were not released");
             }
             return Err(refusal);
         }

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use onepen_journal::{Actor, Db, lineage};
+use onepen_journal::{Actor, Db, lineage, work::Holds};
 use onepen_ownership::{Change, TrackedFile};
 use onepen_protocol::{
     Refusal, WorkspacePath,
     history::{LeftOut, Omission},
 };
 
-use crate::sessions::families;
+use crate::{sessions::families, tracker::records::Records};
 
 /// Whether a path is at or below one of `paths`, or those are none.
 pub(super) fn is_within(paths: &[WorkspacePath], path: &WorkspacePath) -> bool {
@@ -40,7 +40,11 @@ pub(super) struct Choice {
 impl Choice {
     /// The sessions with these names or ids and their subagents, or with none, all sessions.
     pub(super) fn new(db: &Db, named: &[String], with_uncertain: bool) -> Result<Self, Refusal> {
-        let actors = families::named(db, named)?.into_iter().map(Actor::from).collect();
+        let mut actors: Vec<_> = families::named(db, named)?.into_iter().map(Actor::from).collect();
+        // Either name stands for all that is no session's.
+        if !actors.iter().all(Actor::is_session) {
+            actors.extend([Actor::Person, Actor::Outside]);
+        }
         Ok(Self {
             actors: (!named.is_empty()).then_some(actors),
             with_uncertain: with_uncertain || named.is_empty(),
@@ -55,10 +59,22 @@ impl Choice {
         Self { with_likely: true, ..self }
     }
 
-    /// `person` and `outside` both stand for all that is no session's.
+    pub(super) fn actors(&self) -> Option<&[Actor]> {
+        self.actors.as_deref()
+    }
+
+    /// The paths at which there may be something to take.
+    pub(super) fn paths(&self, records: &Records) -> Result<BTreeSet<WorkspacePath>, Refusal> {
+        let mut paths = match &self.actors {
+            Some(actors) => records.paths_of(actors)?,
+            None => records.paths(Holds::SessionsWork)?,
+        };
+        self.left_out.iter().for_each(|unfinished| _ = paths.remove(&unfinished.path));
+        Ok(paths)
+    }
+
     fn names(&self, actor: &Actor) -> bool {
-        let is_it = |named: &Actor| named == actor || !(named.is_session() || actor.is_session());
-        self.actors.as_ref().map_or(actor.is_session(), |actors| actors.iter().any(is_it))
+        self.actors.as_ref().map_or(actor.is_session(), |actors| actors.contains(actor))
     }
 
     pub(super) fn takes(&self, change: &Change) -> bool {

@@ -96,7 +96,7 @@ impl History {
             .transpose()?;
         drop(hold);
         written?;
-        self.settling.refresh(&[])?;
+        self.settling.refresh(&[], self.tracker.watched_paths(None)?)?;
         Ok(MergedIn::Done { files: plans.len(), kept: overlaps })
     }
 

@@ -21,7 +21,10 @@ use onepen_workspace::{JOURNAL, Workspace};
 
 use crate::{
     clock::{Clock, SystemClock},
-    history::{choice::is_within, work},
+    history::{
+        choice::{Choice, is_within},
+        work,
+    },
     server::checkout::Checkout,
     surroundings::Surroundings,
     tracker::{
@@ -76,8 +79,10 @@ impl OnRecord for ShowDiff {
 impl OnRecord for SelectWork {
     fn answer(&self, workspace: &Workspace) -> Result<Selection, Refusal> {
         with_records(workspace, |records| {
-            let paths = records.paths(Holds::PersonsWork)?;
-            let mut selection = work::select(records, self, &paths)?;
+            let choice =
+                Choice::new(records.source.db, &self.sessions, self.uncertain)?.with_likely();
+            let paths = choice.paths(records)?;
+            let mut selection = work::select(records, self, choice, &paths)?;
             // As after `sed -i … && onepen commit`: only its settling will show whose that is.
             let mut unsettled = unsettled(workspace, records.source)?;
             unsettled.retain(|path| is_within(&self.paths, path));

@@ -7,7 +7,7 @@ use onepen_journal::{
     contents::Blob,
     history,
     lineage::{self, Act},
-    work::{self, Holds},
+    work,
 };
 use onepen_ownership::{Change, TrackedFile};
 use onepen_protocol::{
@@ -224,7 +224,7 @@ impl History {
     ) -> Result<Draft<'_>, Refusal> {
         let (mut own, mut former_names) = (Vec::new(), BTreeSet::new());
         self.tracker.read(|records| {
-            for path in records.paths(Holds::DroppedWork)? {
+            for path in choice.paths(records)? {
                 let Some(file) = records.get(&path)?.filter(|it| is_file_within(within, &path, it))
                 else {
                     continue;

@@ -71,7 +71,7 @@ impl History {
         for _ in 0..(progress.newest - progress.noted).div_ceil(STEP as u64) {
             self.shared.journal.write(Survives::Kill, note_events)?;
         }
-        self.settling.refresh(&[])
+        self.settling.refresh(&[], self.tracker.watched_paths(None)?)
     }
 
     fn keep_up(&self, until: Instant, is_last: bool) -> Result<(), Refusal> {

@@ -146,7 +146,7 @@ pub(super) fn diff(
     let mut choice =
         Choice::new(records.source.db, &request.sessions, request.uncertain)?.with_likely();
     let (mut showing, mut files) = (Showing::new(records.source, for_session), Vec::new());
-    for path in records.paths(Holds::PersonsWork)? {
+    for path in choice.paths(records)? {
         let file =
             committable(records, &path)?.filter(|file| is_file_within(&request.paths, &path, file));
         let Some(file) = file else { continue };
@@ -178,13 +178,12 @@ pub(super) fn diff(
 pub(super) fn select(
     records: &mut Records,
     request: &SelectWork,
+    mut choice: Choice,
     paths: &BTreeSet<WorkspacePath>,
 ) -> Result<Selection, Refusal> {
     let base = request.base.as_ref().map(KeptBytes::bytes).transpose().map_err(|_| {
         Code::InvalidArgument.refuse("`base` is not in hex.", "Correct it, and send it again.")
     })?;
-    let mut choice =
-        Choice::new(records.source.db, &request.sessions, request.uncertain)?.with_likely();
     let (mut all, mut size) = (Selection { head: records.head.clone(), ..Selection::default() }, 0);
     for path in paths.iter().filter(|path| request.after.as_ref().is_none_or(|after| after < *path))
     {

@@ -11,7 +11,7 @@ use onepen_git::{Entry, Git, Objects};
 use onepen_ownership::LINK_MODE;
 use onepen_protocol::{Refusal, Version, WallMs, WorkspacePath};
 use onepen_tree::{News, Probe, Stamp, Tree, Wakeup};
-use onepen_workspace::{GitRules, Settings, WorkspaceLock, Workspace};
+use onepen_workspace::{GitRules, Settings, Workspace, WorkspaceLock};
 use parking_lot::Mutex;
 
 use crate::{

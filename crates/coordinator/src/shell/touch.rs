@@ -3,7 +3,7 @@
 //! The file may be half written, or set aside for a moment. So a call either settles it first, or
 //! takes the last known version in its place.
 
-use std::{sync::atomic::Ordering, thread, time::Duration};
+use std::{collections::BTreeSet, sync::atomic::Ordering, thread, time::Duration};
 
 use onepen_ownership::likeness;
 use onepen_protocol::{
@@ -15,7 +15,6 @@ use onepen_journal::{
     Survives, changes, checkpoint,
     contents::Blob,
     lineage::{self, LATEST},
-    work,
 };
 
 use crate::{
@@ -140,7 +139,7 @@ impl Settling for Shell {
         }
     }
 
-    fn refresh(&self, sessions: &[String]) -> Result<(), Refusal> {
+    fn refresh(&self, sessions: &[String], paths: BTreeSet<WorkspacePath>) -> Result<(), Refusal> {
         let Some(tree) = self.shared.surroundings.work_tree() else {
             return self.tracker.catch_up().map(drop);
         };
@@ -152,7 +151,6 @@ impl Settling for Shell {
             self.observe_all(running)?;
         }
         drop(self.tracker.catch_up()?);
-        let paths = self.shared.journal.read(work::watched_paths)?;
         self.observe(running, self.tracker.stale(paths)?)?;
         let paths = running.unjudged.paths(|file| {
             let is_asked = file.author.writers().iter().any(|writer| is_asked(writer.key()));

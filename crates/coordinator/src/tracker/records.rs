@@ -144,6 +144,13 @@ impl<'a> Records<'a> {
         Ok(paths)
     }
 
+    /// The paths whose records may hold something of these actors'.
+    pub(crate) fn paths_of(&self, actors: &[Actor]) -> Result<BTreeSet<WorkspacePath>, Refusal> {
+        let mut paths = work::paths_of(self.source.db, actors)?;
+        paths.extend(self.files.keys().cloned());
+        Ok(paths)
+    }
+
     pub(crate) fn get(&self, path: &WorkspacePath) -> Result<Option<TrackedFile>, Refusal> {
         match self.files.get(path) {
             Some(file) => Ok((!file.is_empty()).then(|| file.clone())),

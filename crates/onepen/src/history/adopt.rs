@@ -8,7 +8,7 @@ use onepen_protocol::{
     printable,
 };
 
-use super::{link, locate_all, missing, or_own, print};
+use super::{link, locate_all, missing, or_own, person, print};
 use crate::output::GOOD;
 
 /// Make another's work, or some changes, a session's own
@@ -45,7 +45,9 @@ pub fn run(Args { session, from, changes, json, paths }: Args) -> anyhow::Result
     };
     let (workspace, paths) = locate_all(&paths)?;
     let request = Adopt { id: new_id(), session, from, changes, paths };
-    let adopted = link(workspace)?.change(&request.id, &request, &Cancel::default())?;
+    let link = link(workspace)?;
+    person::note_work(&link, request.from.as_slice())?;
+    let adopted = link.change(&request.id, &request, &Cancel::default())?;
     print(|out| {
         if json {
             return writeln!(out, "{}", serde_json::json!(adopted));

@@ -73,6 +73,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         confined::confine(&mut checkout)?;
     }
     let (link, partial) = (link(workspace)?, args.partial);
+    if !args.confined {
+        super::person::note_work(&link, &sessions)?;
+    }
     let _turn = (!args.dry_run).then(|| checkout.take_turn()).transpose()?;
     let request =
         SelectWork { sessions, paths, uncertain: args.uncertain, ..SelectWork::default() };

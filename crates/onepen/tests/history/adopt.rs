@@ -46,6 +46,7 @@ fn the_person_can_take_work_and_give_their_own() {
     tree.run(&["adopt", "--session", "person", "--from", "ann"]).ok();
     assert_eq!(owners(&tree), ["bob: notes.txt"]);
     refused(tree.run(&["undo", "--session", "ann"]), "NOT_FOUND");
+    tree.write("draft.txt", "A file that onepen has never seen.\n");
     tree.run(&["adopt", "--session", "bob", "--from", "person"]).ok();
     commit(&tree, "bob").ok();
     assert_eq!(tree.git(&["status", "--porcelain"]), "");

@@ -20,3 +20,21 @@ fn a_dozen_runs_meet_every_kind_of_trouble_and_break_no_promise() {
     assert!(applied > 300 && rejected > 300, "{tally}");
     assert!([faults, kills, cuts, saves_in_flight].iter().all(|met| *met > 0), "{tally}");
 }
+
+#[test]
+fn every_line_keeps_its_owner_through_commands_put_backs_commits_and_undos() {
+    let mut tally = onepen_proof::WorkTally::new();
+    let seeds = std::env::var("ONEPEN_TEST_SEEDS").map_or(12, |count| count.parse().unwrap());
+    (0..seeds).for_each(|seed| onepen_proof::simulate_work(seed, &mut tally));
+    for kind in [
+        "put-backs",
+        "commits",
+        "refused commits",
+        "commits taken back",
+        "undone undos",
+        "adoptions",
+        "power cuts",
+    ] {
+        assert!(tally.get(kind) > Some(&5), "{tally:?}");
+    }
+}
