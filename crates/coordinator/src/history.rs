@@ -18,14 +18,13 @@ mod upkeep;
 mod veto;
 mod work;
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::sync::Arc;
 
 use onepen_journal::{changes, lineage, sessions};
 use onepen_protocol::{
-    Code, Done, Refusal, WorkspacePath,
+    Code, Refusal, WorkspacePath,
     history::{
-        FindSessions, LeftOut, ListWork, NoteFiles, Omission, SelectWork, Selection, SessionIds,
-        Works,
+        FindSessions, LeftOut, ListWork, Omission, SelectWork, Selection, SessionIds, Works,
     },
     printable,
 };
@@ -87,14 +86,6 @@ impl History {
             true => self.tracker.amend(&paths, |records| Ok((select(records)?, None))),
             false => self.tracker.read(select),
         }
-    }
-
-    pub(crate) fn note_files(&self, _: &Caller, request: NoteFiles) -> Result<Done, Refusal> {
-        let paths = request.paths.into_iter().filter(|path| !path.is_private());
-        let paths: BTreeSet<_> =
-            paths.filter(|path| !self.shared.surroundings.is_ignored(path)).collect();
-        self.settling.refresh(&[], paths.clone())?;
-        self.tracker.open_records(&paths).map(|()| Done {})
     }
 
     /// Brings the record up to date for a question about these sessions, with what their commands

@@ -18,7 +18,6 @@ use onepen_journal::{
     checkpoint::{self, LastSeen, TrackerCursor},
     work::{self, Holds},
 };
-use onepen_ownership::Change;
 use onepen_protocol::{Code, Refusal, WorkspacePath};
 use onepen_tree::Stamp;
 use parking_lot::{Mutex, MutexGuard};
@@ -117,29 +116,6 @@ impl Tracker {
                 &work::watched_paths(&db, Holds::DroppedWork)? | &work::paths_of(&db, actors)?
             }
             None => work::watched_paths(&db, Holds::SessionsWork)?,
-        })
-    }
-
-    /// Gives these files records, if they differ from `HEAD` as they were last read.
-    pub(crate) fn open_records(&self, paths: &BTreeSet<WorkspacePath>) -> Result<(), Refusal> {
-        self.amend(paths, |records| {
-            let (source, head) = (records.source, records.head.clone());
-            for path in paths {
-                let seen = checkpoint::last_seen(source.db, path)?;
-                let was_read = seen.state.is_some() || self.work_tree()?.size(path).is_none();
-                if let Some(found) = source.snapshot(path, seen.state)?.filter(|_| was_read)
-                    && records.get(path)?.is_none()
-                {
-                    let file = records.open(
-                        path,
-                        found.as_ref(),
-                        head.as_deref(),
-                        &Change::unrecorded(source.now),
-                    )?;
-                    records.put(path, file);
-                }
-            }
-            Ok(((), None))
         })
     }
 

@@ -190,15 +190,6 @@ impl LeftOut {
     }
 }
 
-/// Has these files read, so that what the person has changed in them is on record as work. The
-/// coordinator knows by itself only of the files that it has seen change.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct NoteFiles {
-    pub paths: Vec<WorkspacePath>,
-}
-method!("noteFiles": NoteFiles => crate::Done);
-
 /// Gets the ids of `sessions` and their subagents. It passes by those that are not known here.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -14,8 +14,7 @@ use onepen_protocol::{
     },
     frame::{Request, Response},
     history::{
-        Adopt, Blame, CommandEnded, FindSessions, Forget, ListWork, NoteFiles, SelectWork,
-        ShowDiff, Undo,
+        Adopt, Blame, CommandEnded, FindSessions, Forget, ListWork, SelectWork, ShowDiff, Undo,
     },
     limits,
     mail::{AckMail, FetchMail, SendMessage},
@@ -81,7 +80,6 @@ methods! {
     NoticeFiles => shell.notice_files,
     ListSessions => sessions.list_sessions,
     ListWork => history.list_work,
-    NoteFiles => history.note_files,
     FindSessions => history.find_sessions,
     MergeIn => history.merge_in,
     MutationStatus => writer.mutation_status,

@@ -28,9 +28,7 @@ impl Shell {
             !(it.is_private() || self.tracker.was_hidden(it) || surroundings.is_ignored(it))
         });
         let mut paths = BTreeSet::from_iter(paths);
-        let stale = self.tracker.stale(paths.clone())?;
-        self.observe(&mut self.running.lock(), stale)?;
-        self.refresh(&[])?;
+        self.refresh(&[], paths.clone())?;
 
         // What is left was as it is when it was first read. That is no change, but it is work.
         let (running, db) = (self.running.lock(), self.shared.journal.reader()?);

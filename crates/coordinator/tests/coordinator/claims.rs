@@ -142,7 +142,7 @@ fn waits_that_follow_each_other_count_as_one_until_the_paths_are_granted() {
         let wish = bob.wish(&[name]);
         poll(bob, &wish);
         let sessions = bob.call(ListSessions::default()).unwrap().sessions;
-        bob.call(CancelWait { request_id: wish.request_id }).unwrap();
+        bob.call(CancelWait { keep: None, request_id: wish.request_id }).unwrap();
         sessions[1].waiting_seconds
     };
     let waited = [0, 20, 20, 35, 20].map(|pause| {

@@ -46,7 +46,7 @@ pub fn run(Args { session, from, changes, json, paths }: Args) -> anyhow::Result
     let (workspace, paths) = locate_all(&paths)?;
     let request = Adopt { id: new_id(), session, from, changes, paths };
     let link = link(workspace)?;
-    person::note_work(&link, request.from.as_slice())?;
+    person::notice_if_named(&link, request.from.as_slice())?;
     let adopted = link.change(&request.id, &request, &Cancel::default())?;
     print(|out| {
         if json {

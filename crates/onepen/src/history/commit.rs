@@ -74,7 +74,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     }
     let (link, partial) = (link(workspace)?, args.partial);
     if !args.confined {
-        super::person::note_work(&link, &sessions)?;
+        super::person::notice_if_named(&link, &sessions)?;
     }
     let _turn = (!args.dry_run).then(|| checkout.take_turn()).transpose()?;
     let request =

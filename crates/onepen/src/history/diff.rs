@@ -22,7 +22,7 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let Named { workspace, change, sessions, paths, uncertain } = args.subject.named()?;
     let (link, request) = (link(workspace)?, ShowDiff { change, sessions, paths, uncertain });
-    super::person::note_work(&link, &request.sessions)?;
+    super::person::notice_if_named(&link, &request.sessions)?;
     let mut diffs = sandbox::ask(&link, &request)?;
     if request.change.is_none() {
         for tree in nested::find(&link, &request.sessions, &request.paths)? {

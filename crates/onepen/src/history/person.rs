@@ -3,30 +3,22 @@
 use onepen_client::Link;
 use onepen_git::Git;
 use onepen_protocol::{
-    WorkspacePath,
-    history::NoteFiles,
+    Refusal,
     records::{OUTSIDE, PERSON},
+    watch::NoticeFiles,
 };
 
-/// The files that one call names.
-const PATHS_PER_CALL: usize = 1_000;
+/// Puts that work on record, if one of these names stands for the person.
+pub fn notice_if_named(link: &Link, sessions: &[String]) -> Result<(), Refusal> {
+    let is_named = sessions.iter().any(|name| name == PERSON || name == OUTSIDE);
+    if is_named { notice(link) } else { Ok(()) }
+}
 
-/// Puts that work on record, if one of these names stands for the person. Git runs here, since it
-/// may start a filter, which the coordinator never does.
-pub fn note_work(link: &Link, sessions: &[String]) -> anyhow::Result<()> {
-    let workspace = link.workspace();
-    if workspace.git_dir().is_none()
-        || !sessions.iter().any(|name| name == PERSON || name == OUTSIDE)
-    {
-        return Ok(());
-    }
-    let git = Git::for_user(workspace.root()).with("GIT_OPTIONAL_LOCKS", "0");
-    let entries =
-        git.list(&["status", "--porcelain", "-z", "-uall", "--no-renames", "--ignore-submodules"])?;
-    let paths: Vec<_> =
-        entries.iter().filter_map(|entry| WorkspacePath::parse(entry.get(3..)?).ok()).collect();
-    for paths in paths.chunks(PATHS_PER_CALL) {
-        link.call(&NoteFiles { paths: paths.to_vec() })?;
+/// Git runs here, since it may start a filter, which the coordinator never does.
+pub fn notice(link: &Link) -> Result<(), Refusal> {
+    if link.workspace().git_dir().is_some() {
+        let paths = Vec::from_iter(Git::for_user(link.workspace().root()).uncommitted()?);
+        link.call(&NoticeFiles { paths })?;
     }
     Ok(())
 }

@@ -11,7 +11,6 @@ use axum::{
     routing::{MethodRouter, post},
 };
 use onepen_client::{Cancel, Link, Start};
-use onepen_git::Git;
 use onepen_protocol::{
     Call, Code, Done, Refusal, WorkspacePath,
     alert::{DismissAlerts, ListAlerts},
@@ -121,13 +120,8 @@ fn review(link: &Link, _: Done) -> Result<Review, Refusal> {
     Ok(Review { work, needs, nested, branches })
 }
 
-/// Brings the person's own work on record, in the files that no session has come upon.
 fn notice_files(link: &Link, _: Done) -> Result<Done, Refusal> {
-    if link.workspace().git_dir().is_none() {
-        return Ok(Done {});
-    }
-    let paths = Vec::from_iter(Git::for_user(link.workspace().root()).uncommitted()?);
-    link.call(&NoticeFiles { paths })
+    history::person::notice(link).map(|()| Done {})
 }
 
 fn adopt(link: &Link, adopt: Adopt) -> Result<Adopted, Refusal> {
