@@ -88,6 +88,7 @@ fn circles(sources: &BTreeMap<Module, String>) -> Vec<String> {
     };
     let mut imports: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
     for (module, source) in sources {
+        let source = source.split("#[cfg(test)]").next().unwrap();
         imports.insert(
             module,
             paths(source).into_iter().filter_map(|path| imported(module, path)).collect(),

@@ -18,11 +18,14 @@ mod upkeep;
 mod veto;
 mod work;
 
-use std::sync::Arc;
+use std::{
+    collections::{HashMap, VecDeque},
+    sync::Arc,
+};
 
 use onepen_journal::{changes, lineage, sessions};
 use onepen_protocol::{
-    Code, Refusal, WorkspacePath,
+    Code, Refusal, Version, WorkspacePath,
     history::{
         FindSessions, LeftOut, ListWork, Omission, SelectWork, Selection, SessionIds, Works,
     },
@@ -45,6 +48,9 @@ const ID_START_BYTES: usize = 4;
 /// The changes that are looked at for one start of an id.
 const NAMESAKES: usize = 1_000;
 
+/// By session: a hash of each command's text, and the last seq when it passed. Newest first.
+type Passes = HashMap<String, VecDeque<(Version, u64)>>;
+
 pub(crate) struct History {
     pub shared: Arc<Shared>,
     pub sessions: Arc<Sessions>,
@@ -54,7 +60,7 @@ pub(crate) struct History {
     /// The newest event at the last tick and when the log was last emptied, and the ticks since
     /// all upkeep was done.
     pub upkeep: Mutex<[u64; 3]>,
-    pub passes: Mutex<passes::Passes>,
+    pub passes: Mutex<Passes>,
 }
 
 impl History {

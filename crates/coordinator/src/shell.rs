@@ -8,6 +8,7 @@ mod announcements;
 mod attribution;
 mod command;
 mod commands;
+mod decision;
 mod follow;
 mod guard_settings;
 mod guarding;

@@ -20,7 +20,7 @@ impl History {
             ));
         }
         self.writer.check_not_frozen(&self.shared.key(&path))?;
-        self.refresh(caller, &[])?;
+        self.settling.refresh(&[caller.id().to_owned()], [path.clone()].into())?;
         let _hold = self.shared.locks.take([self.shared.key(&path)]);
         let target = self.settling.look_past_commands(&path)?;
         let text = target.blob().ok_or_else(|| {

@@ -1,6 +1,6 @@
 //! Remembers when each session's commands last passed, to say what others have changed since.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 
 use onepen_journal::{lineage, sessions};
 use onepen_protocol::{
@@ -19,9 +19,6 @@ const COMMANDS: usize = 64;
 const SESSIONS: usize = 1_024;
 /// How many of the newest changes to files are looked at.
 const ACTS: usize = 10_000;
-
-/// By session: a hash of each command's text, and the last seq when it passed. Newest first.
-pub(crate) type Passes = HashMap<String, VecDeque<(Version, u64)>>;
 
 impl History {
     pub(crate) fn command_ended(

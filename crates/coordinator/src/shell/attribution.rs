@@ -215,7 +215,7 @@ pub(super) mod tests {
     use super::*;
 
     /// A command of this session that began at the time 1,000, as change 10 was the newest.
-    pub(in crate::shell) fn writer(session: &str, text: &str, git: Option<GitUse>) -> Writer {
+    pub(crate) fn writer(session: &str, text: &str, git: Option<GitUse>) -> Writer {
         let command = Profile {
             key: Key { session: session.into(), id: text.into() },
             family: session.into(),

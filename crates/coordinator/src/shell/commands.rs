@@ -91,7 +91,8 @@ impl Shell {
         };
         let mut command = self.command_of(record);
         command.attach(caller.connection);
-        self.save_command(&command)?;
+        // After a power cut too, the next coordinator must know who may have wiped the tree.
+        self.save_record(&command.record, false, Survives::PowerCut)?;
         running.admit(command);
         self.admitted.fetch_add(1, Ordering::SeqCst);
         self.note_running(&running);
@@ -248,7 +249,7 @@ impl Shell {
         }
         self.follow_head(running)?;
         if let Some(command) = running.command(key) {
-            self.save_record(&command.record, true)?;
+            self.save_record(&command.record, true, Survives::PowerCut)?;
             command.is_settled = true;
         }
         running.forget_ended();
@@ -258,12 +259,21 @@ impl Shell {
     }
 
     pub(super) fn save_command(&self, command: &Command) -> onepen_journal::Result<()> {
-        if command.is_settled { Ok(()) } else { self.save_record(&command.record, false) }
+        if command.is_settled {
+            Ok(())
+        } else {
+            self.save_record(&command.record, false, Survives::Kill)
+        }
     }
 
-    fn save_record(&self, record: &Record, has_ended: bool) -> onepen_journal::Result<()> {
+    fn save_record(
+        &self,
+        record: &Record,
+        has_ended: bool,
+        survives: Survives,
+    ) -> onepen_journal::Result<()> {
         let (record, now) = (record.clone(), self.shared.clock.wall());
-        self.shared.journal.write(Survives::Kill, move |db| {
+        self.shared.journal.write(survives, move |db| {
             let Key { session, id } = &record.key;
             sessions::set_last_seen(db, session, now)?;
             commands::save(db, (session, id), &record, has_ended.then_some(now))

@@ -14,7 +14,7 @@ use onepen_journal::{Actor, ChangeKind, checkpoint::MODE_UNKNOWN};
 use crate::{
     failure::OrLog,
     locks::Hold,
-    shell::{Shell, policy::Decision},
+    shell::{Shell, decision::Decision},
     target,
     write::plan::Plan,
 };

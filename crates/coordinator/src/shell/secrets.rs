@@ -3,7 +3,7 @@
 use onepen_ownership::{Lines, likeness};
 use onepen_protocol::{Version, WorkspacePath};
 
-use crate::shell::{Shell, policy::Decision, text::Naming};
+use crate::shell::{Shell, decision::Decision, text::Naming};
 
 /// Words in the names of files that people write themselves and keep out of git.
 const SETTINGS: [&str; 10] =

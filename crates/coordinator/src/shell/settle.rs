@@ -20,8 +20,9 @@ use crate::{
     shell::{
         Shell,
         attribution::Author,
+        decision::Decision,
         moves::{Move, pair_moves},
-        policy::{Decision, Policy},
+        policy::Policy,
         running::RunningCommands,
         unjudged::{RecentPutBack, Unjudged},
     },

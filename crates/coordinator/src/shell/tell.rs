@@ -14,7 +14,8 @@ use crate::{
     shell::{
         Shell,
         attribution::Author,
-        policy::{Decision, Finding, Policy},
+        decision::{Decision, Finding},
+        policy::Policy,
         put_back::PutBack,
         report::{self, FILES_NAMED, Topic, list_first},
         running::RunningCommands,

@@ -98,6 +98,18 @@ function request({ tool, file_path, content, old_string, new_string, replace_all
   return { op: "change", tool: "edit", arguments: { file_path, old_string, new_string, replace_all } };
 }
 
+/**
+ * As in Claude Code's own Edit, a line whose text is deleted goes with its line break.
+ * @param {Engine} $
+ * @param {any} call
+ */
+async function withLineBreak($, call) {
+  if (call.tool !== "Edit" || call.new_string !== "" || call.replace_all || !/[^\n]$/.test(call.old_string)) return call;
+  const text = (await $.fs.exists(call.file_path)) ? await $.fs.read(call.file_path) : "";
+  const isWhole = `\n${text.replaceAll("\r\n", "\n")}`.includes(`\n${call.old_string}\n`);
+  return isWhole ? { ...call, old_string: `${call.old_string}\n` } : call;
+}
+
 /** @param {string} hunks */
 function structured(hunks) {
   return hunks.split(/^(?=@@ )/m).flatMap((hunk) => {
@@ -200,7 +212,7 @@ export const register = (on) => {
 
   on("tool.run", { tool: WRITERS }, async (/** @type {Engine} */ $, /** @type {any} */ e, /** @type {Next} */ next) => {
     if (unguarded.has(e.tool_use_id)) return next(e);
-    const change = await ask($, e.agentId, request(e));
+    const change = await ask($, e.agentId, request(await withLineBreak($, e)));
     if (change.elsewhere) return next(e);
     if (!change.files) return { deny: change.refused ?? FAILED };
     // The write has landed, and must be reported as such.

@@ -49,6 +49,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         });
     }
     let (link, dry_run) = (link(workspace)?, args.dry_run);
+    super::person::notice_if_named(&link, &sessions)?;
     let request =
         Undo { id: new_id(), change, sessions, paths, uncertain, partial: args.partial, dry_run };
     let undone = in_all_trees(&link, request)?;

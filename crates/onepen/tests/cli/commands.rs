@@ -152,7 +152,10 @@ fn the_demo_loses_nothing_through_onepen_and_leaves_nothing_behind() {
 #[test]
 fn advice_to_ask_the_user_is_given_to_the_user_directly() {
     let tree = scratch();
-    tree.mcp("ann").write("a.txt", "a\n").ok();
+    let mut ann = tree.mcp("ann");
+    tree.write("a.txt", "old\n");
+    ann.read("a.txt").ok();
+    ann.write("a.txt", "a\n").ok();
     std::fs::hard_link(tree.path("a.txt"), tree.path("b.txt")).unwrap();
     let mut undo = tree.command(&["undo", "--session", "ann"]);
     let to_person = Ran::of(&mut undo).stderr;

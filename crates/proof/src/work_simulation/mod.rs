@@ -21,6 +21,9 @@ use crate::{
 };
 
 const STEPS: usize = 100;
+/// How often a command asks for its turn.
+const TURNS: usize = 50;
+const REBOOT: Duration = Duration::from_secs(60);
 const NAMES: [&str; 3] = ["ann", "bob", "cy"];
 
 /// How often each thing has happened.
@@ -96,7 +99,7 @@ impl Simulation<'_> {
             let runs = self.person.ask(Blame { path: path(file) }).runs;
             let found =
                 runs.iter().flat_map(|run| run.text.lines().map(|_| run.session.as_deref()));
-            assert_eq!(Vec::from_iter(found), self.model.blame(file), "in {file}");
+            assert_eq!(Vec::from_iter(found), self.model.blame(file), "in {file}: {runs:?}");
         }
     }
 
@@ -105,6 +108,7 @@ impl Simulation<'_> {
         if self.rng.bool() {
             self.note("power cuts", "the machine");
             self.rig.cut_power();
+            self.rig.clock.advance(REBOOT);
         }
         self.note("restarts", "the machine");
         self.rig.start(None);
@@ -166,7 +170,13 @@ impl Simulation<'_> {
             detached: true,
             ..BeginCommand::default()
         };
-        while !matches!(self.agents[session].link.ask(begin.clone()), Begun::Started(_)) {}
+        for _ in 0..TURNS {
+            if let Begun::Started(_) = self.agents[session].link.ask(begin.clone()) {
+                return;
+            }
+            self.rig.wait(Duration::from_millis(100));
+        }
+        panic!("{id} never got its turn");
     }
 
     fn edit_by_command(&mut self, session: usize, line: usize) {
@@ -175,7 +185,7 @@ impl Simulation<'_> {
         self.write(line, NAMES[session], &id);
         self.write_to_disk(line);
         let settled = self.agents[session].link.ask(SettleCommand { id });
-        assert!(!settled.overruled, "{:?}", settled.report);
+        assert!(!settled.overruled && settled.changes.len() == 1, "{settled:?}");
     }
 
     fn wipe(&mut self, session: usize) {

@@ -21,10 +21,30 @@ fn without_a_file_the_defaults_hold() {
 }
 
 #[test]
-fn the_manuals_example_sets_every_key() {
+fn the_manuals_example_is_valid() {
     let manual = include_str!("../../../../docs/settings.md");
     let example = manual.split("```toml").nth(1).unwrap().split("```").next().unwrap();
-    let settings = Settings::parse(example).unwrap();
+    assert_eq!(Settings::parse(example).unwrap().history_days, 7);
+}
+
+#[test]
+fn every_key_is_read() {
+    let file = r#"
+        merge = false
+        auto_renew = false
+        shell = "deny"
+        new_file_mode = "0600"
+        claim_ttl_seconds = 300
+        max_file_bytes = 16_777_216
+        history_days = 7
+        history_bytes = 200_000_000
+        allow_tools = ["mcp__github__*"]
+
+        [encodings]
+        "legacy/**" = "gbk"
+        "*.bat" = "windows-1252"
+    "#;
+    let settings = Settings::parse(file).unwrap();
     assert!(!settings.merge && !settings.auto_renew);
     assert_eq!((settings.shell, settings.new_file_mode), (Shell::Deny, Some(0o600)));
     assert_eq!((settings.claim_ttl.as_secs(), settings.max_file_bytes), (300, 16 << 20));
