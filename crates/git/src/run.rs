@@ -9,7 +9,7 @@ use std::{
     process::{Command, Output, Stdio},
 };
 
-use onepen_protocol::{Code, Refusal, WorkspacePath, command::COURTESY_FOLDER, printable};
+use onepen_protocol::{Code, Refusal, WorkspacePath, command::GIT_SHIM_FOLDER, printable};
 
 /// A git hook that runs onepen has set these for its own work tree.
 const INHERITED: [&str; 6] = [
@@ -81,7 +81,7 @@ impl From<Error> for Refusal {
 /// Git, with a `PATH` on which neither it nor its hooks find onepen's own `git`.
 pub fn real_git() -> Result<Command> {
     let path = env::var_os("PATH").ok_or(Error::NotInstalled)?;
-    let folders = env::split_paths(&path).filter(|folder| !folder.ends_with(COURTESY_FOLDER));
+    let folders = env::split_paths(&path).filter(|folder| !folder.ends_with(GIT_SHIM_FOLDER));
     let path = env::join_paths(folders).map_err(io::Error::other)?;
     let program = which::which_in("git", Some(&path), ".").map_err(|_| Error::NotInstalled)?;
     let mut git = Command::new(program);

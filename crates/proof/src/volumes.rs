@@ -130,7 +130,7 @@ pub fn refuse_writes(binary: &Path) -> io::Result<usize> {
     Ok(troubles.len() * Scenario::ALL.len())
 }
 
-/// The courtesy `git` is a copy of the binary here, which must leave the journal its room.
+/// The `git` shim is a copy of the binary here, which must leave the journal its room.
 fn run_a_command_with_little_room(volumes: &[Ext4; 2], binary: &Path) -> io::Result<()> {
     let _case = Case("a command, with less room for the state than the binary takes".into());
     let mut machine = RealMachine::on(volumes, 0, binary, &Scenario::before());
@@ -140,7 +140,7 @@ fn run_a_command_with_little_room(volumes: &[Ext4; 2], binary: &Path) -> io::Res
     let started = caller.begin_command("command");
     fs::write(machine.root().join("src/a.txt"), EDITED)?;
     caller.settle_command("command");
-    let git = Path::new(&started.courtesy.expect("a courtesy folder")).join("git");
+    let git = Path::new(&started.git_shim.expect("a folder with the shim")).join("git");
     assert_eq!(fs::metadata(git)?.len(), fs::metadata(binary)?.len());
     fs::remove_file(filler)
 }

@@ -18,8 +18,8 @@ pub const COMMAND_VARIABLE: &str = "ONEPEN_COMMAND";
 pub const HOST_VARIABLE: &str = "ONEPEN_TRACED_HOST";
 /// Holds the name of the session that a process acts for.
 pub const SESSION_VARIABLE: &str = "ONEPEN_SESSION";
-/// The last name of [`Started::courtesy`], by which the courtesy `git` finds itself on `PATH`.
-pub const COURTESY_FOLDER: &str = "onepen-courtesy";
+/// The last name of [`Started::git_shim`], by which the `git` shim finds itself on `PATH`.
+pub const GIT_SHIM_FOLDER: &str = "onepen-git-shim";
 
 /// Checkpoints the tree and takes a turn at it, for the caller's session or for a person. It
 /// blocks for one short slice; a call with the same id keeps its place, or finds it started.
@@ -95,8 +95,8 @@ pub struct Started {
     pub notes: Vec<String>,
     /// The roots of work trees inside this one, which have coordinators of their own.
     pub nested: Vec<WorkspacePath>,
-    /// A folder to put first on the command's `PATH`. It holds the courtesy `git`.
-    pub courtesy: Option<String>,
+    /// A folder to put first on the command's `PATH`. It holds the `git` shim.
+    pub git_shim: Option<String>,
     /// The command should be traced, where that is possible.
     #[serde(default)]
     pub trace: bool,

@@ -3,7 +3,7 @@
 //! This crate only looks. It reads no file's contents but git's own and ignore rules: it names
 //! suspects, and the coordinator reads those through `disk`.
 
-mod courtesy;
+mod git_shim;
 mod news;
 mod platform;
 mod scan;
@@ -16,7 +16,7 @@ use std::{
     time::{SystemTime, UNIX_EPOCH},
 };
 
-pub use courtesy::install_courtesy;
+pub use git_shim::install_git_shim;
 pub use news::{News, Notice};
 use onepen_git::IgnoreRules;
 use onepen_protocol::{WallMs, WorkspacePath};

@@ -59,12 +59,20 @@ pub(crate) fn changed_nanos(file: &fs::Metadata) -> i64 {
 /// sandbox hides it.
 #[cfg(unix)]
 pub(crate) fn alias(program: &Path, name: &Path) -> io::Result<()> {
+    /// A copy leaves this much to the journal, which is written meanwhile.
+    const SPARE_BYTES: u64 = 64 << 20;
+
     // Another volume or another owner rules out a hard link, and a full volume a copy. A symbolic
     // link then serves while the first name is in sight.
-    fs::hard_link(program, name).or_else(|_| fs::copy(program, name).map(drop)).or_else(|_| {
-        let _ = fs::remove_file(name);
-        std::os::unix::fs::symlink(program, name)
-    })
+    if fs::hard_link(program, name).is_ok() {
+        return Ok(());
+    }
+    let (volume, original) = (rustix::fs::statvfs(name.with_file_name("."))?, program.metadata()?);
+    if volume.f_bavail.saturating_mul(volume.f_frsize) < original.len() + SPARE_BYTES {
+        return std::os::unix::fs::symlink(program, name);
+    }
+    fs::copy(program, name)?;
+    fs::File::open(name)?.set_modified(original.modified()?)
 }
 
 /// Gives a program a second name. A link could not be replaced while the program runs.

@@ -41,7 +41,8 @@ async function converse(t, host, stock) {
   const notebook = JSON.parse(scratch.read("n.ipynb"));
   has["A notebook's cells"] = notebook.cells[0].source.includes("x = 2");
   has["An approval, with its diff"] = await host.asksWithDiff({ t, agent, scratch, stock });
-  return { has, notebook, scratch, bytes: Buffer.byteLength(JSON.stringify(body)) };
+  // dsh sends its log along, which repeats the tools and is not for the model.
+  return { has, notebook, scratch, bytes: Buffer.byteLength(JSON.stringify({ ...body, dsh_session_log: undefined })) };
 }
 
 /** The first word of each cell in the column of `title`, by row. */

@@ -111,7 +111,7 @@ impl WorkTree for Checkout {
 
     fn git_shim(&self) -> Option<String> {
         self.git.as_ref()?;
-        let installed = onepen_tree::install_courtesy(self.lock.upgrade()?.state_dir());
+        let installed = onepen_tree::install_git_shim(self.lock.upgrade()?.state_dir());
         installed.or_log("the git shim was not installed")?.into_os_string().into_string().ok()
     }
 }

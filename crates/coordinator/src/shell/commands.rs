@@ -167,11 +167,11 @@ impl Shell {
 
     fn started(&self, running: &mut RunningCommands, newcomer: Option<&str>) -> Started {
         let (work_tree, settings) = (self.shared.surroundings.work_tree(), &self.shared.settings);
-        let courtesy = running.git_shim.get_or_insert_with(|| work_tree?.git_shim()).clone();
+        let git_shim = running.git_shim.get_or_insert_with(|| work_tree?.git_shim()).clone();
         let news = newcomer.map(|it| running.news_of_unprotected(it, self.tracker.unprotected()));
         let note = news.and_then(|news| report::unprotected(&news, settings.max_file_bytes));
         let (notes, nested) = (Vec::from_iter(note), self.tracker.nested());
-        Started { courtesy, notes, nested, trace: settings.trace }
+        Started { git_shim, notes, nested, trace: settings.trace }
     }
 
     pub(super) fn settled(&self, Key { session, id }: &Key) -> Result<Option<Record>, Refusal> {

@@ -15,8 +15,12 @@ const CONVERSATION: &str = "conversation";
 const PROMPTS: &str = "prompts";
 /// By the shell's id: the call that started a command which still runs.
 const SHELL: &str = "shell";
-/// By file: how many responses there had been when it was last viewed.
+/// By file: the time of the last response that viewed it, which all calls of a response share.
 const VIEWED: &str = "viewed";
+/// The time of the last prompt, if that came in plan mode.
+const PLANS: &str = "plans";
+
+const PLAN_PREFIX: &str = "[[PLAN]] ";
 
 /// What ends a part of a long file. The line before it is cut short.
 const TRUNCATED: &str = "\n\n[Output truncated. Use view_range=";
@@ -38,6 +42,7 @@ pub fn interpret(event: &mut Event, moment: Moment) -> Result<Moment> {
         log.leave(CONVERSATION, "", &conversation)?;
         if event.agent_id.is_none() {
             follow_rewind(&conversation, &log)?;
+            follow_plan_mode(event, &conversation)?;
         }
     }
     event.rest.insert(CONVERSATION.into(), conversation.into());
@@ -46,12 +51,13 @@ pub fn interpret(event: &mut Event, moment: Moment) -> Result<Moment> {
     }
     if moment == Moment::AfterTool {
         follow_shell(event, &log)?;
-        if let Some(shown) = shown_lines(event)
-            && let Ok(file) = dunce::canonicalize(shown.path)
-        {
-            let responses = record::read(self::conversation(event))?.responses;
-            log.leave(VIEWED, &file.to_string_lossy(), &responses.to_string())?;
-        }
+    }
+    if moment == Moment::BeforeTool
+        && event.tool_name == "Read"
+        && let Some(path) = event.argument("path")
+        && let Ok(file) = dunce::canonicalize(event.cwd.join(path))
+    {
+        log.leave(VIEWED, &file.to_string_lossy(), time(event))?;
     }
     Ok(moment)
 }
@@ -61,10 +67,33 @@ pub fn conversation(event: &Event) -> &str {
     event.field(CONVERSATION).as_str().unwrap_or(&event.session_id)
 }
 
-/// Whether the agent has viewed `file` since the last of the `responses`, and so not seen it yet.
-pub fn has_just_viewed(event: &Event, file: &Path, responses: usize) -> Result<bool> {
+/// Whether the response that makes this call also views `file`, so that the model has not seen it.
+pub fn has_just_viewed(event: &Event, file: &Path) -> Result<bool> {
     let note = HookLog::of(event.agent())?.look(VIEWED, &dunce::simplified(file).to_string_lossy());
-    Ok(note == Some(responses.to_string()))
+    Ok(note.as_deref() == Some(time(event)))
+}
+
+/// Copilot CLI writes its record late, so a prompt counts until the record has a newer word.
+pub fn is_planning(event: &Event) -> Result<bool> {
+    let prompted = HookLog::of(conversation(event))?.look(PLANS, "");
+    let recorded = record::read(conversation(event))?.mode;
+    Ok(recorded.max(prompted.map(|at| (at, true))).is_some_and(|(_, is_plan)| is_plan))
+}
+
+fn follow_plan_mode(event: &mut Event, conversation: &str) -> Result<()> {
+    let log = HookLog::of(conversation)?;
+    log.take(PLANS, "");
+    if let Some(prompt) = event.field("prompt").as_str().and_then(|it| it.strip_prefix(PLAN_PREFIX))
+    {
+        log.leave(PLANS, "", time(event))?;
+        event.rest.insert("prompt".into(), prompt.into());
+    }
+    Ok(())
+}
+
+/// In UTC, so that times sort as text.
+fn time(event: &Event) -> &str {
+    event.field("timestamp").as_str().unwrap_or_default()
 }
 
 /// `/clear` ends a conversation, and the process's next one continues its session.

@@ -106,7 +106,6 @@ impl Host for Copilot {
 
     fn gaps(&self) -> &'static [&'static str] {
         &[
-            "A command that waits over 30 s for approval is recorded but not put back.",
             "A plugin's hooks for its own edit and create, and an organisation's path rules, miss onepen's tools.",
             "After `setup` it is not protected in a folder that you do not trust, and on Windows and macOS rules given as flags miss onepen's tools. `run` has neither limit.",
         ]

@@ -10,10 +10,9 @@ use super::config;
 
 #[derive(Default)]
 pub struct Record {
-    pub is_planning: bool,
+    /// When the mode last changed, and whether to plan mode.
+    pub mode: Option<(String, bool)>,
     pub prompts: usize,
-    /// How often a model has answered, in any of its agents.
-    pub responses: usize,
 }
 
 pub fn read(conversation: &str) -> Result<Record> {
@@ -27,9 +26,9 @@ pub fn read(conversation: &str) -> Result<Record> {
         let line = line?;
         if line.starts_with(br#"{"type":"session.mode_changed""#) {
             let change: Value = serde_json::from_slice(&line)?;
-            record.is_planning = change["data"]["newMode"] == "plan";
+            let at = change["timestamp"].as_str().unwrap_or_default().to_owned();
+            record.mode = Some((at, change["data"]["newMode"] == "plan"));
         }
-        record.responses += usize::from(line.starts_with(br#"{"type":"assistant.message""#));
         record.prompts += usize::from(line.starts_with(br#"{"type":"user.message""#));
     }
     Ok(record)

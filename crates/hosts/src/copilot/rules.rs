@@ -12,8 +12,7 @@ use onepen_protocol::Code;
 use onepen_workspace::Workspace;
 
 use super::config::{self, Flags, SHELLS, WRITERS, strings};
-use super::events::{conversation, has_just_viewed};
-use super::record;
+use super::events::{has_just_viewed, is_planning};
 use crate::hook::call::{Target, not_permitted};
 use crate::hook::event::{Decision, Event};
 use crate::system::shown;
@@ -29,8 +28,7 @@ pub fn decide(event: &Event, tool: &Tool, targets: &[Target]) -> Result<Decision
     if matches!(tool.access, Access::Reads | Access::Coordinates) {
         return Ok(allow);
     }
-    let record = record::read(conversation(event))?;
-    if record.is_planning {
+    if is_planning(event)? {
         return Ok(not_permitted("Plan mode allows no change."));
     }
     let commits = tool.access == Access::Commits;
@@ -56,7 +54,7 @@ pub fn decide(event: &Event, tool: &Tool, targets: &[Target]) -> Result<Decision
     if let ([target], "write" | "delete") = (targets, tool.name) {
         let unread =
             |what: &str, hint| Decision::Deny(Code::ReadRequired.refuse(what, hint).to_string());
-        if has_just_viewed(event, &target.resolved, record.responses)? {
+        if has_just_viewed(event, &target.resolved)? {
             let what = "This call was made before you saw what the view beside it shows.";
             return Ok(unread(what, "Make it again, if that leaves it right."));
         }

@@ -38,7 +38,7 @@ pub struct Turn {
     /// The workspace's settings let it be traced.
     pub may_trace: bool,
     session: Option<String>,
-    courtesy: Option<String>,
+    git_shim: Option<String>,
     links: Vec<Link>,
     /// The trees inside the command's own that hold others' work, each with its name and theirs.
     at_stake: Vec<(Workspace, String, BTreeSet<String>)>,
@@ -81,7 +81,7 @@ pub fn checkpoint(
             None => {
                 turn.notes.extend(started.notes);
                 turn.session = link.welcome()?.session.map(|session| session.name);
-                (turn.courtesy, turn.may_trace) = (started.courtesy, started.trace);
+                (turn.git_shim, turn.may_trace) = (started.git_shim, started.trace);
             }
             Some(name) => {
                 turn.notes.extend(started.notes.iter().map(|note| format!("in {name}: {note}")));
@@ -153,15 +153,15 @@ impl Turn {
         let mut variables = vec![(COMMAND_VARIABLE, self.begin.id.clone().into())];
         variables.extend(self.session.clone().map(|name| (SESSION_VARIABLE, name.into())));
         // A host whose shell sets its own `PATH` puts this folder first again.
-        variables.extend(self.courtesy.clone().map(|folder| ("ONEPEN_GIT_SHIM", folder.into())));
+        variables.extend(self.git_shim.clone().map(|folder| ("ONEPEN_GIT_SHIM", folder.into())));
         if let Some(path) = env::var_os("PATH") {
             let folders = self
-                .courtesy
+                .git_shim
                 .iter()
                 .map(PathBuf::from)
                 .chain(env::split_paths(&path))
                 .chain(own_folder());
-            // A folder whose name holds the separator cannot be on the path, and is only a courtesy.
+            // A folder whose name holds the separator cannot be on the path.
             variables.push(("PATH", env::join_paths(folders).unwrap_or(path)));
         }
         variables

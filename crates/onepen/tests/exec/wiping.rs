@@ -6,7 +6,7 @@ use onepen_testkit::Ran;
 
 use crate::{COMMITTED, LIB, NEW, ONEPEN, Team, committed, edited, overruled, quiet, shell};
 
-/// Makes `$GIT` the real git, past the courtesy one.
+/// Makes `$GIT` the real git, past the shim.
 pub const REAL_GIT: &str = r#"GIT="$(git --exec-path)/git";"#;
 
 #[test]
