@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use crate::{
-    report::{Figure, Row},
+    report::{Figure, Row, Target},
     rig::{Counter, FILE_BYTES, Rig, source},
     sample::in_turns,
 };
@@ -41,7 +41,7 @@ pub fn edit(rig: &Rig) -> Result<Vec<Row>> {
             "The same, beside the peer",
             ours.median(),
             ("peer", Figure::Seconds(peer.median())),
-            None,
+            Some(Target::AtMost(1.0)),
         ),
         Row::time(
             "Durable edit, 99th percentile",

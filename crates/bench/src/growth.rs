@@ -1,7 +1,5 @@
 //! How time, memory and storage grow with files and with history.
 
-use std::fs;
-
 use anyhow::{Context, Result, ensure};
 use onepen_workspace::{JOURNAL, Workspace};
 use serde_json::json;
@@ -121,7 +119,7 @@ pub fn worst_cases(rig: &Rig) -> Result<Vec<Row>> {
         checkout.await_rest()?;
         peak = checkout.coordinator_memory("VmHWM")?.max(peak);
     }
-    rows.push(Row::at_most("The coordinator's peak memory in those", Figure::Bytes(peak), 300e6));
+    rows.push(Row::at_most("The coordinator's peak memory in those", Figure::Bytes(peak), 200e6));
     Ok(rows)
 }
 
@@ -246,12 +244,9 @@ pub fn store(rig: &Rig) -> Result<Vec<Row>> {
     }
     drop(mcp);
     checkout.stop()?;
-    let state = Workspace::discover(&checkout.root)?.state_dir().context("no state")?;
-    let bytes =
-        fs::read_dir(state)?.map(|entry| Ok(entry?.metadata()?.len())).sum::<Result<u64>>()?;
     Ok(vec![Row::at_most(
         "State after 1,000 edits of a 100 KB file",
-        Figure::Bytes(bytes as f64),
+        Figure::Bytes(checkout.state_bytes()?),
         10e6,
     )])
 }

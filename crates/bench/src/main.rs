@@ -1,6 +1,7 @@
 //! Measures the release binary end to end. Every figure is a ratio to something measured in the
 //! same run, or a size. `cargo xtask bench` builds it, fetches the peer, and runs it.
 
+mod big_jobs;
 mod busy_day;
 mod calls;
 mod crowd;
@@ -36,6 +37,10 @@ const GROUPS: &[(&str, Group)] = &[
     ("bad-clients", crowd::bad_clients),
     ("size", growth::size),
     ("worst-cases", growth::worst_cases),
+    ("reformat", big_jobs::reformat_and_wipe),
+    ("build", big_jobs::beside_a_build),
+    ("big-commit", big_jobs::big_commit),
+    ("settling", big_jobs::settling),
     ("history", growth::history),
     ("page", page::page),
     ("store", growth::store),

@@ -84,6 +84,11 @@ impl Row {
         Self { work: work.into(), figure, against: None, target: Some(Target::AtMost(most)) }
     }
 
+    /// A figure with no target.
+    pub fn plain(work: impl Into<String>, figure: Figure) -> Self {
+        Self { work: work.into(), figure, against: None, target: None }
+    }
+
     fn result(&self) -> f64 {
         self.figure.value() / self.against.map_or(1.0, |(_, base)| base.value())
     }

@@ -10,6 +10,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use onepen_workspace::Workspace;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -43,6 +44,11 @@ impl Rig {
         let checkout = Checkout { rig: self, root: folder.path().join("tree"), folder };
         fs::create_dir(&checkout.root)?;
         checkout.git(&["init", "--quiet"])?;
+        for setting in
+            [["user.name", "bench"], ["user.email", "bench@example.com"], ["gc.auto", "0"]]
+        {
+            checkout.git(&[&["config"], &setting[..]].concat())?;
+        }
         Ok(checkout)
     }
 }
@@ -67,14 +73,18 @@ impl Checkout<'_> {
         self.folder.path().join("state")
     }
 
+    /// What the files in the state folder take.
+    pub fn state_bytes(&self) -> Result<f64> {
+        let state = Workspace::discover(&self.root)?.state_dir().context("no state")?;
+        fs::read_dir(state)?.map(|entry| Ok(entry?.metadata()?.len() as f64)).sum()
+    }
+
     pub fn onepen(&self, args: &[&str]) -> Command {
         self.program(&self.rig.onepen, args)
     }
 
     pub fn git(&self, args: &[&str]) -> Result<String> {
-        let settings =
-            ["-c", "user.name=bench", "-c", "user.email=bench@example.com", "-c", "gc.auto=0"];
-        run(self.program("git", &settings).args(args))
+        run(&mut self.program("git", args))
     }
 
     pub fn commit_all(&self) -> Result<()> {

@@ -8,6 +8,11 @@ use anyhow::Result;
 pub struct Times(Vec<f64>);
 
 impl Times {
+    pub fn of(mut seconds: Vec<f64>) -> Self {
+        seconds.sort_by(f64::total_cmp);
+        Self(seconds)
+    }
+
     pub fn median(&self) -> f64 {
         self.percentile(50)
     }
@@ -34,11 +39,7 @@ pub fn in_turns<const N: usize>(
             }
         }
     }
-    Ok(times.map(|mut times| {
-        times.drain(..turn);
-        times.sort_by(f64::total_cmp);
-        Times(times)
-    }))
+    Ok(times.map(|mut times| Times::of(times.split_off(turn))))
 }
 
 pub fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<f64> {

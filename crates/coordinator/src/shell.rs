@@ -6,6 +6,7 @@
 
 mod announcements;
 mod attribution;
+mod bulk;
 mod command;
 mod commands;
 mod decision;

@@ -51,6 +51,7 @@ pub trait Watcher: Send {
     fn take_news(&mut self) -> News;
     fn wakeup(&self) -> Option<Wakeup>;
     fn is_watched(&self) -> bool;
+    fn suspect_count(&self) -> usize;
     fn is_suspect(&self, path: &str) -> bool;
     fn pin(&mut self, path: &str);
     fn unpin(&mut self, path: &str);

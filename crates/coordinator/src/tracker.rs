@@ -28,6 +28,9 @@ use crate::{
     surroundings::{Watcher, WorkTree},
 };
 
+/// Up to this many are looked up one by one, which costs less than a look at each file with work.
+const FEW_SUSPECTS: usize = 1_000;
+
 /// More of one transaction's work.
 pub(crate) type Also = Box<dyn FnOnce(&Db) -> journal::Result<()> + Send>;
 
@@ -104,13 +107,17 @@ impl Tracker {
         question(&mut Records::new(self.source(&*self.shared.journal.reader()?), head))
     }
 
-    /// Where these actors' work is or may come back, or with `None`, anybody's.
+    /// The files that may have changed where these actors' work is or may come back, or with `None`,
+    /// anybody's.
     pub(crate) fn watched_paths(
         &self,
         actors: Option<&[Actor]>,
     ) -> Result<BTreeSet<WorkspacePath>, Refusal> {
         drop(self.catch_up()?);
         let db = self.shared.journal.reader()?;
+        if self.is_watched() && self.suspect_count() <= FEW_SUSPECTS {
+            return Ok(work::watched_among(&db, self.dirty_paths()?)?);
+        }
         Ok(match actors {
             Some(actors) => {
                 &work::watched_paths(&db, Holds::DroppedWork)? | &work::paths_of(&db, actors)?

@@ -11,6 +11,7 @@ CREATE TABLE work (
     record BLOB NOT NULL       -- An encoded `TrackedFile`, compressed.
 ) STRICT;
 CREATE INDEX work_by_holds ON work (holds, path);
+CREATE INDEX work_by_name ON work (path COLLATE NOCASE);
 CREATE INDEX work_by_version ON work (version);
 CREATE INDEX work_by_origin ON work (origin) WHERE origin IS NOT NULL;
 CREATE INDEX awaited_work ON work (path) WHERE awaited;
@@ -19,8 +20,10 @@ CREATE INDEX ended_work ON work (at) WHERE holds < 2;
 -- Each actor who has, or may have, uncommitted changes in a file, or has dropped another's there.
 CREATE TABLE work_actors (
     actor TEXT NOT NULL,
+    part INTEGER NOT NULL,  -- See `work::Part`.
+    at INTEGER NOT NULL,    -- Of its newest change there.
     path TEXT NOT NULL,
-    PRIMARY KEY (actor, path)
+    PRIMARY KEY (actor, part, at, path)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX work_actors_by_path ON work_actors (path);
 

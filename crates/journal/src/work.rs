@@ -1,6 +1,6 @@
 //! Each file's [`TrackedFile`], and the adoptions that changed their owners.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use onepen_ownership::{Actor, Change, TrackedFile};
 use onepen_protocol::{Version, WallMs, WorkspacePath};
@@ -23,6 +23,18 @@ pub enum Holds {
     SessionsWork,
 }
 
+/// What an actor has to do with a file.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Part {
+    /// It may have made another's change, or has dropped one.
+    Other,
+    Author,
+    UncertainAuthor,
+}
+
+/// An actor with more files than the first number has only the second listed in brief.
+const BRIEF_FILES: (usize, usize) = (200, 20);
+
 /// A record that is ready to be stored.
 pub struct Encoded {
     /// The text that it describes. Its bytes are here only if history may lack them.
@@ -30,7 +42,8 @@ pub struct Encoded {
     blob: Option<Blob>,
     origin: Option<String>,
     holds: Holds,
-    actors: BTreeSet<Actor>,
+    /// Each with its most notable part, and the time of its newest change.
+    actors: BTreeMap<Actor, (Part, WallMs)>,
     awaited: bool,
     record: Vec<u8>,
 }
@@ -49,10 +62,20 @@ impl Encoded {
             blob = None;
         }
         let changes = file.changes();
-        let authors = changes.iter().copied().chain(file.unreadable()).chain(file.droppers());
-        let actors = authors.flat_map(|change| change.candidates.iter().chain([&change.actor]));
-        let actors: BTreeSet<_> = actors.cloned().collect();
-        let holds = match (actors.iter().any(Actor::is_session), changes.is_empty()) {
+        let mut actors = BTreeMap::new();
+        for change in changes.iter().copied().chain(file.unreadable()).chain(file.droppers()) {
+            let part = match changes.binary_search_by_key(&change.seq, |change| change.seq) {
+                Ok(_) if change.is_uncertain() => Part::UncertainAuthor,
+                Ok(_) => Part::Author,
+                Err(_) => Part::Other,
+            };
+            let candidates = change.candidates.iter().map(|actor| (actor, Part::Other));
+            for (actor, part) in candidates.chain([(&change.actor, part)]) {
+                let known = actors.entry(actor.clone()).or_insert((part, change.at));
+                *known = (part.max(known.0), change.at.max(known.1));
+            }
+        }
+        let holds = match (actors.keys().any(Actor::is_session), changes.is_empty()) {
             (true, false) => Holds::SessionsWork,
             (true, true) if file.unreadable().is_some() => Holds::SessionsWork,
             (false, false) => Holds::PersonsWork,
@@ -79,8 +102,9 @@ impl Encoded {
 
 pub fn save(db: &Db, path: &WorkspacePath, file: Option<&Encoded>, at: WallMs) -> Result<()> {
     execute(db, "DELETE FROM work_actors WHERE path = ?", [path.as_str()])?;
-    for actor in file.iter().flat_map(|file| &file.actors) {
-        execute(db, "INSERT INTO work_actors VALUES (?, ?)", [actor.id(), path.as_str()])?;
+    for (actor, (part, at)) in file.iter().flat_map(|file| &file.actors) {
+        let values = (actor.id(), *part as u8, at, path.as_str());
+        execute(db, "INSERT INTO work_actors VALUES (?, ?, ?, ?)", values)?;
     }
     let Some(file) = file else {
         return execute(db, "DELETE FROM work WHERE path = ?", [path.as_str()]);
@@ -131,6 +155,38 @@ pub fn paths_of(db: &Db, actors: &[Actor]) -> Result<BTreeSet<WorkspacePath>> {
     Ok(paths)
 }
 
+/// The paths at which there is uncommitted work, but of an actor's very many only the newest.
+#[derive(Default)]
+pub struct Brief {
+    pub paths: BTreeSet<WorkspacePath>,
+    /// For each author: in how many files, and whether some of those were passed over.
+    pub counts: Vec<(Actor, usize, bool)>,
+}
+
+pub fn brief(db: &Db) -> Result<Brief> {
+    let sql = "SELECT actor, part, count(*) FROM work_actors WHERE part > 0 GROUP BY actor, part";
+    let groups: Vec<(String, u8, usize)> = rows(db, sql, [], |row| Ok(row.try_into()?))?;
+    let mut brief = Brief::default();
+    for (actor, part, count) in groups {
+        let listed = if count > BRIEF_FILES.0 { BRIEF_FILES.1 } else { count };
+        let sql =
+            "SELECT path FROM work_actors WHERE actor = ? AND part = ? ORDER BY at DESC LIMIT ?";
+        brief.paths.extend(rows(db, sql, (&actor, part, listed), |row| from_word(row.get(0)?))?);
+        brief.counts.push((actor.into(), count, listed < count));
+    }
+    Ok(brief)
+}
+
+/// Those of these paths that [`watched_paths`] would give.
+pub fn watched_among(db: &Db, paths: Vec<WorkspacePath>) -> Result<BTreeSet<WorkspacePath>> {
+    let sql = "SELECT 1 FROM work WHERE (path = ?1 OR origin = ?1) AND +holds > 0";
+    let mut watched = BTreeSet::new();
+    for path in paths {
+        watched.extend(row(db, sql, [path.as_str()], |_| Ok(()))?.map(|()| path));
+    }
+    Ok(watched)
+}
+
 /// Where work of at most this kind is, or may come back: a stash can bring a file back under its
 /// other name.
 pub fn watched_paths(db: &Db, most: Holds) -> Result<BTreeSet<WorkspacePath>> {
@@ -145,7 +201,8 @@ pub fn concerned_by(db: &Db, changed: &[WorkspacePath]) -> Result<BTreeSet<Works
     let path = |row: &rusqlite::Row| from_word(row.get(0)?);
     let mut paths = BTreeSet::from_iter(rows(db, "SELECT path FROM work WHERE awaited", [], path)?);
     for changed in changed {
-        let sql = "SELECT path FROM work WHERE path = ?1 OR origin = ?1";
+        // Git may ignore case.
+        let sql = "SELECT path FROM work WHERE path = ?1 COLLATE NOCASE OR origin = ?1";
         paths.extend(rows(db, sql, [changed.as_str()], path)?);
     }
     Ok(paths)

@@ -5,6 +5,7 @@ mod git_run;
 pub mod git_shim;
 mod guarded;
 mod notes;
+mod progress;
 mod traced;
 mod trees;
 mod turn;

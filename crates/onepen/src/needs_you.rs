@@ -193,6 +193,7 @@ fn uncertain(work: &[SessionWork]) -> impl Iterator<Item = Need> {
         let files = match work.files.iter().filter(|file| file.uncertain).collect::<Vec<_>>()[..] {
             [] => return None,
             [file] => file.path.to_string(),
+            _ if work.more > 0 => "some files".into(),
             ref files => count(files.len(), "file"),
         };
         let text =

@@ -7,7 +7,7 @@ use anstream::println;
 use onepen_client::{Link, Start, state_name};
 use onepen_protocol::{
     alert::ListAlerts,
-    history::SessionWork,
+    history::{ListWork, SessionWork},
     printable,
     records::{GetStatus, Status},
     session::{Role, SessionInfo},
@@ -48,10 +48,15 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             )
         }
     };
-    let on_record = || onepen_coordinator::work_on_record(&workspace).map(|works| works.work);
-    let mut work =
-        if status.coordinator.is_some() { open_work::of_sessions(&link) } else { on_record() }?;
-    open_work::add_nested(&link, &mut work)?;
+    let request = ListWork { brief: !args.json, ..ListWork::default() };
+    let on_record =
+        || onepen_coordinator::work_on_record(&workspace, &request).map(|works| works.work);
+    let mut work = if status.coordinator.is_some() {
+        open_work::of_sessions(&link, &request)
+    } else {
+        on_record()
+    }?;
+    open_work::add_nested(&link, &request, &mut work)?;
     let asked = status.coordinator.as_ref().and_then(|_| link.call(&ListAlerts {}).ok());
     let alerts = asked.map_or_else(|| onepen_coordinator::alerts_on_record(&workspace), Ok)?;
     let needs = needs_you::gather(&workspace, &status, &work, &alerts.alerts);
@@ -182,7 +187,7 @@ fn show_work(label: &str, work: &SessionWork, branches: &[OnBranch]) {
     for (index, file) in work.files.iter().take(FILES_LISTED).enumerate() {
         field(if index == 0 { label } else { "" }, history::stat(file));
     }
-    if let more @ 1.. = work.files.len().saturating_sub(FILES_LISTED) {
+    if let more @ 1.. = work.files.len().saturating_sub(FILES_LISTED) + work.more {
         field("", format!("and {more} more"));
     }
 }

@@ -191,6 +191,10 @@ impl Watcher for SimWatcher {
         self.dirty.insert(path.into());
     }
 
+    fn suspect_count(&self) -> usize {
+        self.dirty.len()
+    }
+
     fn is_suspect(&self, path: &str) -> bool {
         self.dirty.contains(path)
     }

@@ -212,8 +212,10 @@ method!("settleCommand": SettleCommand => Settled);
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Settled {
-    /// The settling goes on, and the other fields are empty. Call again.
+    /// The settling goes on, with about `left` files, and the other fields are empty. Call again.
     pub pending: bool,
+    #[serde(default)]
+    pub left: usize,
     /// The ids of the changes that record the command's effects.
     pub changes: Vec<String>,
     /// Something was put back, or should have been. The caller reports a failure.

@@ -273,6 +273,8 @@ pub struct ListWork {
     /// Also lists, as `person`, what a person and other programs have changed in the files that
     /// onepen has seen change.
     pub person: bool,
+    /// Of a session that has hundreds of files, lists only the newest few.
+    pub brief: bool,
 }
 method!("listWork": ListWork => Works);
 
@@ -293,6 +295,9 @@ pub struct SessionWork {
     #[serde(default)]
     pub at: WallMs,
     pub files: Vec<WorkedOn>,
+    /// How many more files a brief list has passed over.
+    #[serde(default)]
+    pub more: usize,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -205,6 +205,10 @@ impl Tree {
         self.watcher.as_ref().is_some_and(Watcher::is_reliable)
     }
 
+    pub fn suspect_count(&self) -> usize {
+        self.suspects.len()
+    }
+
     pub fn is_suspect(&self, path: &str) -> bool {
         self.suspects.contains(path)
     }

@@ -43,8 +43,8 @@ pub fn check_journal(workspace: &Workspace) -> Result<(), Refusal> {
 }
 
 /// Every session's uncommitted work.
-pub fn work_on_record(workspace: &Workspace) -> Result<Works, Refusal> {
-    ListWork::default().answer(workspace)
+pub fn work_on_record(workspace: &Workspace, request: &ListWork) -> Result<Works, Refusal> {
+    request.answer(workspace)
 }
 
 /// A question that the records can answer with no coordinator.

@@ -3,7 +3,12 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use onepen_journal::{Actor, changes::FileRow, sessions, work::Holds};
+use onepen_journal::{
+    Actor,
+    changes::FileRow,
+    sessions,
+    work::{Brief, Holds},
+};
 use onepen_ownership::{Change, Event, LINK_MODE, Lines, Snapshot, TrackedFile};
 use onepen_protocol::{
     Code, Refusal, WorkspacePath,
@@ -101,9 +106,12 @@ pub(super) fn list(records: &mut Records, request: &ListWork) -> Result<Works, R
     // The session at the top of each actor's line, by its name and id.
     let mut tops: HashMap<Actor, SessionWork> = HashMap::new();
     let mut all: BTreeMap<(String, String), SessionWork> = BTreeMap::new();
-    for path in
-        records.paths(if request.person { Holds::PersonsWork } else { Holds::SessionsWork })?
-    {
+    let least = if request.person { Holds::PersonsWork } else { Holds::SessionsWork };
+    let Brief { paths, counts } = match request.brief {
+        true => records.brief_paths()?,
+        false => Brief { paths: records.paths(least)?, counts: Vec::new() },
+    };
+    for path in paths {
         let Some(file) = committable(records, &path)? else { continue };
         let mut changes = file.changes();
         changes.retain(|change| request.person || change.actor.is_session());
@@ -115,7 +123,7 @@ pub(super) fn list(records: &mut Records, request: &ListWork) -> Result<Works, R
                     top.map_or_else(person, |top| (top.name, top.id, top.task));
                 tops.insert(
                     actor.clone(),
-                    SessionWork { session, session_id, task, at: 0, files: Vec::new() },
+                    SessionWork { session, session_id, task, at: 0, files: Vec::new(), more: 0 },
                 );
             }
         }
@@ -133,7 +141,15 @@ pub(super) fn list(records: &mut Records, request: &ListWork) -> Result<Works, R
             work.files.push(picked.summary(records, uncertain)?);
         }
     }
-    all.values_mut().for_each(|work| work.files.sort_by(|a, b| a.path.cmp(&b.path)));
+    for work in all.values_mut() {
+        work.files.sort_by(|a, b| a.path.cmp(&b.path));
+        let is_own = |actor| tops.get(actor).is_some_and(|top| top.session_id == work.session_id);
+        let own = || counts.iter().filter(|(actor, ..)| is_own(actor));
+        if own().any(|(.., is_cut)| *is_cut) {
+            work.more =
+                own().map(|(_, count, _)| count).sum::<usize>().saturating_sub(work.files.len());
+        }
+    }
     Ok(Works { work: all.into_values().collect() })
 }
 

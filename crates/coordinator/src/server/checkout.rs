@@ -145,6 +145,10 @@ impl Watcher for Tree {
         Tree::wakeup(self)
     }
 
+    fn suspect_count(&self) -> usize {
+        Tree::suspect_count(self)
+    }
+
     fn is_suspect(&self, path: &str) -> bool {
         Tree::is_suspect(self, path)
     }

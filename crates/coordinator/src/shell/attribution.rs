@@ -15,7 +15,7 @@ const CLOCK_LAG_MS: WallMs = 50;
 /// Git empties the files this soon after it has made a stash of them.
 const STASH_MS: WallMs = 1_000;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(super) struct Key {
     pub session: String,
     pub id: String,
@@ -99,6 +99,11 @@ impl Author {
     /// Changes that agree in this are recorded as one.
     pub(super) fn identity(&self) -> (bool, Vec<Key>) {
         (self.is_uncertain(), self.writers().iter().map(|writer| writer.key().clone()).collect())
+    }
+
+    pub(super) fn is_same(&self, other: &Self) -> bool {
+        self.is_uncertain() == other.is_uncertain()
+            && self.writers().iter().map(Writer::key).eq(other.writers().iter().map(Writer::key))
     }
 
     /// Takes in that a command has ended within its head start. If no other session's ran, that

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use onepen_protocol::{
-    WallMs,
+    WallMs, WorkspacePath,
     command::{BeginCommand, CommandInfo, Coverage, FOREGROUND, Sort},
 };
 use serde::{Deserialize, Serialize};
@@ -67,6 +67,10 @@ pub(super) struct Command {
     pub keeper: Option<Keeper>,
     /// Its runs of git, outermost first, each with its shim's connection and its start.
     pub git_runs: Vec<(u64, GitUse, Duration)>,
+    /// When its caller first asked to have it settled.
+    pub ended: Option<Duration>,
+    /// The files that its settling has yet to read.
+    pub unread: Vec<WorkspacePath>,
     /// An earlier coordinator began it, and it has not shown itself since.
     is_unheard_of: bool,
     /// How old it was at which time of the monotonic clock.
@@ -99,6 +103,8 @@ impl Command {
             is_settled: false,
             keeper: None,
             git_runs: Vec::new(),
+            ended: None,
+            unread: Vec::new(),
             is_unheard_of: false,
             was: (Duration::ZERO, now),
             connections: Vec::new(),

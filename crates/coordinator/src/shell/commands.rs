@@ -12,6 +12,7 @@ use onepen_protocol::{
     limits,
     records::PERSON,
 };
+use parking_lot::MutexGuard;
 
 use crate::{
     caller::{Caller, check_id},
@@ -20,6 +21,7 @@ use crate::{
     shell::{
         Shell,
         attribution::{Key, Writer},
+        bulk::{PART_FILES, left_to_its_maker},
         command::{Command, Record},
         report::{self, Outcome},
         running::{PAUSE_MS, RunningCommands, STILL_MS, Unread},
@@ -31,8 +33,6 @@ use crate::{
 const LABEL_CHARS: usize = 200;
 /// The commands that may run at once.
 const COMMANDS: usize = 1_000;
-/// The files that a checkpoint reads between two looks at the time.
-const FILES_PER_STEP: usize = 1_000;
 /// How often the tree is read again for a file that keeps changing under its put-back.
 const SETTLE_ROUNDS: usize = 4;
 /// How soon a command asks again whether another has paused in its writing.
@@ -65,6 +65,12 @@ impl Shell {
                 None => match self.checkpoint(&mut running, slice)? {
                     Some(reading) => return Ok(reading),
                     None if self.is_work_in_flux(&running, &family)? => (Vec::new(), PAUSE_POLL),
+                    // What the person has made in bulk is nobody's to record but the next command's.
+                    None if running.unsettled().next().is_none()
+                        && self.record_part(&mut running)? =>
+                    {
+                        (Vec::new(), PAUSE_POLL)
+                    }
                     None => break,
                 },
             };
@@ -116,7 +122,7 @@ impl Shell {
             Some(unread) => unread,
             None => Unread::of(self.tracker.dirty_paths()?),
         };
-        while let Some(some) = paths.next(FILES_PER_STEP) {
+        while let Some(some) = paths.next(PART_FILES) {
             self.observe(running, some)?;
             if self.shared.clock.now() >= slice && paths.done() < paths.total {
                 let reading = Begun::Reading { done: paths.done(), total: paths.total };
@@ -126,7 +132,10 @@ impl Shell {
         }
         running.git_was_stopped = self.git_is_stopped();
         // What changed while a long checkpoint was read is not the command's doing.
-        if paths.was_interrupted { self.checkpoint(running, Duration::MAX) } else { Ok(None) }
+        if paths.was_interrupted {
+            return self.checkpoint(running, Duration::MAX);
+        }
+        Ok(None)
     }
 
     /// Whether another session's command has just changed a file with work, and may not be done.
@@ -152,12 +161,15 @@ impl Shell {
         let now = self.tracker.work_tree()?.now();
         let git = running.unsettled().rfind(|command| command.profile.text.runs_git);
         self.observe_conflicts(running, git.map(Command::writer))?;
+        let is_left = left_to_its_maker(running);
         let is_ready = |file: &Unjudged| match own {
+            None if is_left(file) => false,
             Some(own) if !file.author.is_uncertain() && file.author.involves(own) => false,
             _ if running.is_in_git_run(&file.author) => false,
             _ => file.author.presumed().is_none() || running.has_paused(file, now),
         };
         let paths = running.unjudged.paths(is_ready);
+        drop(is_left);
         self.judge(running, paths, |file| match file.author.presumed() {
             Some(writer) => writer.command.family != family,
             None => !file.author.is_uncertain() || !is_fresh_and_empty(file, now),
@@ -183,10 +195,17 @@ impl Shell {
         caller: &Caller,
         SettleCommand { id }: SettleCommand,
     ) -> Result<Settled, Refusal> {
-        let (key, ended) = (Key { session: caller.id().to_owned(), id }, self.shared.clock.now());
+        let (key, now) = (Key { session: caller.id().to_owned(), id }, self.shared.clock.now());
         let mut running = self.running.lock();
         if let Some(command) = running.command(&key) {
             command.attach(caller.connection);
+        }
+        let ended = running.command(&key).map_or(now, |it| *it.ended.get_or_insert(now));
+        while let Some(left) = self.settle_part(&mut running, &key, ended)? {
+            MutexGuard::bump(&mut running);
+            if self.shared.clock.now() >= now + limits::WAIT_SLICE {
+                return Ok(Settled { pending: true, left, ..Settled::default() });
+            }
         }
         self.settle(&mut running, &key, ended)?;
         let outcome = self.settled(&key)?.map(|record| record.outcome).unwrap_or_default();
@@ -216,6 +235,43 @@ impl Shell {
             self.settle(running, &key, now)?;
         }
         Ok(())
+    }
+
+    /// Reads or records some files of a command that has changed very many. Says how many are left.
+    fn settle_part(
+        &self,
+        running: &mut RunningCommands,
+        key: &Key,
+        ended: Duration,
+    ) -> Result<Option<usize>, Refusal> {
+        let Some(command) = running.command(key).filter(|it| !it.is_settled) else {
+            return Ok(None);
+        };
+        let was_brief = !command.head_start_left(ended).is_zero();
+        let mut unread = std::mem::take(&mut command.unread);
+        if unread.is_empty() && self.tracker.is_watched() {
+            unread = self.tracker.reported_paths()?;
+            unread.retain(|path| !self.tracker.awaits_checkpoint(path));
+        }
+        let rest = unread.split_off(unread.len().saturating_sub(PART_FILES));
+        if !unread.is_empty() {
+            self.observe(running, rest)?;
+            let left = unread.len() + running.unjudged.len();
+            running
+                .command(key)
+                .into_iter()
+                .for_each(|command| command.unread = std::mem::take(&mut unread));
+            return Ok(Some(left));
+        }
+        if running.unjudged.len() <= PART_FILES {
+            return Ok(None);
+        }
+        self.observe(running, rest)?;
+        if was_brief {
+            running.unjudged.authors().for_each(|author| author.note_brief(key));
+        }
+        let is_own = running.unjudged.iter().next_back().is_some_and(|it| it.author.involves(key));
+        Ok((is_own && self.record_part(running)?).then(|| running.unjudged.len()))
     }
 
     /// Answers for all that a command has done, or may have, until it `ended`.

@@ -14,6 +14,7 @@ use crate::{
     shell::{
         Shell,
         attribution::Writer,
+        bulk::PART_FILES,
         command::Command,
         running::{PAUSE_MS, RunningCommands, STILL_MS},
         text::GitUse,
@@ -23,7 +24,7 @@ use crate::{
 };
 
 /// The files that are read in one go, while traced commands wait.
-const FILES_PER_STEP: usize = 32;
+pub(super) const FILES_PER_STEP: usize = 32;
 
 impl Shell {
     /// What wakes a thread when a file changes. `None`, after up to `timeout`, if no command runs.
@@ -43,7 +44,11 @@ impl Shell {
 
     /// Reads a few of the files that have just been written. Says whether there are more.
     pub(crate) fn follow_writes(&self) -> Result<bool, Refusal> {
-        let (running, tree) = (&mut *self.running.lock(), self.tracker.work_tree()?);
+        self.read_written(&mut self.running.lock())
+    }
+
+    pub(super) fn read_written(&self, running: &mut RunningCommands) -> Result<bool, Refusal> {
+        let tree = self.tracker.work_tree()?;
         self.hear(running)?;
         // Git moves `HEAD` after it has written the files, and only then accounts for them.
         let is_in_git = |it: &Writer| {
@@ -55,6 +60,8 @@ impl Shell {
         {
             return Ok(false);
         }
+        let is_announced =
+            |path: &WorkspacePath| !running.announcements.evidence(path.as_str()).0.is_empty();
         let is_ready = |path: &WorkspacePath| {
             let was_just_read = running.unjudged.get(path).is_some_and(|it| {
                 it.author.is_uncertain() && it.stillness(tree.now()) < PAUSE_MS / 10
@@ -62,13 +69,13 @@ impl Shell {
             !running.announcements.is_being_written(path.as_str())
                 && !was_just_read
                 && !self.tracker.awaits_checkpoint(path)
-                && tree.size(path) != Some(0)
+                && (tree.size(path) != Some(0) || is_announced(path))
         };
         let paths = self.tracker.reported_paths()?.into_iter().filter(is_ready);
         let paths: Vec<_> = paths.take(FILES_PER_STEP).collect();
         let has_more = paths.len() == FILES_PER_STEP;
         self.observe(running, paths)?;
-        Ok(has_more)
+        Ok(has_more || (untraced.is_empty() && self.record_part(running)?))
     }
 
     /// Does what is due. Whatever fails is still due at the next tick.
@@ -82,11 +89,14 @@ impl Shell {
         let (is_quiet, now) = (self.hear(running)?.is_empty(), tree.now());
         if self.tracker.is_watched() && !running.commands.is_empty() && running.unread.is_none() {
             let mut paths = self.tracker.reported_paths()?;
-            paths.retain(|it| {
-                !self.tracker.awaits_checkpoint(it) && now - tree.probe(it).changed >= STILL_MS
-            });
+            paths.retain(|it| !self.tracker.awaits_checkpoint(it));
+            let is_all = paths.len() <= PART_FILES;
+            paths.truncate(PART_FILES);
+            paths.retain(|it| now - tree.probe(it).changed >= STILL_MS);
             self.observe(running, paths)?;
-            running.announcements.expire(now);
+            if is_all {
+                running.announcements.expire(now);
+            }
         }
         running.put_backs.expire(now);
         // Nobody waits for the end of a dev server, of an agent, or of a child that was left behind.

@@ -62,6 +62,8 @@ pub(super) struct RunningCommands {
     line: Vec<(Key, Duration)>,
     pub unread: Option<Unread>,
     pub announcements: Announcements,
+    /// How many system calls were announced.
+    pub announced: usize,
     pub unjudged: UnjudgedFiles,
     pub put_backs: RecentPutBacks,
     /// The files that have changed while no command ran, and were not looked at since.

@@ -23,6 +23,7 @@ use crate::{
     shell::{
         Shell,
         attribution::{Key, Writer},
+        bulk::{PART_FILES, left_to_its_maker},
         command::Command,
         report::Topic,
         running::STILL_MS,
@@ -146,17 +147,20 @@ impl Settling for Shell {
         let running = &mut *self.running.lock();
         let is_asked = |key: &Key| sessions.contains(&key.session);
         // What a running command has changed is judged against the commit that it started from.
-        let is_needed = self.tracker.is_watched() || self.tracker.moved_head()?.is_some();
-        if running.commands.iter().any(|command| is_needed || is_asked(command.key())) {
+        let has_moved = self.tracker.moved_head()?.is_some();
+        let is_cheap = self.tracker.is_watched() && self.tracker.suspect_count() <= PART_FILES;
+        if running.commands.iter().any(|it| has_moved || is_cheap || is_asked(it.key())) {
             self.observe_all(running)?;
         }
         drop(self.tracker.catch_up()?);
         self.observe(running, self.tracker.stale(paths)?)?;
+        let (is_left, now) = (left_to_its_maker(running), tree.now());
         let paths = running.unjudged.paths(|file| {
             let is_asked = file.author.writers().iter().any(|writer| is_asked(writer.key()));
-            running.has_paused(file, tree.now())
+            (!is_left(file) && running.has_paused(file, now))
                 || (is_asked && !running.is_in_git_run(&file.author))
         });
+        drop(is_left);
         self.judge(running, paths, |file| file.author.writers().is_empty())?;
         self.follow_head(running)
     }

@@ -17,6 +17,7 @@ use crate::{
         Shell,
         attribution::{Key, Writer, narrow},
         command::{Command, Keeper},
+        follow::FILES_PER_STEP,
         report::Topic,
         running::{GIT_WAIT, RunningCommands},
         text::GitUse,
@@ -77,6 +78,11 @@ impl Shell {
     ) -> Result<Admitted, Refusal> {
         let running = &mut *self.running.lock();
         running.with_id(&id).filter(|command| command.keeper.is_some()).ok_or_else(unknown)?;
+        // A command that writes faster than its files are read waits for that, so nobody else must.
+        running.announced += 1;
+        if running.announced.is_multiple_of(FILES_PER_STEP / 2) {
+            self.read_written(running)?;
+        }
         self.hear(running)?;
         let (has_notices, mut admitted) = (self.tracker.is_watched(), Admitted::default());
         let mut announced = Vec::new();

@@ -60,6 +60,11 @@ impl Unjudged {
         }
     }
 
+    /// Whether the change makes a file of which nothing is on record.
+    pub(super) fn is_new(&self) -> bool {
+        self.sighting.before.state.is_none() && !self.sighting.has_record
+    }
+
     /// For how long the file has not changed.
     pub(super) fn stillness(&self, now: WallMs) -> WallMs {
         now - self.sighting.probe.changed
@@ -70,7 +75,7 @@ impl Unjudged {
         let (old, new) = (&self.sighting, &next.sighting);
         let both = old.blob.as_ref().zip(new.blob.as_ref());
         let grows = both.is_some_and(|(old, new)| new.bytes().starts_with(old.bytes()));
-        self.author.identity() == next.author.identity()
+        self.author.is_same(&next.author)
             && (!self.author.is_uncertain()
                 || grows
                 || new.probe.changed - old.probe.changed < BURST_MS)
@@ -105,7 +110,11 @@ impl UnjudgedFiles {
         self.files.get(path)
     }
 
-    pub(super) fn iter(&self) -> impl Iterator<Item = &Unjudged> {
+    pub(super) fn len(&self) -> usize {
+        self.files.len()
+    }
+
+    pub(super) fn iter(&self) -> impl DoubleEndedIterator<Item = &Unjudged> {
         self.files.values()
     }
 

@@ -144,6 +144,14 @@ impl<'a> Records<'a> {
         Ok(paths)
     }
 
+    /// As [`paths`](Self::paths), but of an actor's very many only the newest. Also returns how
+    /// many each such actor has.
+    pub(crate) fn brief_paths(&self) -> Result<work::Brief, Refusal> {
+        let mut brief = work::brief(self.source.db)?;
+        brief.paths.extend(self.files.keys().cloned());
+        Ok(brief)
+    }
+
     /// The paths whose records may hold something of these actors'.
     pub(crate) fn paths_of(&self, actors: &[Actor]) -> Result<BTreeSet<WorkspacePath>, Refusal> {
         let mut paths = work::paths_of(self.source.db, actors)?;
@@ -286,10 +294,6 @@ impl<'a> Records<'a> {
     ) -> Result<BTreeSet<WorkspacePath>, Refusal> {
         let Some(changed) = changed else { return self.paths(Holds::CommittedWork) };
         let mut paths = work::concerned_by(self.source.db, changed)?;
-        let folded = |path: &WorkspacePath| path.as_str().to_ascii_lowercase();
-        let changed: BTreeSet<_> = changed.iter().map(folded).collect();
-        let open = self.paths(Holds::SessionsWork)?.into_iter();
-        paths.extend(open.filter(|path| changed.contains(&folded(path))));
         paths.extend(self.files.keys().cloned());
         Ok(paths)
     }

@@ -108,6 +108,11 @@ impl Tracker {
         watcher.take_news()
     }
 
+    /// How many files the notices so far have named.
+    pub(crate) fn suspect_count(&self) -> usize {
+        self.scanner.lock().watcher.as_ref().map_or(0, |watcher| watcher.suspect_count())
+    }
+
     pub(crate) fn wakeup(&self) -> Option<Wakeup> {
         self.scanner.lock().watcher.as_ref()?.wakeup()
     }

@@ -4,13 +4,12 @@ use std::{
     collections::BTreeSet,
     env,
     ffi::OsString,
-    io::{IsTerminal, Write},
     path::PathBuf,
     thread,
     time::{Duration, Instant},
 };
 
-use onepen_client::{Link, Start};
+use onepen_client::{Link, Start, list};
 use onepen_protocol::{
     Code, Refusal,
     command::{
@@ -18,17 +17,16 @@ use onepen_protocol::{
         SESSION_VARIABLE, SettleCommand, Settled, Sort, Started,
     },
     limits::COORDINATOR_WAIT,
+    printable,
     session::Role,
 };
 use onepen_workspace::Workspace;
 
-use super::{notes::tell, trees::Trees};
+use super::{progress::Progress, trees::Trees};
 use crate::output;
 
 /// How often a running command shows itself, so that a new coordinator does not take it for dead.
 const TOUCH_EVERY: Duration = Duration::from_secs(1);
-/// How often progress gets a line of its own where there is no terminal.
-const PROGRESS_EVERY: Duration = Duration::from_secs(5);
 
 /// A command that may run now. Unless it is detached, dropping this ends it.
 #[derive(Default)]
@@ -116,9 +114,11 @@ pub fn settle(
         let name = trees.name(&tree);
         let start = if name.is_none() { start.clone() } else { Start::Never };
         let link = Link::new(tree.clone(), role.clone(), start);
-        let mut settled = Ok(Settled { pending: true, ..Settled::default() });
-        while settled.as_ref().is_ok_and(|settled| settled.pending) {
-            settled = link.call(&SettleCommand { id: id.to_owned() });
+        let (mut progress, request) = (Progress::new(), SettleCommand { id: id.to_owned() });
+        let mut settled = link.call(&request);
+        while let Ok(Settled { pending: true, left, .. }) = settled {
+            progress.show(&format!("recording what the command changed: {left} files to go"));
+            settled = link.call(&request);
         }
         let settled = match settled {
             // The command has removed that tree, and its coordinator has left.
@@ -198,12 +198,13 @@ impl Turn {
 }
 
 fn wait_for_turn(link: &Link, begin: &BeginCommand) -> Result<Started, Refusal> {
-    let mut progress = Progress::default();
+    let mut progress = Progress::new();
     let mut waiting_since = None;
     loop {
         match link.call(begin)? {
             Begun::Started(started) => return Ok(started),
-            Begun::Reading { done, total } => progress.show(done, total),
+            Begun::Reading { done, total } => progress
+                .show(&format!("reading what has changed in the tree: {done} of {total} files")),
             Begun::Waiting { on } => {
                 // Short commands take turns, however many there are. Only `--alone` can last.
                 let lasting = begin.alone || on.iter().any(|command| command.alone);
@@ -211,6 +212,12 @@ fn wait_for_turn(link: &Link, begin: &BeginCommand) -> Result<Started, Refusal> 
                     && waiting_since.get_or_insert_with(Instant::now).elapsed() >= COORDINATOR_WAIT
                 {
                     return Err(busy(&on));
+                }
+                if lasting && !on.is_empty() {
+                    progress.show(&format!(
+                        "waiting for {}",
+                        list(on.iter().map(|it| printable(&it.session)))
+                    ));
                 }
             }
         }
@@ -230,37 +237,4 @@ fn busy(commands: &[CommandInfo]) -> Refusal {
         ),
         "Try again when that has ended, or `message` its session.",
     )
-}
-
-#[derive(Default)]
-struct Progress {
-    shown: Option<Instant>,
-}
-
-impl Progress {
-    fn show(&mut self, done: usize, total: usize) {
-        let line = format!("checkpointing the tree: {done} of {total} files read");
-        if std::io::stderr().is_terminal() {
-            redraw(&format!("onepen: {line}"));
-        } else if self.shown.is_none_or(|shown| shown.elapsed() >= PROGRESS_EVERY) {
-            tell(&line);
-        } else {
-            return;
-        }
-        self.shown = Some(Instant::now());
-    }
-}
-
-impl Drop for Progress {
-    fn drop(&mut self) {
-        if self.shown.is_some() && std::io::stderr().is_terminal() {
-            redraw("\x1b[K");
-        }
-    }
-}
-
-fn redraw(line: &str) {
-    if let Err(error) = write!(anstream::stderr(), "\r{line}") {
-        tracing::debug!(%error, "progress has no reader");
-    }
 }

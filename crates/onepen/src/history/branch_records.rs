@@ -7,7 +7,10 @@ use std::collections::BTreeSet;
 
 use anyhow::Context;
 use onepen_git::Entry;
-use onepen_protocol::{Version, WallMs, WorkspacePath, history::SessionWork};
+use onepen_protocol::{
+    Version, WallMs, WorkspacePath,
+    history::{SessionWork, WorkedOn},
+};
 use onepen_workspace::Workspace;
 use serde::{Deserialize, Serialize};
 
@@ -105,8 +108,9 @@ pub fn work_on_branches(
     for record in all(&mut checkout)?.into_iter().filter(|record| record.tip.is_some()) {
         let given = checkout.trees.differences(&record.without, &record.with)?;
         let given: BTreeSet<_> = given.iter().map(|file| file.path.as_str()).collect();
-        let own = working.iter().filter(|work| record.sessions.contains(&work.session));
-        if own.flat_map(|work| &work.files).any(|file| given.contains(file.path.as_str())) {
+        let mut own = working.iter().filter(|work| record.sessions.contains(&work.session));
+        let is_given = |file: &WorkedOn| given.contains(file.path.as_str());
+        if own.any(|work| work.more > 0 || work.files.iter().any(is_given)) {
             let lacks_some = record.until != record.newest(working);
             let Record { branch, sessions, stacked_on, .. } = record;
             found.push(OnBranch { branch, sessions, stacked_on, lacks_some });

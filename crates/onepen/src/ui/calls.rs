@@ -110,8 +110,8 @@ fn now(link: &Link, _: Done) -> Result<Now, Refusal> {
 }
 
 fn review(link: &Link, _: Done) -> Result<Review, Refusal> {
-    let mut work = link.call(&ListWork { person: true })?.work;
-    let nested = open_work::add_nested(link, &mut work)?;
+    let mut work = link.call(&ListWork { person: true, brief: false })?.work;
+    let nested = open_work::add_nested(link, &ListWork::default(), &mut work)?;
     let (status, alerts) = (link.call(&GetStatus {})?, link.call(&ListAlerts {})?.alerts);
     let needs = needs_you::gather(link.workspace(), &status, &work, &alerts);
     let branches = history::work_on_branches(link.workspace(), &work).map_err(|error| {
