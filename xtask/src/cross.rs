@@ -121,7 +121,7 @@ pub fn actionlint(_: &Shared) -> Result<Outcome> {
 
 fn missing(programs: &[&str]) -> Option<String> {
     let absent = programs.iter().find(|name| command(name).arg("--version").output().is_err())?;
-    Some(format!("{absent} is not on PATH; docs/platforms.md names the packages"))
+    Some(format!("{absent} is not on PATH; CONTRIBUTING.md names the packages"))
 }
 
 /// Cargo with a build folder of its own, whose lock holds up no native build.

@@ -4,6 +4,7 @@
 //! catches up whenever somebody asks, so a crash loses nothing and a reply waits for nothing.
 
 pub(crate) mod alerts;
+mod drops;
 mod format1;
 mod ignored;
 pub(crate) mod records;

@@ -1,4 +1,6 @@
 //! The life of a change in the journal: its intent, its outcome, and its one event.
+//!
+//! A change's row is never deleted, so that a retry of its id acts only once.
 
 use onepen_disk::Step;
 use onepen_ownership::Actor;

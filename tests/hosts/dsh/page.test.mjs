@@ -31,8 +31,11 @@ test("the live page shows dsh running, with a subagent, awaiting approval and id
   await ui.shows(".session:nth-child(2) .fact", `subagent of${name}`);
   await child.say();
   await agent.results(helped);
-  await agent.say();
-  // A subagent that ran in the background reports in a turn of its own.
-  if (!OLDEST) await agent.say();
+  // A subagent that ran in the background may report in a turn of its own.
+  await dsh.until("the agent is idle", async () => {
+    if (agent.request) await agent.say();
+    const { sessions } = await ui.scratch.status();
+    return !agent.request && sessions.every(({ state }) => state === "idle");
+  });
   await ui.shows(".session:first-child .state", "Idle");
 });

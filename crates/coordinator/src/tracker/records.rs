@@ -11,18 +11,15 @@ use onepen_journal::{
     lineage,
     work::{self, Encoded, Holds},
 };
-use onepen_ownership::{Change, Event, Fate, Found, LINK_MODE, Lines, Loss, Snapshot, TrackedFile};
-use onepen_protocol::{
-    Refusal, Version, WallMs, WorkspacePath,
-    alert::{Alert, AlertKind},
-    change::Effect,
-};
+use onepen_ownership::{Change, Event, Found, LINK_MODE, Loss, Snapshot, TrackedFile};
+use onepen_protocol::{Refusal, Version, WallMs, WorkspacePath, alert::Alert, change::Effect};
 use onepen_tree::Stamp;
 use onepen_workspace::Settings;
 
 use crate::{
     failure::OrLog,
     surroundings::{CommitReader, InCommit, Surroundings},
+    tracker::drops::Drops,
 };
 
 const HOUR_MS: WallMs = 60 * 60 * 1_000;
@@ -427,13 +424,14 @@ impl<'a> Records<'a> {
         for header in
             events.iter().flat_map(|(_, header)| header).filter(|it| !it.kind.is_scanned())
         {
+            let mut drops = Drops::by(header);
             for row in changes::files(self.source.db, header.seq)? {
                 // An undo of changes that cancel out ends them, and leaves the file as it is.
                 if row.effect.is_some_and(|it| {
                     it != Effect::Unchanged
                         || (header.kind == ChangeKind::Undo && row.old.is_some())
                 }) {
-                    self.take_in(header, &row)?;
+                    self.take_in(header, &row, &mut drops)?;
                     let state = state(row.new, row.new_mode);
                     let seen =
                         LastSeen { state, stamp: state.map(|_| Stamp::UNSURE.0), written: true };
@@ -446,13 +444,19 @@ impl<'a> Records<'a> {
                         .extend(gone.into_iter().chain([(row.path, (seen, header.seq))]));
                 }
             }
+            self.update.alerts.extend(drops.alert(self.source.db)?);
         }
         cursor.event = *last;
         Ok(true)
     }
 
     /// Applies what a change on record did to one file.
-    fn take_in(&mut self, header: &ChangeHeader, row: &FileRow) -> Result<(), Refusal> {
+    fn take_in(
+        &mut self,
+        header: &ChangeHeader,
+        row: &FileRow,
+        drops: &mut Drops,
+    ) -> Result<(), Refusal> {
         if header.kind == ChangeKind::Sync && self.get(row.old_path())?.is_none() {
             return Ok(());
         }
@@ -465,22 +469,7 @@ impl<'a> Records<'a> {
         let (change, head) =
             (Change::new(header.seq, header.at, header.actor.clone()), self.head.clone());
         let file = self.open(row.old_path(), old.as_ref(), head.as_deref(), &change)?;
-        if drops_persons_work(&file, header, new.as_ref()) {
-            let (name, path) =
-                (journal::sessions::name_of(self.source.db, header.actor.id())?, &row.path);
-            self.update.alerts.push(Alert {
-                id: 0,
-                at: header.at,
-                kind: AlertKind::Dropped,
-                text: format!(
-                    "{name}'s {} dropped the user's uncommitted work in {path}.",
-                    header.kind
-                ),
-                change: Some(header.id.clone()),
-                session: Some(name),
-                paths: vec![path.clone()],
-            });
-        }
+        drops.note(self.source.db, &file, &row.path, new.as_ref())?;
         self.apply_change(file, (header, change), row, new.as_ref())
     }
 
@@ -547,22 +536,4 @@ fn left_behind(moved: &TrackedFile, name: &WorkspacePath) -> TrackedFile {
         left.apply(Event::Edited { change, to: None });
     }
     left
-}
-
-/// Whether a session's tool call has taken away what the person wrote, and not only changed it.
-fn drops_persons_work(file: &TrackedFile, header: &ChangeHeader, to: Option<&Snapshot>) -> bool {
-    let is_persons = |change: &Change| !change.actor.is_session();
-    if !header.actor.is_session()
-        || header.kind == ChangeKind::Undo
-        || !file.work().into_iter().any(is_persons)
-    {
-        return false;
-    }
-    let lines = |it: Option<&Snapshot>| it.map_or(0, |it| Lines::new(&it.bytes).count());
-    if header.kind != ChangeKind::Write && lines(to) >= lines(file.current().as_ref()) {
-        return false;
-    }
-    let change = Change::new(header.seq, header.at, header.actor.clone());
-    let losses = file.clone().apply(Event::Found(Found::unguarded(&change, to)));
-    losses.iter().any(|loss| loss.fate == Fate::Dropped && is_persons(&loss.change))
 }

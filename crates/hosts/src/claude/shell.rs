@@ -1,8 +1,7 @@
 //! Runs Claude Code's commands under `exec`, by way of its shell prefix.
 //!
-//! The prefix is applied after the permission check, so rules match the command as it was written
-//! and a wait for approval costs the command none of its protected time. It runs inside Claude
-//! Code's sandbox, which refuses sockets; there the hooks checkpoint and settle instead.
+//! The prefix is applied after the permission check, so rules match the command as it was written.
+//! It runs inside Claude Code's sandbox, which refuses sockets; there the hooks checkpoint and settle instead.
 
 use std::env;
 use std::ffi::OsString;

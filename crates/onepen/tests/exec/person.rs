@@ -66,3 +66,15 @@ fn a_move_does_not_make_a_persons_lines_the_movers() {
         assert_eq!(tree.read("notes"), "A draft.\n");
     }
 }
+
+#[test]
+fn the_person_learns_when_an_agent_undoes_anothers_work_and_not_its_own() {
+    for (undoer, needs) in [("bob", 1), ("ann", 0)] {
+        let team = Team::new();
+        let mut undo = team.tree.command(&["undo", "--session", "ann"]);
+        Ran::of(undo.env("ONEPEN_SESSION", undoer)).ok();
+        let status = team.tree.run(&["status"]).ok();
+        assert_eq!(status.matches("bob's undo dropped ann's uncommitted work in").count(), needs);
+        assert_eq!(status.matches("Bring it back").count(), needs, "{status}");
+    }
+}
