@@ -86,7 +86,7 @@ pub fn gather(
     work: &[SessionWork],
     alerts: &[Alert],
 ) -> Vec<Need> {
-    let mut needs: Vec<_> = freezes(status).chain(approvals(status)).collect();
+    let mut needs: Vec<_> = freezes(workspace, status).chain(approvals(status)).collect();
     needs.extend(long_waits(status).chain(uncertain(work)));
     let is_again = |a: &Alert, b: &Alert| a.kind == AlertKind::PutBack && a.text == b.text;
     needs.extend(alerts.chunk_by(is_again).map(of_alerts));
@@ -144,13 +144,13 @@ fn of_alerts(same: &[Alert]) -> Need {
     Need { change, alerts, ..need.with_step("Leave it so", format!("dismiss{numbers}")) }
 }
 
-fn freezes(status: &Status) -> impl Iterator<Item = Need> {
+fn freezes(workspace: &Workspace, status: &Status) -> impl Iterator<Item = Need> {
     let changes = status.frozen.chunk_by(|a, b| (&a.change, &a.session) == (&b.change, &b.session));
     changes.map(|freezes| {
         let (first, paths) = (&freezes[0], list(freezes.iter().map(|freeze| &freeze.path)));
         let (session, reason) = (printable(&first.session), printable(&first.reason));
         let text = format!("Frozen: {paths}, since a change by {session} was cut short: {reason}.");
-        let resolve = format!("resolve {}", argument(first.path.as_str()));
+        let resolve = format!("resolve {}", crate::output::path_argument(workspace, &first.path));
         let need = Need::new(Kind::Frozen, text).with_step("Choose a version", resolve);
         Need { path: Some(first.path.clone()), ..need }
     })

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use anstyle::{AnsiColor, Style};
 pub use onepen_protocol::argument;
-use onepen_protocol::{Refusal, printable};
+use onepen_protocol::{Refusal, WorkspacePath, printable};
+use onepen_workspace::{LastLink, Located, Workspace};
 
 pub const STRONG: Style = Style::new().bold();
 pub const FAINT: Style = Style::new().dimmed();
@@ -25,4 +26,13 @@ pub fn report(error: &anyhow::Error) {
 
 pub fn path(path: &Path) -> String {
     printable(&path.to_string_lossy())
+}
+
+/// A workspace's path as a command that is run in this folder must spell it.
+pub fn path_argument(workspace: &Workspace, path: &WorkspacePath) -> String {
+    let here = std::env::current_dir().map(|here| workspace.locate(&here, ".", LastLink::Follow));
+    let Ok(Ok(Located::Inside { path: here, .. })) = here else { return argument(path.as_str()) };
+    let shared = here.names().zip(path.names()).take_while(|(a, b)| a == b).count();
+    let up = here.names().skip(shared).map(|_| "..");
+    argument(&Vec::from_iter(up.chain(path.names().skip(shared))).join("/"))
 }

@@ -131,7 +131,7 @@ fn next(
     work: &[SessionWork],
 ) -> String {
     if let Some(freeze) = status.frozen.first() {
-        return format!("onepen resolve {}", output::argument(freeze.path.as_str()));
+        return format!("onepen resolve {}", output::path_argument(workspace, &freeze.path));
     }
     let branch_of =
         |work: &SessionWork| branches.iter().rfind(|on| on.sessions.contains(&work.session));

@@ -48,7 +48,9 @@ impl<'a> Effects<'a> {
                 fields.iter().find_map(|field| called.child_by_field_name(field))
             }),
             "method_invocation" => node.child_by_field_name("object"),
-            "update_expression" | "inc_statement" | "dec_statement" => node.named_child(0),
+            "update_expression" | "inc_statement" | "dec_statement" | "delete_statement" => {
+                node.named_child(0)
+            }
             "let_declaration" => node.child_by_field_name("pattern"),
             "variable_declarator" => node.child_by_field_name("name"),
             _ if kind.contains("assign") || kind == "short_var_declaration" => {

@@ -14,6 +14,9 @@ use crate::{
 pub(crate) fn errors(parsed: &Parsed, near: &Ranges) -> Vec<Range<usize>> {
     let mut found = Vec::new();
     parsed.walk(|node, parent| {
+        if is_beyond_grammar(parsed, node) {
+            return false;
+        }
         if node.is_error() || node.is_missing() {
             found.push(node.byte_range());
             return false;
@@ -32,9 +35,20 @@ pub(crate) fn errors(parsed: &Parsed, near: &Ranges) -> Vec<Range<usize>> {
     found
 }
 
+/// A macro of C's may take a type, or any other words.
+fn is_beyond_grammar(parsed: &Parsed, node: Node) -> bool {
+    let count = |bracket| parsed.source(node).matches(bracket).count();
+    matches!(parsed.language, Language::C | Language::Header)
+        && node.has_error()
+        && node.kind() == "argument_list"
+        && count('(') == count(')')
+}
+
 fn let_through<'t>(parsed: &Parsed, node: Node<'t>) -> Option<Node<'t>> {
     match (parsed.language, node.kind()) {
-        (Language::Json | Language::Notebook, "document") => parts(node).get(1).copied(),
+        (Language::Json | Language::LaxJson | Language::Notebook, "document") => {
+            parts(node).get(1).copied()
+        }
         (Language::Python, "module" | "block") => misindented(parsed, node),
         (Language::Python, "parameters") => misplaced_parameter(parsed, node),
         (Language::Python, "argument_list") => misplaced_argument(node),

@@ -11,7 +11,7 @@ use tree_sitter::Node;
 use crate::{
     effects::Effects,
     functions::changed_functions,
-    language::stem_and_extension,
+    language::{Language, stem_and_extension},
     names::Names,
     outline::Change,
     parse::{Parsed, Parser, indent},
@@ -27,17 +27,9 @@ const IMPORTS: &[&str] =
 
 /// Kinds of node, over all grammars.
 const OPTIONAL: &[&str] = &["optional_parameter", "assignment_pattern"];
-const LISTS: &[&str] = &[
-    "list",
-    "set",
-    "array",
-    "array_expression",
-    "block_sequence",
-    "import_from_statement",
-    "use_list",
-    "named_imports",
-    "export_clause",
-];
+const LISTS: &[&str] = &["list", "set", "array", "array_expression", "block_sequence"];
+const LISTS_OF_NAMES: &[&str] =
+    &["import_from_statement", "use_list", "named_imports", "export_clause"];
 const BODIES: &[&str] =
     &["block", "statement_block", "statement_list", "compound_statement", "constructor_body"];
 const TOP_LEVELS: &[&str] = &[
@@ -74,8 +66,10 @@ struct Insertion<'a> {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Kind {
-    /// An import, a definition, a key, an element of a list, or a parameter with a default.
+    /// An import, a definition, a key, or a parameter with a default.
     Entry,
+    /// Of a list, in which a repeat may be meant.
+    Element,
     /// A comment, an attribute or a separator.
     Attached,
     /// Lines inside a comment or a docstring, or of a file of prose.
@@ -87,7 +81,10 @@ impl<'a> Insertions<'a> {
     pub(crate) fn new(path: &str, mine: &'a str, theirs: &'a str) -> Self {
         let (stem, extension) = stem_and_extension(path);
         let is_prose = match extension.as_str() {
-            "md" | "mdx" | "markdown" | "rst" | "adoc" | "txt" | "gitignore" => true,
+            "md" | "mdx" | "markdown" | "rst" | "adoc" | "gitignore" => true,
+            "txt" => !["requirements", "constraints", "cmakelists"]
+                .iter()
+                .any(|it| path.to_lowercase().contains(it)),
             "" => ["changelog", "changes", "news", "history", "authors"].contains(&stem.as_str()),
             _ => false,
         };
@@ -200,7 +197,15 @@ impl<'a> Insertion<'a> {
                 _ => items.push((end - line.len()..end, Kind::Prose)),
             }
         }
-        Self { text, shift: 0, items, depths: (0, 0), effects: Effects::default() }
+        // Under a heading or a sentence of its own, an equal entry says something else.
+        if text.lines().any(|line| line.starts_with(|it: char| !"-*+ \t".contains(it))) {
+            items.clear();
+        }
+        let is_heading =
+            |line: &str| line.trim_start_matches('#').starts_with(' ') && line.starts_with('#');
+        let first = text.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
+        let depths = (usize::from(!is_heading(first)), usize::from(!text.lines().any(is_heading)));
+        Self { text, shift: 0, items, depths, effects: Effects::default() }
     }
 
     /// With no parser, only lines that each import something are known to be whole.
@@ -228,8 +233,11 @@ impl<'a> Insertion<'a> {
                     (lines.start - at.start..lines.end - at.start, *kind)
                 };
                 let mut code = found.iter().filter(|(_, kind)| *kind != Kind::Attached);
-                let depth =
-                    |(place, _): &(Range<usize>, Kind)| indent(&all[whole_lines(all, place)]);
+                let depth = |(place, _): &(Range<usize>, Kind)| match parsed.language {
+                    // A key belongs to the last table above it.
+                    Language::Toml => usize::from(!all[place.clone()].starts_with('[')),
+                    _ => indent(&all[whole_lines(all, place)]),
+                };
                 let first = code.next().or(found.first()).map_or(0, depth);
                 let depths = (first, code.next_back().map_or(first, depth));
                 let items =
@@ -250,12 +258,17 @@ impl<'a> Insertion<'a> {
         None
     }
 
-    /// These lines, less the items that `other` has too. `None` if it has a statement of these: one
-    /// of the two may or may not be meant to go.
+    /// These lines, less the items that `other` has too. `None` if it has a statement or an element
+    /// of these, or attributes are involved: one of the two may or may not be meant to go.
     fn without_items_of(&self, other: &Self) -> Option<String> {
         let key = |text: &str| text.trim().trim_end_matches(',').replace('\r', "");
         let theirs: HashSet<_> =
             other.items.iter().map(|(at, _)| key(&other.text[at.clone()])).collect();
+        let has_attribute = |it: &Self| {
+            it.items
+                .iter()
+                .any(|(at, kind)| *kind == Kind::Attached && it.text[at.clone()].contains("#["))
+        };
         let (mut rest, mut done) = (String::new(), 0);
         for (lines, kind) in &self.items {
             if lines.start < done || !theirs.contains(&key(&self.text[lines.clone()])) {
@@ -263,7 +276,8 @@ impl<'a> Insertion<'a> {
             }
             match kind {
                 Kind::Attached => {}
-                Kind::Statement => return None,
+                Kind::Statement | Kind::Element => return None,
+                _ if has_attribute(self) || has_attribute(other) => return None,
                 _ => {
                     rest.push_str(&self.text[done..lines.start]);
                     done = lines.end;
@@ -342,7 +356,10 @@ fn kind_of(parsed: &Parsed, node: Node, scope: Node, above: Option<Node>) -> Opt
     let is_local = kind.ends_with("declaration")
         && kind != "import_declaration"
         && BODIES.contains(&scope_kind);
-    if LISTS.contains(&scope_kind)
+    if LISTS.contains(&scope_kind) {
+        return Some(Kind::Element);
+    }
+    if LISTS_OF_NAMES.contains(&scope_kind)
         || !is_local && !Names::new(parsed, scope, above).of(node).is_empty()
     {
         return Some(Kind::Entry);

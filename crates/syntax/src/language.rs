@@ -9,6 +9,8 @@ pub(crate) enum Language {
     Java,
     JavaScript,
     Json,
+    /// JSON with trailing commas, as the settings of editors and compilers have them.
+    LaxJson,
     Notebook,
     Python,
     Rust,
@@ -17,6 +19,8 @@ pub(crate) enum Language {
     TypeScript,
     Yaml,
 }
+
+const LAX_JSON: [&str; 5] = ["tsconfig", "jsconfig", "devcontainer", ".devcontainer", "deno"];
 
 /// The last name of a path in lower case, split at its last dot.
 pub(crate) fn stem_and_extension(path: &str) -> (String, String) {
@@ -27,13 +31,17 @@ pub(crate) fn stem_and_extension(path: &str) -> (String, String) {
 
 impl Language {
     pub(crate) fn of(path: &str) -> Option<Self> {
-        Some(match stem_and_extension(path).1.as_str() {
+        let (stem, extension) = stem_and_extension(path);
+        let is_lax =
+            || LAX_JSON.iter().any(|start| stem.starts_with(start)) || path.contains(".vscode/");
+        Some(match extension.as_str() {
             "c" => Self::C,
             "h" => Self::Header,
             "go" => Self::Go,
             "java" => Self::Java,
             "js" | "jsx" | "mjs" | "cjs" => Self::JavaScript,
-            "json" | "jsonc" => Self::Json,
+            "json" if !is_lax() => Self::Json,
+            "json" | "jsonc" => Self::LaxJson,
             "ipynb" => Self::Notebook,
             "py" | "pyi" | "pyw" => Self::Python,
             "rs" => Self::Rust,
@@ -51,7 +59,7 @@ impl Language {
             Self::Go => tree_sitter_go::LANGUAGE,
             Self::Java => tree_sitter_java::LANGUAGE,
             Self::JavaScript => tree_sitter_javascript::LANGUAGE,
-            Self::Json | Self::Notebook => tree_sitter_json::LANGUAGE,
+            Self::Json | Self::LaxJson | Self::Notebook => tree_sitter_json::LANGUAGE,
             Self::Python => tree_sitter_python::LANGUAGE,
             Self::Rust => tree_sitter_rust::LANGUAGE,
             Self::Toml => tree_sitter_toml_ng::LANGUAGE,

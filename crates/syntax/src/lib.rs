@@ -12,6 +12,7 @@
 mod effects;
 mod errors;
 mod functions;
+mod gaps;
 mod insertions;
 mod language;
 mod merge;

@@ -17,6 +17,10 @@ use crate::{
 /// Wrappers nest a few deep in real code, and as deep as it likes in hostile input.
 const WRAPPERS_MAX: usize = 16;
 
+/// Rust's standard traits for which other crates have a derive macro of the same name.
+const DERIVED: &str = "Add AsMut AsRef Debug Default Deref DerefMut Display Div Error From FromStr \
+    Hash Index IndexMut Into IntoIterator Mul Neg Not Sub Sum TryFrom TryInto";
+
 /// Two names of one scope clash if both their text and their variant are equal.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Name {
@@ -56,6 +60,8 @@ pub(crate) struct Names<'p> {
     undefined: HashMap<&'p str, usize>,
     /// Python: how often statements of the module have used each variable that it has set.
     uses: HashMap<&'p str, usize>,
+    /// The names that may be repeated in one way, and clash with any other.
+    repeatable: HashSet<String>,
     found: Vec<Name>,
     depth: usize,
 }
@@ -70,6 +76,7 @@ impl<'p> Names<'p> {
             arrays: HashMap::new(),
             undefined: HashMap::new(),
             uses: HashMap::new(),
+            repeatable: HashSet::new(),
             found: Vec::new(),
             depth: 0,
         }
@@ -103,7 +110,9 @@ impl<'p> Names<'p> {
             Language::Go => self.go(node),
             Language::Java => self.java(node),
             Language::JavaScript | Language::Tsx | Language::TypeScript => self.script(node),
-            Language::Json | Language::Notebook | Language::Yaml => self.data(node),
+            Language::Json | Language::LaxJson | Language::Notebook | Language::Yaml => {
+                self.data(node)
+            }
             Language::Python => self.python(node),
             Language::Rust => self.rust(node),
             Language::Toml => self.toml(node),
@@ -123,6 +132,13 @@ impl<'p> Names<'p> {
         if !text.is_empty() && text != "_" {
             let variant = format!("{variant}{}", self.conditions);
             self.found.push(Name { text: text.to_owned(), variant });
+        }
+    }
+
+    /// For such a name as an interface's, whose repeats add to it.
+    fn add_repeatable(&mut self, text: &str, variant: &str) {
+        if self.repeatable.insert(format!("{variant} {text}")) {
+            self.add(text, variant);
         }
     }
 
@@ -164,13 +180,22 @@ impl<'p> Names<'p> {
     fn toml(&mut self, node: Node) {
         let name = self.first(node).replace(['"', '\'', ' '], "");
         match node.kind() {
-            "pair" => self.key(&name),
+            "pair" => {
+                self.key(&name);
+                if node.named_child(0).is_some_and(|key| key.kind() == "dotted_key") {
+                    self.add_repeatable(name.split('.').next().unwrap_or_default(), "key");
+                }
+            }
             "table_array_element" => _ = self.arrays.insert(name, node.start_byte()),
             // Each element of an array has its own tables below it.
             "table" => {
                 let above = name.match_indices('.').take(WRAPPERS_MAX);
                 let element = above.filter_map(|(at, _)| self.arrays.get(&name[..at])).max();
-                self.add(&name, &element.map_or("key".into(), usize::to_string));
+                let variant = element.map_or("key".into(), usize::to_string);
+                self.add(&name, &variant);
+                for pair in parts(node).into_iter().filter(|part| part.kind() == "pair") {
+                    self.add_repeatable(&format!("{name}.{}", self.first(pair)), &variant);
+                }
             }
             _ => {}
         }
@@ -181,11 +206,12 @@ impl<'p> Names<'p> {
         match node.kind() {
             "function_definition" | "class_definition" => self.field(node, "name", ""),
             "decorated_definition" => {
-                let mut variant = "";
+                let (mut variant, is_class) =
+                    ("", parsed.field(node, "definition").starts_with("class"));
                 for decorator in parts(node).iter().filter(|part| part.kind() == "decorator") {
                     let called = parsed.source(*decorator).split('(').next().unwrap_or_default();
                     match called.rsplit(['.', '@']).next().unwrap_or_default().trim() {
-                        "overload" | "register" | "dispatch" | "multimethod" => return,
+                        "overload" | "register" | "dispatch" | "multimethod" if !is_class => return,
                         last @ ("setter" | "getter" | "deleter" | "expression") => variant = last,
                         _ => {}
                     }
@@ -251,8 +277,12 @@ impl<'p> Names<'p> {
             "export_specifier" => self.add(self.bound(node), "export"),
             // `var` and an assignment may repeat a name, but seldom mean to for a function.
             "variable_declaration" => {
-                let defines = |part: &Node| is_function(part.child_by_field_name("value"));
-                parts(node).into_iter().filter(defines).for_each(|part| self.read(part));
+                for part in parts(node) {
+                    match is_function(part.child_by_field_name("value")) {
+                        true => self.read(part),
+                        false => self.add_repeatable(parsed.field(part, "name"), ""),
+                    }
+                }
             }
             "expression_statement" if self.scope == "program" => self.unwrap(node),
             "assignment_expression"
@@ -263,9 +293,11 @@ impl<'p> Names<'p> {
             "switch_case" => self.field(node, "value", "case"),
             "variable_declarator" => match node.child_by_field_name("name") {
                 Some(pattern) if pattern.kind().ends_with("_pattern") => {
-                    let is_plain = |part: &Node| part.kind().contains("identifier");
-                    for part in parts(pattern).into_iter().filter(is_plain) {
-                        self.add(parsed.source(part), "");
+                    for part in parts(pattern) {
+                        let part = part.child_by_field_name("value").unwrap_or(part);
+                        if part.kind().contains("identifier") {
+                            self.add(parsed.source(part), "");
+                        }
                     }
                 }
                 _ => self.field(node, "name", ""),
@@ -275,6 +307,16 @@ impl<'p> Names<'p> {
             | "class_declaration"
             | "abstract_class_declaration" => self.field(node, "name", ""),
             "type_alias_declaration" => self.field(node, "name", "type"),
+            "interface_declaration" => self.add_repeatable(parsed.field(node, "name"), "type"),
+            "enum_declaration" => {
+                let name = parsed.field(node, "name");
+                self.add_repeatable(name, "type");
+                let members = node.child_by_field_name("body").map(parts).unwrap_or_default();
+                let named = |member: &Node| parsed.source(*member).split([' ', '=']).next();
+                for member in members.iter().filter_map(named).collect::<HashSet<_>>() {
+                    self.add(&format!("{name}.{member}"), "member");
+                }
+            }
             "method_definition" | "public_field_definition" | "field_definition" => {
                 let marks: Vec<_> =
                     ["static", "get", "set"].into_iter().filter(|&m| has(m)).collect();
@@ -340,7 +382,7 @@ impl<'p> Names<'p> {
     }
 
     /// Most imports go by their whole path: a module and a function can share a last name, and so
-    /// can a trait and a derive macro, which is at the root of its crate.
+    /// can a trait of the standard library and a derive macro at the root of another crate.
     fn rust_imports(&mut self, declaration: Node) {
         let parsed = self.parsed;
         let argument = declaration.child_by_field_name("argument");
@@ -364,7 +406,7 @@ impl<'p> Names<'p> {
                     let is_type = name.starts_with(char::is_uppercase)
                         && name.contains(char::is_lowercase)
                         && name.chars().all(is_in_word)
-                        && above.contains("::");
+                        && (above.contains("::") || !DERIVED.split(' ').any(|it| it == name));
                     match is_type {
                         true => self.add(name, "type"),
                         false => self.add(path.trim_end_matches("::self"), "import"),
@@ -380,7 +422,18 @@ impl<'p> Names<'p> {
             "import_declaration" | "import_spec_list" | "type_declaration"
             | "const_declaration" | "var_declaration" | "var_spec_list" => self.unwrap(node),
             "import_spec" => {
-                self.add(parsed.field(node, "path").trim_matches('"'), parsed.field(node, "name"));
+                let path = parsed.field(node, "path").trim_matches('"');
+                let is_version =
+                    |part: &&str| part.strip_prefix('v').is_some_and(|it| it.parse::<u8>().is_ok());
+                match parsed.field(node, "name") {
+                    alias @ ("_" | ".") => self.add(path, alias),
+                    // `api/core/v1` is named `v1`, and `chi/v5` is named `chi`.
+                    "" => self.add(
+                        path.rsplit('/').next().filter(|it| !is_version(it)).unwrap_or(path),
+                        "",
+                    ),
+                    alias => self.add(alias, ""),
+                }
             }
             "function_declaration" if parsed.field(node, "name") == "init" => {}
             "function_declaration"
@@ -407,7 +460,12 @@ impl<'p> Names<'p> {
         match node.kind() {
             "import_declaration" => {
                 let path = parsed.source(node).trim_start_matches("import").trim_end_matches(';');
-                self.add(path.trim(), "import");
+                let (path, is_type) =
+                    (path.trim(), !path.contains(" static ") && !path.ends_with('*'));
+                self.add(
+                    if is_type { path.rsplit('.').next().unwrap_or(path) } else { path },
+                    "import",
+                );
             }
             "class_declaration"
             | "interface_declaration"
@@ -448,6 +506,13 @@ impl<'p> Names<'p> {
             "function_definition" | "field_declaration" | "init_declarator" | "type_definition" => {
                 for declarator in node.children_by_field_name("declarator", &mut node.walk()) {
                     self.add(c_declared(parsed, declarator), "");
+                }
+            }
+            "declaration" if self.scope == "compound_statement" && !node.has_error() => {
+                for declarator in node.children_by_field_name("declarator", &mut node.walk()) {
+                    if declarator.kind() != "function_declarator" {
+                        self.add(c_declared(parsed, declarator), "");
+                    }
                 }
             }
             "declaration" => self.unwrap(node),

@@ -9,7 +9,7 @@ use onepen_protocol::Ranges;
 use onepen_text::Diff;
 use tree_sitter::{InputEdit, Node, ParseOptions, ParseState, Point, Tree};
 
-use crate::language::Language;
+use crate::{gaps, language::Language};
 
 /// A tree takes some fifty times its text in memory. A larger file is seldom written by hand.
 pub const PARSED_BYTES_MAX: usize = 1 << 20;
@@ -69,7 +69,10 @@ impl Parser {
     /// As [`parse`](Self::parse), reusing what `text` has in common with one that is parsed.
     pub(crate) fn parse_like<'a>(&mut self, like: &Parsed, text: &'a str) -> Option<Parsed<'a>> {
         let diff = Diff::new(like.text, text);
-        if diff.hunks().len() > REUSED_HUNKS_MAX || diff.changes_endings() {
+        if diff.hunks().len() > REUSED_HUNKS_MAX
+            || diff.changes_endings()
+            || self.language == Language::LaxJson
+        {
             return self.parse(text);
         }
         let mut tree = like.tree.clone();
@@ -98,7 +101,8 @@ impl Parser {
             true => ControlFlow::Continue(()),
             false => ControlFlow::Break(()),
         };
-        let mut read = |offset: usize, _| text.as_bytes().get(offset..).unwrap_or_default();
+        let shown = gaps::hide(self.language, text);
+        let mut read = |offset: usize, _| shown.as_bytes().get(offset..).unwrap_or_default();
         // A parse that was stopped would otherwise be resumed, on another text.
         self.inner.reset();
         let options = ParseOptions::new().progress_callback(&mut check);

@@ -63,6 +63,11 @@ pub fn doubt(old: &str, new: &str) -> Option<String> {
     if after * 3 <= before && before - after >= LOST_LINES_MIN {
         return Some(format!("went from {before} lines to {after}"));
     }
+    if before >= after + LOST_LINES_MIN
+        && let Some(lost) = replaced_by_a_comment(old, new)
+    {
+        return Some(format!("now has only a comment where it had {lost} lines"));
+    }
     let is_numbered = |text: &str| {
         let number = |line: &str| line.trim_start().split_once('\t')?.0.parse::<usize>().ok();
         lines(text).zip(1..).all(|(line, wanted)| number(line) == Some(wanted))
@@ -77,6 +82,16 @@ pub fn doubt(old: &str, new: &str) -> Option<String> {
         Some(start) if before > 0 => Some(format!("now starts with \"{}\"", start.trim_end())),
         _ => None,
     }
+}
+
+fn replaced_by_a_comment(old: &str, new: &str) -> Option<usize> {
+    let is_comment =
+        |text: &str| ["# ", "//", "/*", "<!--", "-- "].iter().any(|it| text.starts_with(it));
+    Diff::new(old, new).hunks().iter().find_map(|hunk| {
+        let (lost, added) = (count_filled(&old[hunk.old.clone()]), &new[hunk.new.clone()]);
+        (lost >= LOST_LINES_MIN && count_filled(added) == 1 && is_comment(added.trim()))
+            .then_some(lost)
+    })
 }
 
 fn count_filled(text: &str) -> usize {

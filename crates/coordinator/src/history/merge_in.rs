@@ -1,6 +1,6 @@
 //! Merges what git has stored into the tree, and moves `HEAD` while the files are still locked.
 
-use std::{collections::HashSet, path::Path};
+use std::{collections::HashSet, ops::Range, path::Path};
 
 use onepen_git::{Entry, Git, LockedMove, Objects, PreparedMove};
 use onepen_journal::{Actor, ChangeKind, changes, contents::Blob, sessions};
@@ -11,7 +11,7 @@ use onepen_protocol::{
     change::{ChangeResult, Outcome},
     records::OUTSIDE,
 };
-use onepen_text::merge_keeping;
+use onepen_text::{Diff, line_at, merge_keeping};
 
 use crate::{
     caller::{Caller, check_id},
@@ -34,6 +34,8 @@ struct CheckedOut {
 struct Draft<'a> {
     history: &'a History,
     objects: Objects,
+    /// What a hook has made is not judged by the parser.
+    is_sync: bool,
     umask: u32,
     bytes: usize,
     plans: Vec<Plan>,
@@ -67,6 +69,7 @@ impl History {
         let mut draft = Draft {
             history: self,
             objects: Objects::new(&Git::confined(root), self.shared.settings.max_file_bytes),
+            is_sync: kind == ChangeKind::Sync,
             umask: request.umask.unwrap_or(0o022),
             bytes: 0,
             plans: Vec::new(),
@@ -207,13 +210,23 @@ impl Draft<'_> {
             return mine.to_vec();
         }
         let merged = merge_keeping([&old.bytes, mine, &new.bytes], encoding);
-        if let Some(overlap) = merged.overlap {
+        let vetoed = || {
+            let texts =
+                [&old.bytes[..], mine, &new.bytes, &merged.bytes].map(String::from_utf8_lossy);
+            let [base, mine, theirs, result] = &texts;
+            let fault = onepen_syntax::veto(path.as_str(), [base, mine, theirs], result)?;
+            let places = Diff::new(result, mine).carry(&fault.places);
+            let lines =
+                |place: Range<usize>| line_at(mine, place.start)..line_at(mine, place.end - 1) + 1;
+            Some(places.iter().map(lines).collect())
+        };
+        if let Some(overlap) = merged.overlap.clone().or_else(|| self.is_sync.then(vetoed)?) {
             self.overlap(path, overlap);
         }
         merged.bytes
     }
 
-    fn overlap(&mut self, path: &WorkspacePath, lines: Vec<std::ops::Range<usize>>) {
+    fn overlap(&mut self, path: &WorkspacePath, lines: Vec<Range<usize>>) {
         self.overlaps.push(Overlap { path: path.clone(), lines });
     }
 

@@ -29,11 +29,11 @@ pub(super) struct Record {
     pub stacked_on: Option<String>,
     /// The full name or the id of what else it was made from, unless that is `HEAD`.
     pub onto: Option<String>,
-    /// Two trees. From one to the other is all that the branch was given, as the shared tree has it.
-    pub without: String,
-    pub with: String,
-    /// The last commit that onepen made there.
-    pub commit: String,
+    /// The commit that it has started from, or has last caught up with.
+    pub base: String,
+    pub given: Round,
+    /// What it had been given by each earlier commit, oldest first.
+    pub earlier: Vec<Round>,
     /// A later branch has a higher one.
     pub number: u64,
     /// When the newest of the sessions' work was done, if the branch was given all of it.
@@ -46,7 +46,28 @@ pub(super) struct Record {
     pub tip: Option<String>,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Round {
+    /// Two trees. From one to the other is all that the branch was given, as the shared tree has it.
+    pub without: String,
+    pub with: String,
+    /// The commit of the branch's that has it.
+    pub commit: String,
+}
+
 impl Record {
+    /// Newest first.
+    pub(super) fn rounds(&self) -> impl Iterator<Item = &Round> {
+        [&self.given].into_iter().chain(self.earlier.iter().rev())
+    }
+
+    /// Whether the branch that it was stacked on has been merged, or deleted.
+    pub(super) fn is_stranded(&self, records: &[Self]) -> bool {
+        let exists =
+            |name: &String| records.iter().any(|it| it.branch == *name && it.tip.is_some());
+        self.stacked_on.as_ref().is_some_and(|name| !exists(name))
+    }
+
     pub(super) fn reference(&self) -> String {
         format!("{REFS}{}", Version::of(self.branch.as_bytes()))
     }
@@ -58,14 +79,10 @@ impl Record {
     /// Returns the object for [`reference`](Self::reference) to name.
     pub(super) fn store(&self, checkout: &mut Checkout) -> anyhow::Result<String> {
         let json = checkout.trees.store(&[serde_json::to_vec(self)?])?.remove(0);
-        let entries = [
-            (FILE, Entry::FILE, &json),
-            ("without", Entry::FOLDER, &self.without),
-            ("with", Entry::FOLDER, &self.with),
-        ];
-        let entries = entries.map(|(name, mode, object)| {
-            (name.to_owned(), Some(Entry { mode, object: object.clone() }))
-        });
+        let mut entries = vec![(FILE.to_owned(), Some(Entry { mode: Entry::FILE, object: json }))];
+        for tree in self.rounds().flat_map(|round| [&round.without, &round.with]) {
+            entries.push((tree.clone(), Some(Entry { mode: Entry::FOLDER, object: tree.clone() })));
+        }
         let empty = checkout.trees.root_of(None)?;
         Ok(checkout.trees.with_entries(&empty, &entries)?)
     }
@@ -105,14 +122,17 @@ pub fn work_on_branches(
         return Ok(Vec::new());
     }
     let (mut checkout, mut found) = (Checkout::of(workspace)?, Vec::new());
-    for record in all(&mut checkout)?.into_iter().filter(|record| record.tip.is_some()) {
-        let given = checkout.trees.differences(&record.without, &record.with)?;
+    let records = all(&mut checkout)?;
+    for record in records.iter().filter(|record| record.tip.is_some()) {
+        let given = checkout.trees.differences(&record.given.without, &record.given.with)?;
         let given: BTreeSet<_> = given.iter().map(|file| file.path.as_str()).collect();
         let mut own = working.iter().filter(|work| record.sessions.contains(&work.session));
         let is_given = |file: &WorkedOn| given.contains(file.path.as_str());
         if own.any(|work| work.more > 0 || work.files.iter().any(is_given)) {
-            let lacks_some = record.until != record.newest(working);
-            let Record { branch, sessions, stacked_on, .. } = record;
+            let is_stranded = record.is_stranded(&records);
+            let lacks_some = is_stranded || record.until != record.newest(working);
+            let Record { branch, sessions, stacked_on, .. } = record.clone();
+            let stacked_on = stacked_on.filter(|_| !is_stranded);
             found.push(OnBranch { branch, sessions, stacked_on, lacks_some });
         }
     }

@@ -9,7 +9,7 @@ use std::{
 
 use anyhow::Context;
 use onepen_client::{Link, list};
-use onepen_protocol::{Version, WorkspacePath, history::SelectWork};
+use onepen_protocol::{Version, WorkspacePath, history::SelectWork, printable};
 use onepen_workspace::{LastLink, Located};
 
 use super::{
@@ -71,6 +71,12 @@ impl Mine {
             let paths = list(dependent.iter().map(|file| &file.path));
             anstream::eprintln!(
                 "{WARN}onepen:{WARN:#} your work builds on others' uncommitted lines, so the copy has those too, in {paths}."
+            );
+        }
+        if selection.files.is_empty() {
+            let names = list(request.sessions.iter().map(|name| printable(name)));
+            anstream::eprintln!(
+                "{WARN}onepen:{WARN:#} there is no uncommitted work of {names}, so the copy has only the last commit."
             );
         }
         let label = Version::of(&serde_json::to_vec(&selection)?).to_string();

@@ -17,13 +17,13 @@ use onepen_workspace::Workspace;
 pub use self::refused::RefusedSync;
 use self::{step::Step, upstream::Upstream};
 use super::{
-    branch_records,
+    branch_records::{self, Record},
     git::{Checkout, short},
     merge_in, selection,
 };
 use crate::{
     here,
-    output::{GOOD, WARN},
+    output::{GOOD, WARN, argument},
 };
 
 /// How often it starts again because another program has moved `HEAD`.
@@ -89,6 +89,16 @@ fn sync(
     println!("{branch} is at {commit}, up to date with {source}.{changed}");
     for record in &held.branches {
         println!("Upstream has merged the branch {}.", printable(&record.branch));
+        let is_open = |it: &&Record| held.branches.iter().all(|merged| merged.branch != it.branch);
+        let above = records.iter().filter(|it| it.stacked_on.as_ref() == Some(&record.branch));
+        for Record { branch, sessions, .. } in above.filter(is_open) {
+            let sessions: String =
+                sessions.iter().map(|it| format!(" --session {}", argument(it))).collect();
+            let branch = argument(branch);
+            println!(
+                "{branch} was stacked on it. To catch up: onepen commit{sessions} --branch {branch} -m Merge"
+            );
+        }
     }
     for overlap in &kept {
         eprintln!("{WARN}Kept over upstream's:{WARN:#} {}", merge_in::place(overlap));

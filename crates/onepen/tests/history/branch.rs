@@ -43,6 +43,11 @@ fn a_review_round_adds_only_what_is_new_on_top_of_what_others_have_pushed() {
 
     edit(&mut ann, NOTES, "one", "uno");
     assert!(refused(to_branch(tree, "ann", "topic", &[]), "VERSION_CONFLICT").contains(NOTES));
+    for [old, new] in [["uno", "reviewed"], ["reviewed", "reviewed, and uno"]] {
+        edit(&mut ann, NOTES, old, new);
+        to_branch(tree, "ann", "topic", &[]).ok();
+    }
+    assert_eq!(on(tree, "topic", NOTES), notes(&[(1, "reviewed, and uno"), (3, "drei")]));
 }
 
 #[test]

@@ -236,3 +236,67 @@ fn the_printed_undo_clears_the_way_of_a_persons_lines_too() {
     sync(tree);
     assert_eq!(tree.read(NOTES), notes(&[(1, "upstream"), (9, "nine")]));
 }
+
+fn squash(remote: &Remote, branch: &str) {
+    remote.push("main", |clone| drop(clone.git(&format!("merge -q --squash origin/{branch}"))));
+}
+
+#[test]
+fn a_round_that_was_not_pushed_stays_when_the_earlier_one_is_merged() {
+    for how in ["--squash", "--no-ff --no-commit"] {
+        let remote = Remote::new();
+        let tree = &remote.tree;
+        let [mut ann, _bob] = commit::shared(tree);
+        remote.publish("ann", "topic");
+        edit(&mut ann, NOTES, "line 5", "five");
+        to_branch(tree, "ann", "topic", &[]).ok();
+        remote.push_notes("topic", &[(1, "reviewed")]);
+        remote.push("main", |clone| drop(clone.git(&format!("merge -q {how} origin/topic"))));
+        assert!(!sync(tree).contains("has merged"));
+        assert_eq!(tree.read(NOTES), notes(&[(1, "reviewed"), (5, "five"), (9, "nine")]));
+        assert_eq!(working(tree), ["ann", "bob"]);
+    }
+}
+
+#[test]
+fn a_file_that_a_reviewer_has_dropped_goes_with_its_merged_branch() {
+    let remote = Remote::new();
+    let tree = &remote.tree;
+    let [mut ann, _bob] = commit::shared(tree);
+    ann.write("debug.txt", "x\n").ok();
+    remote.publish("ann", "topic");
+    remote.push("topic", |clone| drop(clone.git("rm -q debug.txt")));
+    squash(&remote, "topic");
+    assert!(sync(tree).contains("has merged the branch topic"));
+    assert_eq!((working(tree), tree.exists("debug.txt")), (vec!["bob".into()], false));
+}
+
+#[test]
+fn a_stacked_branch_catches_up_once_the_lower_one_is_squashed() {
+    let remote = Remote::new();
+    let tree = &remote.tree;
+    let [mut ann, mut bob] = ann_and_bob(tree);
+    edit(&mut ann, NOTES, "line 3", "load(p)");
+    edit(&mut bob, NOTES, "load(p)", "load(p, fast)");
+    remote.publish("ann", "lower");
+    remote.publish("bob", "upper");
+    squash(&remote, "lower");
+    let said = sync(tree);
+    let advice = said.split_once("To catch up: onepen ").expect(&said).1.lines().next().unwrap();
+    assert!(!tree.run(&Vec::from_iter(advice.split(' '))).ok().contains("stacked"));
+    assert_eq!(tree.git(&["rev-list", "upper..main"]), "");
+    assert_eq!(on(tree, "upper", NOTES), notes(&[(3, "load(p, fast)")]));
+}
+
+#[test]
+fn a_definition_that_upstream_has_added_elsewhere_is_an_overlap() {
+    let remote = Remote::new();
+    let (tree, code) = (&remote.tree, "a = 1\nb = 2\n");
+    remote.push("main", |clone| clone.write("sub/m.py", code));
+    sync(tree);
+    edit(&mut tree.mcp("ann"), "sub/m.py", "b = 2\n", "b = 2\ndef tax(): ...\n");
+    remote.push("main", |clone| clone.write("sub/m.py", format!("def tax(x): ...\n{code}")));
+    let said =
+        refused(Ran::of(tree.command(&["sync"]).current_dir(tree.path("sub"))), "VERSION_CONFLICT");
+    assert!(said.contains("sub/m.py, line 3 (ann)") && said.contains("ann -- m.py`"), "{said}");
+}

@@ -30,6 +30,7 @@ fn two_whole_insertions_at_one_place_both_stay() {
         ["a.yaml", "top:\n  z: 1\n«  a:\n    x: 1\n|  b: 1\n»end: 1\n"],
         ["a.toml", "[deps]\nz = 1\n«a = 1\n|b = 1\n»\n[end]\n"],
         ["a.cpp", "«#include <map>\n|#include <set>\n»int z;\n"],
+        ["a.md", "# T\n«\n## A\n\n- x\n- a\n|\n## B\n\n- x\n- b\n»"],
         ["CHANGELOG.md", "## Next\n\n«- Add a.\n|- Add b.\n»- Add z.\n"],
     ] {
         let (before, rest) = marked.split_once('«').unwrap();
@@ -62,6 +63,12 @@ fn insertions_whose_order_matters_conflict() {
         ["a.js", "switch (x) {\n«case 1: a();\n|case 2: b();\n»default: z();\n}\n"],
         ["a.hs", "«import A (\n|import B (\n»  z)\n"],
         ["a.rb", "«a\n|b\n»z\n"],
+        ["a.py", "x = [\n«    '-j',\n    '1',\n|    '-O',\n    '1',\n»]\n"],
+        ["a.yml", "x:\n  - run\n«  - -e\n  - A\n|  - -e\n  - B\n»y: 1\n"],
+        ["a.rs", "«#[cfg(test)]\nuse x::y;\n|use x::y;\n»\nfn main() {}\n"],
+        ["a.py", "def f(d):\n«    del d[1]\n|    print(d[1])\n»    return d\n"],
+        ["a.toml", "[z]\n«a = 1\n[a]\n|b = 1\n[b]\n»"],
+        ["requirements.txt", "«a==1\n|a==2\n»z\n"],
     ] {
         assert_eq!(merged(path, marked).expect_err(marked).conflicts.len(), 1, "{marked}");
     }
@@ -107,4 +114,17 @@ fn two_additions_to_a_file_without_a_final_break_stay_lines() {
 fn a_line_does_not_follow_its_neighbour_into_another_function() {
     let marked = "«import a\n|import b\n»def close():\n    stop()\n«|\ndef other():\n    wait()\n»    flush()\n«    reset()\n|»";
     assert!(merged("a.py", marked).is_err());
+}
+
+#[test]
+fn an_entry_stays_under_its_own_table_or_heading() {
+    for (path, head, entry, section) in [
+        ("a.toml", "[a]\nx = 1\n", "y = 1\n", "\n[b]\nz = 1\n"),
+        ("a.md", "# A\n- x\n", "- y\n", "\n# B\n- z\n"),
+    ] {
+        for marked in [format!("{head}«{entry}|{section}»"), format!("{head}«{section}|{entry}»")]
+        {
+            assert_eq!(merged(path, &marked).unwrap(), [head, entry, section].concat());
+        }
+    }
 }

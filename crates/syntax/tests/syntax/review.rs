@@ -82,3 +82,18 @@ fn a_change_is_named_after_its_outermost_function() {
         assert_eq!(review(path, text, &text.replace(old, new)).functions.concat(), name, "{old}");
     }
 }
+
+#[test]
+fn valid_code_that_a_grammar_rejects_raises_no_alarm() {
+    for (path, text) in [
+        ("a.jsx", "const a = <a href=\"/x?a=1&b=2\">x</a>;\n"),
+        ("a.tsx", "const a = <p>Q & A</p>;\n"),
+        ("tsconfig.app.json", "{\"a\": [1,], // Why.\n}\n"),
+        ("a.json", "{\"a\": 1e+5}\n"),
+        ("a.ts", "export type * from \"a\";\n"),
+        ("a.c", "int f(void) { va_arg(ap, char *); }\n"),
+        ("a.rs", "unsafe extern \"C\" { pub safe fn f(); }\n"),
+    ] {
+        assert_eq!(review(path, "", text).broke_at, None, "{text}");
+    }
+}

@@ -40,6 +40,9 @@ fn code_and_ordinary_comments_are_no_placeholders() {
 #[test]
 fn a_write_that_shrinks_or_wraps_a_file_is_doubted() {
     assert_eq!(doubt(&code(), "step(1)\n").unwrap(), "went from 12 lines to 1");
+    let kept = "kept()\n".repeat(20);
+    let doubted = doubt(&(kept.clone() + &code()), &(kept + "/* snip */\n"));
+    assert_eq!(doubted.unwrap(), "now has only a comment where it had 12 lines");
     assert!(doubt("a\nb\n", "1\ta\n2\tb\n").is_some());
     assert!(doubt("a\n", "```py\na\n```\n").is_some());
     assert_eq!(doubt(&code(), &code().replace("step", "hop")), None);

@@ -51,7 +51,7 @@ pub(super) fn commit(
     let working = list_work()?;
     let sessions = names_of(&working, request, records.iter().find(|it| it.branch == target.name))?;
     let work = work::select(checkout, link, (request, partial), target.name, &records)?;
-    let Next { parents, tree, mut record } =
+    let Next { parents, tree, is_there, mut record } =
         plan(checkout, &work, &request.paths, target, sessions, &records, parents)?;
     let Some(message) = message else {
         let files = checkout.trees.differences(&parents[0], &tree)?;
@@ -60,6 +60,15 @@ pub(super) fn commit(
         eprintln!("Nothing was committed. Without --dry-run, the work in {files} would be.");
         return Ok(());
     };
+
+    if is_there {
+        record.until = request.paths.is_empty().then(|| record.newest(&working)).flatten();
+        let stored = record.store(checkout)?;
+        checkout.git.ask(&["update-ref", &record.reference(), &stored])?;
+        let name = printable(target.name);
+        println!("{name} has this work already. Your next change is committed on top of it.");
+        return Ok(());
+    }
 
     // Hooks must find the branch at the first parent.
     let before = local.as_deref().unwrap_or("");
@@ -80,12 +89,18 @@ pub(super) fn commit(
     }
     let (made, maker) = made?;
     // The tree takes only what hooks did to the sessions' own lines, and not to the branch's others.
-    let formatted = apply(&mut checkout.trees, [&draft.tree, &made.tree], &record.with)?.tree;
-    let unformatted = std::mem::replace(&mut record.with, formatted);
-    record.commit = made.commit.clone();
+    let formatted = apply(&mut checkout.trees, [&draft.tree, &made.tree], &record.given.with)?.tree;
+    let unformatted = std::mem::replace(&mut record.given.with, formatted);
+    record.given.commit = made.commit.clone();
     let is_whole =
         request.paths.is_empty() && record.newest(&working) == record.newest(&list_work()?);
-    make::merge_back(checkout, link, &request.sessions[0], [&unformatted, &record.with], None)?;
+    make::merge_back(
+        checkout,
+        link,
+        &request.sessions[0],
+        [&unformatted, &record.given.with],
+        None,
+    )?;
     record.until = if is_whole { record.newest(&list_work()?) } else { None };
     let updates = format!(
         "update {reference} {} {}\nupdate {} {}\n",

@@ -31,6 +31,8 @@ const STORES: [&str; 4] = [".bun", ".deno", ".pnpm", ".store"];
 pub(super) struct Provided {
     /// Of the original.
     stamp: u64,
+    /// Of the copy, if it is one file. A command may have changed it there.
+    copy_stamp: Option<u64>,
     shares_files: bool,
 }
 
@@ -54,7 +56,12 @@ pub(super) fn plan(
         let Some(stamp) = missing_is_fine(stamp(&at.shared.join(&path)))? else { continue };
         let is_there = at.copy.join(&path).symlink_metadata().is_ok();
         let is_due = match provided.get(&path) {
-            Some(known) => !is_there || known.stamp != stamp || (installs && known.shares_files),
+            Some(known) => {
+                !is_there
+                    || known.stamp != stamp
+                    || known.copy_stamp != file_stamp(&at.copy.join(&path))
+                    || (installs && known.shares_files)
+            }
             // It is committed, or was installed in the copy.
             None => !is_there,
         };
@@ -67,6 +74,10 @@ pub(super) fn plan(
         }
     }
     Ok(steps)
+}
+
+fn file_stamp(path: &Path) -> Option<u64> {
+    path.symlink_metadata().ok().filter(fs::Metadata::is_file).map(|found| stamp_of("", &found))
 }
 
 /// It changes when a file does, or when packages are installed in a folder.
@@ -132,7 +143,7 @@ impl Step {
                 self.path
             ));
         }
-        Ok(Some(Provided { stamp, shares_files }))
+        Ok(Some(Provided { stamp, copy_stamp: file_stamp(&copy), shares_files }))
     }
 }
 

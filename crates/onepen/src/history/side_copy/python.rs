@@ -32,26 +32,23 @@ pub(super) fn lead_into(at: &Relocation, command: &mut Command, known: &mut Know
         return;
     }
     let variables = variables_of(command);
-    let Some(python) =
-        interpreter(command.get_program(), variables.get(OsStr::new("PATH")).map(|it| &**it))
-    else {
-        return;
-    };
-    if python.starts_with(&at.copy) {
-        return;
+    let words = [command.get_program()].into_iter().chain(command.get_args());
+    let text = Vec::from_iter(words.map(OsStr::to_string_lossy)).join(" ");
+    let path = variables.get(OsStr::new("PATH")).map(|it| &**it);
+    let pythons = interpreter(command.get_program(), path).into_iter().chain(named_in(&text));
+    let mut folders = Vec::new();
+    for python in pythons.filter(|python| !is_inside(python, &at.copy)) {
+        let sites = known
+            .entry(python.to_string_lossy().into_owned())
+            .or_insert_with(|| sites_of(&python, at));
+        folders.extend(sites.iter().flat_map(|site| editable_folders(at, site)));
     }
-    let sites = known.entry(python.to_string_lossy().into_owned()).or_insert_with(|| {
-        let answer = Command::new(&python)
-            .args(["-E", "-c", ASK_SITES])
-            .current_dir(&at.copy)
-            .stdin(Stdio::null())
-            .output();
-        answer
-            .ok()
-            .and_then(|answer| serde_json::from_slice(&answer.stdout).ok())
-            .unwrap_or_default()
-    });
-    let mut folders: Vec<_> = sites.iter().flat_map(|site| editable_folders(at, site)).collect();
+    folders.dedup();
+    if !folders.is_empty() && text.contains("PYTHONPATH=") && !text.contains("$PYTHONPATH") {
+        warn(
+            "this command sets PYTHONPATH, so Python may import the shared tree and not the copy. End the value with `:$PYTHONPATH`.",
+        );
+    }
     if !folders.is_empty() {
         // Python searches these before it asks an editable install.
         folders
@@ -63,6 +60,30 @@ pub(super) fn lead_into(at: &Relocation, command: &mut Command, known: &mut Know
             }
         }
     }
+}
+
+fn sites_of(python: &Path, at: &Relocation) -> Vec<PathBuf> {
+    let mut ask = Command::new(python);
+    let answer =
+        ask.args(["-E", "-c", ASK_SITES]).current_dir(&at.copy).stdin(Stdio::null()).output();
+    answer.ok().and_then(|answer| serde_json::from_slice(&answer.stdout).ok()).unwrap_or_default()
+}
+
+/// The program itself is a link to the system's, so its folder counts.
+fn is_inside(python: &Path, copy: &Path) -> bool {
+    python
+        .parent()
+        .and_then(|bin| dunce::canonicalize(bin).ok())
+        .is_some_and(|it| it.starts_with(copy))
+}
+
+/// The Pythons of the environments in which a command names a file, such as `activate`.
+fn named_in(text: &str) -> Vec<PathBuf> {
+    let words = text.split(|it: char| it.is_whitespace() || ";&|()'\"=".contains(it));
+    let bins = words.filter_map(|word| Path::new(word).parent());
+    let bins = bins.filter(|bin| bin.with_file_name("pyvenv.cfg").is_file());
+    let here = env::current_dir().unwrap_or_default();
+    bins.filter_map(|bin| which::which_in("python", Some(here.join(bin)), &here).ok()).collect()
 }
 
 /// The Python beside the program, or else the first on the path.

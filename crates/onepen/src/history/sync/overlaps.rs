@@ -11,7 +11,7 @@ use onepen_protocol::{
     records::{OUTSIDE, PERSON},
 };
 
-use crate::history::merge_in::place;
+use crate::{history::merge_in::place, output::path_argument};
 
 /// How many files are listed.
 const LISTED: usize = 20;
@@ -81,7 +81,10 @@ impl Places {
             message += &format!("\n  and {} more files", overlaps.len() - LISTED);
         }
         let sessions = owners.iter().map(|name| format!("--session {}", argument(name)));
-        let paths = overlaps.iter().take(LISTED).map(|overlap| argument(overlap.path.as_str()));
+        let paths = overlaps
+            .iter()
+            .take(LISTED)
+            .map(|overlap| path_argument(link.workspace(), &overlap.path));
         Ok(Self {
             lines: message,
             sessions: Vec::from_iter(sessions).join(" "),

@@ -12,7 +12,7 @@ use onepen_protocol::{Code, Refusal, WorkspacePath, printable};
 use super::work::Work;
 use crate::{
     history::{
-        branch_records::Record,
+        branch_records::{Record, Round},
         git::Checkout,
         tree_merge::{Merged, apply},
     },
@@ -28,6 +28,8 @@ pub struct Target<'a> {
 pub(super) struct Next {
     pub parents: Vec<String>,
     pub tree: String,
+    /// Somebody else has made the same change there, so only the record is new.
+    pub is_there: bool,
     pub record: Record,
 }
 
@@ -69,7 +71,7 @@ pub(super) fn plan(
         (without, given.tree) = (work.without.clone(), work.without.clone());
     }
     let news = [given.tree.as_str(), &with];
-    let mut merged;
+    let (mut merged, mut base);
     if parents.is_empty() {
         parents.push(foundation.clone());
         merged = apply(trees, news, &foundation)?;
@@ -78,19 +80,29 @@ pub(super) fn plan(
             (below, parents) = (Some(*last), Vec::from_iter(last.tip.clone()));
             merged = apply(trees, news, &parents[0])?;
         }
+        base = parents[0].clone();
     } else {
         let tip = join(checkout, target.name, &parents)?;
         merged = apply(&mut checkout.trees, news, &tip)?;
+        base = earlier.map_or(&parents[0], |earlier| &earlier.base).clone();
         if let Some(earlier) = earlier {
-            let is_stuck = !merged.conflicts.is_empty() || !given.conflicts.is_empty();
+            let is_stranded = earlier.is_stranded(records);
+            let is_stuck =
+                is_stranded || !merged.conflicts.is_empty() || !given.conflicts.is_empty();
             let whole = [without.as_str(), &with];
             if is_stuck
-                && let Some(tree) =
-                    catch_up(checkout, earlier, whole, [&parents[0], &tip], &foundation)?
+                && let Some(tree) = catch_up(
+                    checkout,
+                    (earlier, is_stranded),
+                    whole,
+                    [&parents[0], &tip],
+                    &foundation,
+                )?
             {
+                base.clone_from(&foundation);
                 parents.push(foundation);
                 merged = Merged { tree, conflicts: Vec::new() };
-            } else if !checkout.git.is_ancestor(&earlier.commit, &parents[0])? {
+            } else if !checkout.git.is_ancestor(&earlier.given.commit, &parents[0])? {
                 // Somebody has rewritten the branch, and may have left earlier work out.
                 let again = apply(&mut checkout.trees, whole, &tip)?;
                 merged = if again.conflicts.is_empty() { again } else { merged };
@@ -99,22 +111,35 @@ pub(super) fn plan(
                 below.or(records.iter().find(|it| Some(&it.branch) == earlier.stacked_on.as_ref()));
         }
     }
-    check_result(checkout, &merged, &parents, target, below)?;
+    check_conflicts(&merged, &parents, target, below)?;
+    let is_there =
+        parents.len() == 1 && checkout.trees.differences(&parents[0], &merged.tree)?.is_empty();
+    if is_there && (earlier.is_none() || with == given.tree) {
+        let what = format!(
+            "Nothing was committed. There is no work that {} lacks.",
+            printable(target.name)
+        );
+        return Err(Code::NotFound
+            .refuse(what, "`onepen status` shows what is on which branch.")
+            .into());
+    }
     let record = Record {
         branch: target.name.to_owned(),
         sessions,
         stacked_on: below.map(|it| it.branch.clone()),
         onto,
-        without,
-        with,
-        commit: String::new(),
+        base,
+        given: Round { without, with, commit: parents[0].clone() },
+        earlier: earlier
+            .map(|it| [&it.earlier[..], std::slice::from_ref(&it.given)].concat())
+            .unwrap_or_default(),
         number: earlier
             .map_or_else(|| records.last().map_or(0, |it| it.number + 1), |it| it.number),
         until: None,
         tip: None,
         object: String::new(),
     };
-    Ok(Next { parents, tree: merged.tree, record })
+    Ok(Next { parents, tree: merged.tree, is_there, record })
 }
 
 /// A branch's full name, which follows it as it moves, or else a commit's id.
@@ -138,7 +163,7 @@ fn lasting_name(checkout: &Checkout, name: &str) -> Result<String, Refusal> {
 fn replay(trees: &mut Trees, tree: &str, records: &[&Record]) -> onepen_git::Result<Merged> {
     let mut all = Merged { tree: tree.to_owned(), conflicts: Vec::new() };
     for record in records {
-        let merged = apply(trees, [&record.without, &record.with], &all.tree)?;
+        let merged = apply(trees, [&record.given.without, &record.given.with], &all.tree)?;
         all.tree = merged.tree;
         all.conflicts.extend(merged.conflicts);
     }
@@ -180,23 +205,23 @@ fn join(checkout: &mut Checkout, branch: &str, tips: &[String]) -> anyhow::Resul
 /// the work has come to build on commits that the branch lacks.
 fn catch_up(
     checkout: &mut Checkout,
-    earlier: &Record,
+    (earlier, is_stranded): (&Record, bool),
     work: [&str; 2],
     [tip, tip_tree]: [&str; 2],
     foundation: &str,
 ) -> onepen_git::Result<Option<String>> {
     let fork = checkout.git.look_up(&["merge-base", tip, foundation])?;
     let Some(fork) = fork.filter(|fork| fork != foundation) else { return Ok(None) };
-    let trees = &mut checkout.trees;
-    let then = apply(trees, [&earlier.without, &earlier.with], &fork)?.clean();
+    // A squash has left no commit of the branch below in `foundation`.
+    let (trees, fork) = (&mut checkout.trees, if is_stranded { &earlier.base } else { &fork });
+    let then = apply(trees, [&earlier.given.without, &earlier.given.with], fork)?.clean();
     let Some((then, now)) = then.zip(apply(trees, work, foundation)?.clean()) else {
         return Ok(None);
     };
     Ok(apply(trees, [&then, &now], tip_tree)?.clean())
 }
 
-fn check_result(
-    checkout: &mut Checkout,
+fn check_conflicts(
     merged: &Merged,
     parents: &[String],
     target: &Target,
@@ -211,16 +236,14 @@ fn check_result(
                 "If it builds on lines that {} lacks, commit those to it first. {show}",
                 printable(&below.branch)
             ),
-            None => format!("{show} Make the same change in the tree, and commit again."),
+            None => format!(
+                "{show} Make those lines the same in the tree, and commit. Then make your own change, and commit again."
+            ),
         };
         let what = format!(
             "Nothing was committed. The work overlaps what {name} has, or would start from, in {paths}."
         );
         return Err(Code::VersionConflict.refuse(what, hint));
-    }
-    if parents.len() == 1 && checkout.trees.differences(&parents[0], &merged.tree)?.is_empty() {
-        let what = format!("Nothing was committed. There is no work that {name} lacks.");
-        return Err(Code::NotFound.refuse(what, "`onepen status` shows what is on which branch."));
     }
     Ok(())
 }
