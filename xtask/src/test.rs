@@ -21,6 +21,8 @@ const SUITES: &[(&str, Suite)] = &[
     ("eslint", eslint),
     ("tsc", tsc),
     ("rust", rust),
+    #[cfg(target_os = "linux")]
+    ("programs", programs),
     ("simulation", crate::proof::simulation),
     #[cfg(target_os = "linux")]
     ("volumes", crate::proof::volumes),
@@ -171,6 +173,18 @@ fn clippy(_: &Shared) -> Result<Outcome> {
 
 fn rust(_: &Shared) -> Result<Outcome> {
     passes(cargo(&RUST_TESTS).arg("--no-fail-fast"))
+}
+
+/// The tests of tracing that need other programs.
+#[cfg(target_os = "linux")]
+fn programs(_: &Shared) -> Result<Outcome> {
+    let sandbox = ["bwrap", "--ro-bind", "/", "/", "true"];
+    for probe in [&["gdb", "--version"][..], &sandbox] {
+        if project::output(project::command(probe[0]).args(&probe[1..])).is_err() {
+            return Ok(Outcome::CannotRun(format!("`{}` fails here", probe.join(" "))));
+        }
+    }
+    passes(cargo(&RUST_TESTS).args(["--test=exec", "--", "--ignored", "programs::"]))
 }
 
 /// Runs `suite` with the pinned Node.js, once the packages that `folder` locks are installed.

@@ -140,7 +140,7 @@ impl History {
             [(seq, ..)] => Ok(*seq),
             [] => Err(Code::NotFound.refuse(
                 format!("No change has the id {word}."),
-                "`onepen log` lists the ids. Put a path after `--`.",
+                "`onepen log` lists the ids. Put a session after `--session`, and a path after `--`.",
             )),
             [(_, first, a), (_, second, b), ..] => Err(Code::InvalidArgument.refuse(
                 format!(

@@ -36,8 +36,9 @@ use std::sync::{
 use onepen_journal::{Survives, work::Holds};
 use onepen_protocol::{
     Code, Done, Refusal,
-    alert::{Alerts, DismissAlerts, ListAlerts},
+    alert::{Alert, AlertKind, Alerts, DismissAlerts, ListAlerts, ReportRemovedTree},
     command::{GuardedFile, GuardedWork, ListGuardedWork},
+    printable,
 };
 use parking_lot::{Condvar, Mutex};
 
@@ -101,6 +102,30 @@ impl Shell {
         let dismiss =
             move |db: &_| ids.iter().try_for_each(|id| onepen_journal::alerts::dismiss(db, *id));
         self.shared.journal.write(Survives::Kill, dismiss)?;
+        Ok(Done {})
+    }
+
+    pub(crate) fn report_removed_tree(
+        &self,
+        caller: &Caller,
+        ReportRemovedTree { path, owners }: ReportRemovedTree,
+    ) -> Result<Done, Refusal> {
+        let (name, owners) = (Families::new(&self.sessions).name(caller.id()), owners.join(", "));
+        let text = format!(
+            "{name}'s command removed or moved the work tree {path}, with uncommitted work of {owners}."
+        );
+        let alert = Alert {
+            id: 0,
+            at: self.shared.clock.wall(),
+            kind: AlertKind::Destroyed,
+            text: printable(&text),
+            change: None,
+            session: Some(name),
+            paths: Vec::new(),
+        };
+        self.shared
+            .journal
+            .write(Survives::Kill, move |db| onepen_journal::alerts::add(db, &alert))?;
         Ok(Done {})
     }
 

@@ -87,6 +87,10 @@ pub trait Repository {
     fn unmerged(&self) -> Result<Vec<WorkspacePath>, Refusal> {
         Ok(Vec::new())
     }
+    /// The paths at which the index differs from `HEAD`.
+    fn staged(&self) -> Result<Vec<WorkspacePath>, Refusal> {
+        Ok(Vec::new())
+    }
     /// The files that a sparse checkout leaves out.
     fn sparse_paths(&self) -> Result<Vec<WorkspacePath>, Refusal> {
         Ok(Vec::new())

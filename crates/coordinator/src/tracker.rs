@@ -6,7 +6,7 @@
 pub(crate) mod alerts;
 mod drops;
 mod format1;
-mod ignored;
+pub(crate) mod ignored;
 pub(crate) mod records;
 mod scan;
 pub(crate) mod sighting;
@@ -49,6 +49,7 @@ struct Scanner {
     unprotected: BTreeSet<WorkspacePath>,
     /// The files that are read although git ignores them, since they may be the only copy.
     kept: BTreeSet<WorkspacePath>,
+    cannot_read_index: bool,
 }
 
 /// Whoever saves a record holds this.
@@ -228,17 +229,20 @@ impl Tracker {
 
     /// Has the records follow `HEAD`. `look` is first given the paths concerned, since git may have
     /// changed their files along with `HEAD`. It returns those whose records must wait.
+    ///
+    /// Returns the sessions' work that a commit has taken which onepen did not make.
     pub(crate) fn follow_head(
         &self,
         look: impl FnOnce(BTreeSet<WorkspacePath>) -> Result<BTreeSet<WorkspacePath>, Refusal>,
-    ) -> Result<(), Refusal> {
-        let Some(head) = self.moved_head()? else { return Ok(()) };
+    ) -> Result<Vec<(Actor, WorkspacePath)>, Refusal> {
+        let mut taken = Vec::new();
+        let Some(head) = self.moved_head()? else { return Ok(taken) };
         let changed = self.read(|records| records.changed_until(head.as_deref()))?;
         let waiting = look(self.read(|records| records.concerned_by(changed.as_deref()))?)?;
         let (mut progress, db) = (self.catch_up()?, self.shared.journal.reader()?);
         let (mut records, mut updates) = (Records::new(self.source(&db), head.clone()), Vec::new());
         for path in &records.concerned_by(changed.as_deref())? - &waiting {
-            records.follow_head(&path)?;
+            taken.extend(records.follow_head(&path)?.into_iter().map(|it| (it, path.clone())));
             updates.push(records.take_update()?);
         }
         let cursor = TrackerCursor { head, ..progress.cursor.clone() };
@@ -249,7 +253,12 @@ impl Tracker {
         })?;
         progress.cursor = cursor;
         drop(progress);
-        self.pin_tracked(&mut self.scanner.lock())
+        self.pin_tracked(&mut self.scanner.lock());
+        Ok(taken)
+    }
+
+    pub(crate) fn is_whole(&self) -> bool {
+        self.progress.lock().cursor.whole
     }
 
     /// Notes that every file has been read once.

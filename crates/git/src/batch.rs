@@ -45,6 +45,12 @@ impl Batch {
         })
     }
 
+    /// From now on git reads no index.
+    pub(crate) fn without_index(&mut self) -> &mut Self {
+        self.git = self.git.with("GIT_INDEX_FILE", "");
+        self
+    }
+
     pub(crate) fn stop(&mut self) {
         if let Some((mut child, answers)) = self.running.take() {
             // With both of its pipes closed, git ends.

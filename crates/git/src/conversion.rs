@@ -52,8 +52,8 @@ impl Conversions {
     }
 
     pub(crate) fn of(&mut self, path: &str) -> Result<Conversion> {
-        let [text, crlf, eol, filter, ident, encoding] =
-            self.attributes.ask(format!("{path}\0").as_bytes(), |answers| {
+        let ask = |batch: &mut Batch| {
+            batch.ask(format!("{path}\0").as_bytes(), |answers| {
                 let mut values: [String; 6] = Default::default();
                 for value in &mut values {
                     // Each answer is the path, the attribute and its value.
@@ -62,7 +62,12 @@ impl Conversions {
                     }
                 }
                 Ok(values)
-            })?;
+            })
+        };
+        // A damaged index must not stop the command that mends it. Git needs the index only for a
+        // `.gitattributes` that is missing from the work tree.
+        let [text, crlf, eol, filter, ident, encoding] =
+            ask(&mut self.attributes).or_else(|_| ask(self.attributes.without_index()))?;
         if [filter, ident, encoding].iter().any(|it| !matches!(&**it, "unspecified" | "unset")) {
             return Ok(Conversion::Filter);
         }

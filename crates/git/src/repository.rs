@@ -128,6 +128,13 @@ impl Repository {
         Ok(paths)
     }
 
+    /// The paths at which the index differs from `HEAD`, conflicts included.
+    pub fn staged(&self) -> Result<Vec<WorkspacePath>> {
+        let question =
+            ["diff-index", "--cached", "-z", "--name-only", "--no-renames", "HEAD", "--"];
+        Ok(paths(self.git.list(&question)?.iter().map(String::as_str)))
+    }
+
     /// The files that git tracks although a rule would ignore them.
     pub fn tracked_despite_rules(&self) -> Result<Vec<WorkspacePath>> {
         let question = ["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"];

@@ -67,6 +67,7 @@ impl Encoded {
             let part = match changes.binary_search_by_key(&change.seq, |change| change.seq) {
                 Ok(_) if change.is_uncertain() => Part::UncertainAuthor,
                 Ok(_) => Part::Author,
+                Err(_) if file.unreadable() == Some(change) => Part::Author,
                 Err(_) => Part::Other,
             };
             let candidates = change.candidates.iter().map(|actor| (actor, Part::Other));

@@ -184,6 +184,8 @@ fn show_work(label: &str, work: &SessionWork, branches: &[OnBranch]) {
             format!("{}{}{lacks}", printable(&on.branch), below.unwrap_or_default()),
         );
     }
+    let is_on_branch = branches.iter().rfind(|on| on.sessions.contains(&work.session));
+    let label = if is_on_branch.is_some_and(|on| !on.lacks_some) { "files" } else { label };
     for (index, file) in work.files.iter().take(FILES_LISTED).enumerate() {
         field(if index == 0 { label } else { "" }, history::stat(file));
     }

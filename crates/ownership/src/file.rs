@@ -212,6 +212,12 @@ impl TrackedFile {
         !self.facts.expected.is_empty()
     }
 
+    /// Whether a commit at this time or later has left no work in the file.
+    pub fn is_committed_since(&self, at: i64) -> bool {
+        let is_new = |hunk: &Hunk| matches!(hunk.state, State::Committed(_)) && hunk.since >= at;
+        self.work().is_empty() && self.hunks.iter().any(is_new)
+    }
+
     pub(crate) fn changes_of(&self, hunks: impl IntoIterator<Item = Id>) -> Vec<&Change> {
         let mut changes: Vec<_> = hunks.into_iter().map(|id| self.change(id)).collect();
         changes.sort_by_key(|change| change.seq);

@@ -13,6 +13,10 @@ use crate::{
 const IMPORTS: [&[u8]; 4] = [b"import", b"from", b"use", b"using"];
 /// Stands for a line break or a step of indentation that has meaning.
 const BREAK: &[u8] = b"\n";
+/// A line break after one of these ends the statement.
+const ENDERS: [&[u8]; 5] = [b"return", b"throw", b"yield", b"break", b"continue"];
+/// What opens and closes a string that may have several lines.
+const LONG_QUOTES: [[&[u8]; 2]; 4] = [[b"\"\"\""; 2], [b"'''"; 2], [b"`"; 2], [b"r#\"", b"\"#"]];
 
 /// What has meaning in a kind of file, beside its words and signs.
 #[derive(Clone, Copy, Default)]
@@ -25,44 +29,58 @@ struct Syntax {
     quotes: bool,
     /// Quotes make no strings.
     prose: bool,
+    /// A trailing comma.
+    commas: bool,
+    /// A space in front of a sign that can start a selector.
+    selectors: bool,
+    /// Slashes can make a string.
+    patterns: bool,
 }
 
 impl Syntax {
-    /// `None` for a file in which every byte may have meaning.
+    /// `None` for a kind of file that is not known, in which every byte may have meaning.
     fn of(file: &Snapshot) -> Option<Self> {
         let name = file.path.rsplit('/').next().unwrap_or_default().to_ascii_lowercase();
         let plain = Self::default();
         Some(match name.rsplit('.').next().unwrap_or_default() {
             _ if file.mode == LINK_MODE || file.bytes.contains(&0) => return None,
-            "csv" | "tsv" | "diff" | "patch" | "snap" | "makefile" | "mk" => return None,
             "py" | "pyi" | "hs" | "nim" | "coffee" | "sass" | "pug" | "gd" | "fs" | "elm" => {
                 Self { indents: true, ..plain }
             }
+            "js" | "jsx" | "mjs" | "cjs" | "ts" | "tsx" | "mts" | "cts" => {
+                Self { patterns: true, ..plain }
+            }
+            "c" | "h" | "cc" | "cpp" | "hpp" | "cs" | "dart" | "go" | "java" | "kt" | "php"
+            | "proto" | "rs" | "scala" | "swift" | "zig" => Self { quotes: true, ..plain },
+            "css" | "less" | "scss" => Self { selectors: true, ..plain },
+            "json" | "jsonc" => Self { quotes: true, commas: true, ..plain },
+            "toml" => Self { indents: true, quotes: true, ..plain },
             "yaml" | "yml" => Self { indents: true, spaces: true, ..plain },
-            "c" | "h" | "cc" | "cpp" | "hpp" | "cs" | "go" | "java" | "kt" | "rs" | "sql" => {
-                Self { quotes: true, ..plain }
-            }
-            "md" | "txt" | "rst" => Self { prose: true, ..plain },
+            "md" | "rst" | "readme" => Self { prose: true, ..plain },
+            // Programs read such files line by line.
+            "txt" => Self { prose: true, indents: true, ..plain },
             kind if ["sh", "bash", "zsh", "ps1", "bat", "cmd", "env"].contains(&kind)
-                || (kind == name && (name != "readme" || file.bytes.starts_with(b"#!"))) =>
+                || (kind == name && file.bytes.starts_with(b"#!")) =>
             {
-                Self { indents: true, spaces: true, quotes: true, prose: false }
+                Self { indents: true, spaces: true, quotes: true, ..plain }
             }
-            _ => plain,
+            _ => return None,
         })
     }
 
     /// A line's words, signs and strings.
     fn tokens<'a>(self, mut line: &'a [u8], tokens: &mut Vec<&'a [u8]>) {
         let in_word = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_' || !byte.is_ascii();
-        let mut last = b' ';
+        let (mut last, whole) = (b' ', line.len());
         while let [first, rest @ ..] = line {
             let opens = matches!(first, b'"' | b'`')
-                || (*first == b'\'' && !(self.quotes && b"<&".contains(&last)));
+                || (*first == b'\'' && !(self.quotes && b"<&".contains(&last)))
+                || (*first == b'/' && self.patterns && starts_pattern(tokens.last(), rest));
             let mut length = 1;
             if let Some(end) = (opens && !self.prose).then(|| closing_quote(*first, rest)).flatten()
             {
-                let keeps_quote = self.quotes || *first == b'`' || rest[..end].contains(&b'$');
+                let keeps_quote =
+                    self.quotes || b"`/".contains(first) || rest[..end].contains(&b'$');
                 tokens.extend([if keeps_quote { &line[..1] } else { b"\"" }, &rest[..end]]);
                 length = end + 2;
             } else if in_word(first) {
@@ -71,6 +89,13 @@ impl Syntax {
             } else if first.is_ascii_whitespace() {
                 tokens.extend((self.spaces && !last.is_ascii_whitespace()).then_some(&b" "[..]));
             } else if !(self.prose && *first == b'-' && tokens.ends_with(&[&b"-"[..]; 3])) {
+                let is_apart = last.is_ascii_whitespace() && b".#[*&:".contains(first);
+                let follows_name =
+                    tokens.last().is_none_or(|it| it.len() != 1 || !b"{};,:>+~(".contains(&it[0]));
+                tokens.extend(
+                    (self.selectors && is_apart && follows_name && line.len() < whole)
+                        .then_some(&b" "[..]),
+                );
                 // The length of a rule, as under a table's head, is layout.
                 tokens.push(&line[..1]);
             }
@@ -82,17 +107,39 @@ impl Syntax {
     /// with the width of its indentation.
     fn statements(self, text: &[u8]) -> Vec<(usize, Vec<&[u8]>)> {
         let (mut statements, mut depth) = (Vec::<(usize, Vec<&[u8]>)>::new(), 0);
-        for line in text.split(|byte| *byte == b'\n').filter(|line| !line.trim_ascii().is_empty()) {
+        // What closes the string that is open, and whether it only documents.
+        let mut open: Option<(&[u8], bool)> = None;
+        for line in text.split(|byte| *byte == b'\n') {
+            let (line, was_open) = (line.strip_suffix(b"\r").unwrap_or(line), open);
+            let mut code = line.trim_ascii();
+            if let Some((closer, documents)) = was_open {
+                let end = memchr::memmem::find(line, closer).map(|at| at + closer.len());
+                if let Some((_, all)) = statements.last_mut().filter(|_| !documents) {
+                    let (string, rest) = line.split_at(end.unwrap_or(line.len()));
+                    all.push(string);
+                    code = rest.trim_ascii();
+                }
+                open = open.filter(|_| end.is_none());
+            } else if !self.prose {
+                open = long_string(code);
+            }
+            if code.is_empty() {
+                continue;
+            }
             if depth <= 0 || statements.is_empty() {
                 statements.push((line.len() - line.trim_ascii_start().len(), Vec::new()));
                 depth = 0;
             }
             let mut tokens = Vec::new();
-            self.tokens(line.trim_ascii(), &mut tokens);
+            let defines = code.starts_with(b"#define");
+            Self { spaces: self.spaces || defines, ..self }.tokens(code, &mut tokens);
             depth += tokens.iter().map(|token| nesting(token)).sum::<isize>();
             // What follows a comment on its line would become a part of it.
             let has_comment = tokens.windows(2).any(|two| two == [b"/", b"/"]);
-            tokens.extend((has_comment && !self.prose).then_some(BREAK));
+            let is_ended = defines
+                || tokens.last().is_some_and(|last| ENDERS.contains(last))
+                || (code.ends_with(b"\\") && !line.ends_with(b"\\"));
+            tokens.extend(((has_comment || is_ended) && !self.prose).then_some(BREAK));
             statements.last_mut().into_iter().for_each(|(_, all)| all.append(&mut tokens));
         }
         statements
@@ -101,7 +148,9 @@ impl Syntax {
     /// The text as tokens that formatting leaves alone.
     fn meaning(self, text: &[u8]) -> Vec<&[u8]> {
         let mut statements = self.statements(text);
-        statements.iter_mut().for_each(|(_, tokens)| drop_trailing_commas(tokens));
+        if !self.commas {
+            statements.iter_mut().for_each(|(_, tokens)| drop_trailing_commas(tokens));
+        }
         let is_import = |(_, tokens): &(usize, Vec<&[u8]>)| {
             let first = tokens.iter().find(|token| **token != b"pub");
             !self.prose && !self.spaces && first.is_some_and(|first| IMPORTS.contains(first))
@@ -128,6 +177,25 @@ impl Syntax {
 fn nesting(token: &[u8]) -> isize {
     isize::from(matches!(token, b"(" | b"[" | b"{"))
         - isize::from(matches!(token, b")" | b"]" | b"}"))
+}
+
+/// Whether a slash after this token, and in front of `rest`, opens a regular expression.
+fn starts_pattern(last: Option<&&[u8]>, rest: &[u8]) -> bool {
+    let takes_value =
+        |last: &&[u8]| *last == b"return" || matches!(last, [sign] if b"(,=:!&|?[".contains(sign));
+    last.is_none_or(takes_value) && !matches!(rest, [b'/' | b'*' | b'>', ..])
+}
+
+/// What closes a string that this line leaves open, and whether that is a docstring.
+fn long_string(line: &[u8]) -> Option<(&'static [u8], bool)> {
+    let count = |quote| memchr::memmem::find_iter(line, quote).count();
+    let is_open = |[opener, closer]: &[&'static [u8]; 2]| match opener == closer {
+        true => count(*opener) % 2 == 1,
+        false => count(*opener) > count(*closer),
+    };
+    let [opener, closer] =
+        LONG_QUOTES.into_iter().find(is_open).filter(|_| !line.starts_with(b"//"))?;
+    Some((closer, opener.len() == 3 && opener == closer && line.starts_with(opener)))
 }
 
 fn closing_quote(quote: u8, rest: &[u8]) -> Option<usize> {

@@ -26,7 +26,7 @@ pub struct Selection {
 #[derive(Clone, Debug)]
 pub struct Overlap {
     /// One of them.
-    pub earlier: Change,
+    pub earlier: Box<Change>,
     /// The change that builds on it.
     pub later: Change,
     /// Where that is in the present text, from 0. It is empty where lines were only removed.
@@ -166,7 +166,7 @@ impl TrackedFile {
             .map(|at| shown.partition_point(|other| *other < at).saturating_sub(HEADER));
         let has_made_file = self.hunks[later].presence;
         let [earlier, later] = [earlier, later].map(|id| self.change(id).clone());
-        Overlap { earlier, later, lines: start..end, has_made_file }
+        Overlap { earlier: earlier.into(), later, lines: start..end, has_made_file }
     }
 
     /// For each line of the present text, the uncommitted change that wrote it. A line that was

@@ -48,3 +48,13 @@ pub struct DismissAlerts {
     pub ids: Vec<u64>,
 }
 method!("dismissAlerts": DismissAlerts => Done);
+
+/// Tells the person that the caller's command has removed a work tree with others' work.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ReportRemovedTree {
+    pub path: String,
+    /// The names of the sessions that had work there.
+    pub owners: Vec<String>,
+}
+method!("reportRemovedTree": ReportRemovedTree => Done);

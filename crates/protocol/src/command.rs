@@ -192,6 +192,8 @@ method!("beginGit": BeginGit => GitBegun);
 pub struct GitBegun {
     /// The files of which no copy is kept.
     pub unprotected: Vec<WorkspacePath>,
+    /// As [`Started::nested`].
+    pub nested: Vec<WorkspacePath>,
 }
 
 /// Ends this connection's run of git, and judges what it has changed.

@@ -75,6 +75,8 @@ pub enum Hidden {
     Gone,
     /// The reply has no room left. Ask for this path alone.
     TooLarge,
+    /// The file is larger than `max_file_bytes`, or unreadable.
+    NotKept,
 }
 
 impl Hidden {
@@ -84,6 +86,7 @@ impl Hidden {
             Self::Binary => "not text",
             Self::Ignored => "git ignores this file, so no session is shown its history",
             Self::Gone => "the contents have aged out of history, or were forgotten",
+            Self::NotKept => "too large or unreadable, so not on record",
             Self::TooLarge => "too much to show at once; ask for this path alone",
         }
     }
@@ -311,6 +314,9 @@ pub struct WorkedOn {
     pub needs: Vec<String>,
     /// Some of the work in this file is uncertain: another session's command ran too.
     pub uncertain: bool,
+    /// The work has made the file too large or unreadable, so the counts leave that out.
+    #[serde(default, rename = "notKept", skip_serializing_if = "std::ops::Not::not")]
+    pub not_kept: bool,
 }
 
 /// Gets the files of `HEAD` with the work of `sessions` alone, in order. Files that git ignores
@@ -341,6 +347,9 @@ pub struct Selection {
     pub uncertain: Vec<String>,
     #[serde(default, rename = "leftOut")]
     pub left_out: Vec<LeftOut>,
+    /// The files with the sessions' work that git ignores.
+    #[serde(default)]
+    pub ignored: Vec<WorkspacePath>,
     /// Set if there is another page.
     pub more: Option<WorkspacePath>,
 }

@@ -8,10 +8,11 @@ use std::{
         unix::ffi::OsStrExt,
     },
     path::{Path, PathBuf},
+    sync::LazyLock,
 };
 
 use rustix::{
-    fs::{Access, FileType, Mode, OFlags},
+    fs::{Access, Dev, FileType, Mode, OFlags},
     io::Errno,
 };
 
@@ -25,6 +26,10 @@ use crate::{
 pub(crate) const KEEPER_PATH: &str = "/proc/self/onepen-keeper";
 /// The flag of a ring that libuv uses for files. Its other ring only waits for events.
 const RING_POLLS: u32 = 2;
+
+/// The volume of the folder in which the command starts.
+pub(crate) static VOLUME: LazyLock<Option<Dev>> =
+    LazyLock::new(|| rustix::fs::stat(".").ok().map(|folder| folder.st_dev));
 
 /// A change that is about to be made.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -60,7 +65,7 @@ pub(crate) fn read(process: Process, call: &libc::seccomp_data) -> Call {
     let Some(shape) = filter::shape(call) else { return Call::Hides };
     match (Arguments { process, values: call.args }).decode(shape) {
         Ok(call) => call,
-        // The process keeps its memory to itself, or the path is too long to ask about.
+        // The process keeps its memory to itself, or the file's name here is not known.
         Err(Errno::PERM | Errno::NAMETOOLONG | Errno::NOSYS) => Call::Hides,
         // The call is about to fail in the same way.
         Err(_) => Call::Writes(Vec::new()),
@@ -209,9 +214,19 @@ fn find(path: &Path) -> Result<OwnedFd, Errno> {
     rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())
 }
 
+/// Fails with `PERM` for a file of the workspace's volume that a sandbox has mounted under another
+/// name, since that may be a file of the workspace.
 fn location(found: &OwnedFd) -> Result<PathBuf, Errno> {
-    let link = rustix::fs::readlink(format!("/proc/self/fd/{}", found.as_raw_fd()), Vec::new())?;
-    Ok(OsStr::from_bytes(link.as_bytes()).into())
+    let link = || rustix::fs::readlink(format!("/proc/self/fd/{}", found.as_raw_fd()), Vec::new());
+    let (path, file) = (link()?, rustix::fs::fstat(found)?);
+    let is_there = || {
+        rustix::fs::stat(&path).is_ok_and(|it| (it.st_dev, it.st_ino) == (file.st_dev, file.st_ino))
+    };
+    // A file that was removed or has just moved is not there either.
+    if *VOLUME == Some(file.st_dev) && file.st_nlink > 0 && !is_there() && link()? == path {
+        return Err(Errno::PERM);
+    }
+    Ok(OsStr::from_bytes(path.as_bytes()).into())
 }
 
 /// Where a path leads, if to a regular file.

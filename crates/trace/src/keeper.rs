@@ -8,7 +8,7 @@ use std::{
     os::{fd::OwnedFd, unix::net::UnixStream},
     path::Path,
     process::Command,
-    sync::{Arc, mpsc},
+    sync::{Arc, LazyLock, mpsc},
     thread,
     time::{Duration, Instant},
 };
@@ -58,6 +58,7 @@ pub fn keep(mut command: Command, state: &Path, observer: &mut dyn Observer) -> 
     let reports = env::var(REPORTS_VARIABLE).ok().and_then(|number| number.parse().ok());
     let reports = Arc::new(platform::adopt(reports.ok_or(io::ErrorKind::InvalidInput)?)?);
     let architecture = check_system()?;
+    LazyLock::force(&call::VOLUME);
     let inherited = call::inherited()?;
     let descriptors = platform::inherited_descriptors()?;
     rustix::thread::set_name(c"trace-keeper")?;

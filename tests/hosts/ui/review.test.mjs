@@ -67,7 +67,7 @@ suite("reviewing on the page", { concurrency: 3 }, () => {
     hook(1);
     await commit(ui, "--amend é\n\n# more", "Commit 2 files");
     await ui.shows("dialog .output", /^<b>lint<\/b> says 1/);
-    await ui.shows("dialog .refusal p", /no commit/);
+    await ui.shows("dialog .refusal p", /Nothing was committed/);
     hook(0);
 
     await ann.edit("notes.txt", "two", "deux");

@@ -428,6 +428,7 @@ impl History {
 }
 
 fn nothing_to_undo() -> Refusal {
-    let message = "There is nothing to undo: it is committed, or gone already.";
+    let message =
+        "There is nothing to undo there: no such work is on record, or it is committed or gone.";
     Code::NotFound.refuse(message, "`onepen log` lists the changes, to undo one by its id.")
 }

@@ -14,7 +14,7 @@ use onepen_protocol::{
     Code, Refusal, WorkspacePath,
     change::Effect,
     history::{
-        Diffs, FileDiff, ListWork, SelectWork, Selected, Selection, SessionWork, ShowDiff,
+        Diffs, FileDiff, Hidden, ListWork, SelectWork, Selected, Selection, SessionWork, ShowDiff,
         WorkedOn, Works,
     },
     resolve::KeptBytes,
@@ -89,17 +89,24 @@ impl Picked {
             _ => (selection.added, selection.removed),
         };
         let (path, effect, needs) = (self.path.clone(), self.effect(), needs.into_iter().collect());
-        Ok(WorkedOn { path, effect, added, removed, needs, uncertain })
+        Ok(WorkedOn { path, effect, added, removed, needs, uncertain, not_kept: false })
     }
 }
 
-/// A record whose work git would take. Git ignores no file that it tracks.
-fn committable(records: &Records, path: &WorkspacePath) -> Result<Option<TrackedFile>, Refusal> {
+/// What has become of a file whose bytes are not on record.
+fn effect_unread(file: &TrackedFile) -> Effect {
+    if file.committed_name().is_some() { Effect::Updated } else { Effect::Created }
+}
+
+/// Whether git would take a file's work. Git ignores no file that it tracks.
+fn is_committable(records: &Records, path: &WorkspacePath, file: &TrackedFile) -> bool {
     let surroundings = records.source.surroundings;
-    let is_tracked = |file: &TrackedFile| {
-        surroundings.repository().is_some() && file.committed_name() == Some(path.as_str())
-    };
-    Ok(records.get(path)?.filter(|file| is_tracked(file) || !surroundings.is_ignored(path)))
+    (surroundings.repository().is_some() && file.committed_name() == Some(path.as_str()))
+        || !surroundings.is_ignored(path)
+}
+
+fn committable(records: &Records, path: &WorkspacePath) -> Result<Option<TrackedFile>, Refusal> {
+    Ok(records.get(path)?.filter(|file| is_committable(records, path, file)))
 }
 
 pub(super) fn list(records: &mut Records, request: &ListWork) -> Result<Works, Refusal> {
@@ -114,6 +121,7 @@ pub(super) fn list(records: &mut Records, request: &ListWork) -> Result<Works, R
     for path in paths {
         let Some(file) = committable(records, &path)? else { continue };
         let mut changes = file.changes();
+        changes.extend(file.unreadable());
         changes.retain(|change| request.person || change.actor.is_session());
         for actor in changes.iter().map(|change| &change.actor) {
             if !tops.contains_key(actor) {
@@ -132,13 +140,22 @@ pub(super) fn list(records: &mut Records, request: &ListWork) -> Result<Works, R
         for (id, top) in families {
             let is_own =
                 |change: &Change| tops.get(&change.actor).is_some_and(|top| top.session_id == *id);
-            let Some(selection) = file.select(&is_own) else { continue };
-            let Some(picked) = Picked::of(&path, selection)? else { continue };
+            let picked =
+                file.select(&is_own).map(|it| Picked::of(&path, it)).transpose()?.flatten();
+            let not_kept = file.unreadable().is_some_and(is_own);
+            let uncertain = file.work().into_iter().any(|it| is_own(it) && it.is_uncertain());
+            let summary = match picked {
+                Some(picked) => WorkedOn { not_kept, ..picked.summary(records, uncertain)? },
+                None if not_kept => {
+                    let (path, effect, needs) = (path.clone(), effect_unread(&file), Vec::new());
+                    WorkedOn { path, effect, added: 0, removed: 0, needs, uncertain, not_kept }
+                }
+                None => continue,
+            };
             let work = all.entry((top.session.clone(), id.clone())).or_insert_with(|| top.clone());
             work.at =
                 changes.iter().filter(|it| is_own(it)).map(|it| it.at).fold(work.at, i64::max);
-            let uncertain = file.work().into_iter().any(|it| is_own(it) && it.is_uncertain());
-            work.files.push(picked.summary(records, uncertain)?);
+            work.files.push(summary);
         }
     }
     for work in all.values_mut() {
@@ -167,6 +184,11 @@ pub(super) fn diff(
             committable(records, &path)?.filter(|file| is_file_within(&request.paths, &path, file));
         let Some(file) = file else { continue };
         let uncertain = choice.note_left_out(&path, &file);
+        if file.unreadable().is_some_and(|change| choice.takes(change)) {
+            let row = FileRow { effect: Some(effect_unread(&file)), ..FileRow::named(path) };
+            files.push(FileDiff { hidden: Some(Hidden::NotKept), ..showing.file(&row, None) });
+            continue;
+        }
         let Some(selection) = file.select(&|change| choice.takes(change)) else { continue };
         let Some(picked) = Picked::of(&path, selection)? else { continue };
         let [before, after] =
@@ -203,9 +225,14 @@ pub(super) fn select(
     let (mut all, mut size) = (Selection { head: records.head.clone(), ..Selection::default() }, 0);
     for path in paths.iter().filter(|path| request.after.as_ref().is_none_or(|after| after < *path))
     {
-        let file =
-            committable(records, path)?.filter(|file| is_file_within(&request.paths, path, file));
+        let file = records.get(path)?.filter(|file| is_file_within(&request.paths, path, file));
         let Some(mut file) = file else { continue };
+        if !is_committable(records, path, &file) {
+            let is_left_out =
+                file.current().is_some() && file.work().into_iter().any(|it| choice.takes(it));
+            all.ignored.extend(is_left_out.then(|| path.clone()));
+            continue;
+        }
         if let Some((bytes, committed)) = base.clone().zip(file.committed().or(file.current())) {
             let to = Snapshot { bytes, ..committed };
             file.apply(Event::Head { to: Some(&to), converts: false, at: records.source.now });

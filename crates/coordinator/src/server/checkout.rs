@@ -242,6 +242,10 @@ impl Repository for RealRepository {
         Ok(self.open().unmerged()?)
     }
 
+    fn staged(&self) -> Result<Vec<WorkspacePath>, Refusal> {
+        Ok(self.open().staged()?)
+    }
+
     fn sparse_paths(&self) -> Result<Vec<WorkspacePath>, Refusal> {
         Ok(self.open().sparse_paths()?)
     }

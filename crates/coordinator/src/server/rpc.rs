@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use onepen_protocol::{
     Call, Code, Done, Refusal,
-    alert::{DismissAlerts, ListAlerts},
+    alert::{DismissAlerts, ListAlerts, ReportRemovedTree},
     branches::MergeIn,
     change::{ApplyFileChange, FindChange, MutationStatus, Reconcile},
     claim::{CancelWait, ClaimFiles, ReleaseFiles, RenewClaims, WaitFor},
@@ -78,6 +78,7 @@ methods! {
     ListGuardedWork => shell.list_guarded_work,
     ListMessages => sessions.list_messages,
     NoticeFiles => shell.notice_files,
+    ReportRemovedTree => shell.report_removed_tree,
     ListSessions => sessions.list_sessions,
     ListWork => history.list_work,
     FindSessions => history.find_sessions,

@@ -88,6 +88,12 @@ impl Announcements {
         }
     }
 
+    /// Whether a traced command is yet to close this file.
+    pub(super) fn is_open(&self, path: &str) -> bool {
+        let mut awaited = self.files.get(path).into_iter().flat_map(|file| &file.awaited);
+        awaited.any(|call| call.kind == WriteKind::Open)
+    }
+
     /// Takes every announced call to have been made, since some notices were lost.
     pub(super) fn hear_gap(&mut self) {
         for file in self.files.values_mut() {

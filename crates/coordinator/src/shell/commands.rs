@@ -83,6 +83,7 @@ impl Shell {
         let what = "With this one, the workspace";
         Refusal::check_limit(what, count, "running commands", COMMANDS, "End some.")?;
         self.make_whole_for(&mut running, &family, None)?;
+        self.notice_what_git_left()?;
         self.tracker.mark_whole()?;
 
         begin.text.get_or_insert_with(|| begin.label.clone());
@@ -182,7 +183,8 @@ impl Shell {
         let git_shim = running.git_shim.get_or_insert_with(|| work_tree?.git_shim()).clone();
         let news = newcomer.map(|it| running.news_of_unprotected(it, self.tracker.unprotected()));
         let note = news.and_then(|news| report::unprotected(&news, settings.max_file_bytes));
-        let (notes, nested) = (Vec::from_iter(note), self.tracker.nested());
+        let no_index = self.tracker.cannot_read_index().then(|| report::NO_INDEX.to_owned());
+        let (notes, nested) = (note.into_iter().chain(no_index).collect(), self.tracker.nested());
         Started { git_shim, notes, nested, trace: settings.trace }
     }
 

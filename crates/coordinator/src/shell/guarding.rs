@@ -38,6 +38,17 @@ pub(super) fn may_be_persons(work: &Change) -> bool {
     !work.actor.is_session() || (work.is_uncertain() && !work.is_likely)
 }
 
+/// Whether only programs make files with such a name.
+pub(super) fn is_litter(path: &WorkspacePath) -> bool {
+    let ending = path.file_name().rsplit_once('.').map_or("", |(_, ending)| ending);
+    ["class", "gcda", "gcno", "log", "o", "pid", "pyc", "so", "tsbuildinfo"].contains(&ending)
+}
+
+pub(super) fn is_in_build_folder(path: &WorkspacePath) -> bool {
+    let mut folders = std::iter::successors(path.parent(), WorkspacePath::parent);
+    folders.any(|it| ["build", "coverage", "dist", "out", "target"].contains(&it.file_name()))
+}
+
 impl Write<'_> {
     pub(super) fn response(&self, work: &Change) -> Response {
         let each = self.author.writers().iter().map(|writer| self.response_to(writer, work));
@@ -68,7 +79,7 @@ impl Write<'_> {
         }
         if self.is_output
             && !discards
-            && (is_meant || !self.is_deleted || authors().any(is_its_own))
+            && (is_meant || !self.is_deleted || is_litter(self.path) || authors().any(is_its_own))
         {
             return Response::Leave;
         }

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use onepen_journal::{Actor, checkpoint, work};
-use onepen_ownership::Change;
-use onepen_protocol::{Code, Done, Refusal, watch::NoticeFiles};
+use onepen_ownership::{Change, Event, Found, TrackedFile};
+use onepen_protocol::{Done, Refusal, watch::NoticeFiles};
 
 use crate::{caller::Caller, settling::Settling, shell::Shell};
 
@@ -14,13 +14,9 @@ const FILES: usize = 2_000;
 impl Shell {
     pub(crate) fn notice_files(
         &self,
-        caller: &Caller,
+        _: &Caller,
         NoticeFiles { mut paths }: NoticeFiles,
     ) -> Result<Done, Refusal> {
-        if caller.session.is_some() {
-            let message = "Only a person may have their files noticed.";
-            return Err(Code::PermissionDenied.refuse(message, "Read the files that you need."));
-        }
         let hint = "Commit some, or have git ignore them.";
         Refusal::check_limit("The tree", paths.len(), "uncommitted files", FILES, hint)?;
         let (tree, surroundings) = (self.tracker.work_tree()?, &self.shared.surroundings);
@@ -52,6 +48,34 @@ impl Shell {
                 }
             }
             Ok((Done {}, None))
+        })
+    }
+
+    /// If git had stopped halfway before onepen first looked, what it has staged is nobody's work.
+    pub(super) fn notice_what_git_left(&self) -> Result<(), Refusal> {
+        let git = self.shared.surroundings.repository();
+        let Some(git) = git.filter(|git| !self.tracker.is_whole() && git.is_stopped()) else {
+            return Ok(());
+        };
+        let paths = BTreeSet::from_iter(git.staged()?);
+        self.tracker.amend(&paths, |records| {
+            let (change, head) = (Change::unrecorded(records.source.now), records.head.clone());
+            for path in &paths {
+                let seen = checkpoint::last_seen(records.source.db, path)?;
+                if records.get(path)?.is_none()
+                    && let Some(found) = records.source.snapshot(path, seen.state)?
+                {
+                    let as_work = records.open(path, found.as_ref(), head.as_deref(), &change)?;
+                    let mut file =
+                        TrackedFile::new(as_work.committed().as_ref(), as_work.converts());
+                    file.apply(Event::Found(Found {
+                        is_conflict: true,
+                        ..Found::unguarded(&change, found.as_ref())
+                    }));
+                    records.put(path, file);
+                }
+            }
+            Ok(((), None))
         })
     }
 }

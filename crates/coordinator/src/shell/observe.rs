@@ -8,7 +8,7 @@ use std::{
 use onepen_journal::{Actor, work};
 use onepen_ownership::{Change, Event, Found, Lines};
 use onepen_protocol::{Refusal, WorkspacePath};
-use onepen_tree::Stamp;
+use onepen_tree::{Notice, Stamp};
 
 use crate::{
     failure::OrLog,
@@ -33,6 +33,9 @@ impl Shell {
     pub(super) fn hear(&self, running: &mut RunningCommands) -> Result<BTreeSet<String>, Refusal> {
         let (news, now) = (self.tracker.glance(), self.tracker.work_tree()?.now());
         for (path, notice) in &news.notices {
+            if *notice == Notice::Closed && !running.announcements.is_open(path) {
+                self.doubt_writer(running, path)?;
+            }
             running.announcements.hear(path, *notice, now);
             if running.commands.is_empty() && running.changed_meanwhile.len() < CHANGED_MEANWHILE {
                 running.changed_meanwhile.insert(path.clone());
@@ -42,6 +45,22 @@ impl Shell {
             running.announcements.hear_gap();
         }
         Ok(news.notices.into_iter().map(|(path, _)| path).collect())
+    }
+
+    /// A file was closed once more than traced commands opened it. If nothing was written since it
+    /// was read, somebody else had it open at the same time, and may have made that version.
+    fn doubt_writer(&self, running: &mut RunningCommands, path: &str) -> Result<(), Refusal> {
+        let Ok(path) = WorkspacePath::parse(path) else { return Ok(()) };
+        let Some(file) = running.unjudged.get(&path) else { return Ok(()) };
+        let Author::Certain(writer) = file.author.clone() else { return Ok(()) };
+        if file.was_announced
+            && self.tracker.work_tree()?.probe(&path).same_as(&file.sighting.probe)
+            && let Some(file) = running.unjudged.take(&path)
+        {
+            let author = Author::Uncertain { candidates: vec![writer], is_likely: false };
+            running.unjudged.insert(Unjudged { author, ..file });
+        }
+        Ok(())
     }
 
     /// Notes every change that was made before this call.
@@ -172,6 +191,7 @@ impl Shell {
             let made_from = missed.and_then(|put_back| put_back.replaced);
             let git_was_stopped = running.git_was_stopped;
             Unjudged {
+                was_announced: !announced.is_empty(),
                 may_be_gits,
                 git_was_stopped,
                 missing,

@@ -18,7 +18,7 @@ use crate::{
         attribution::{Author, Writer},
         decision::{Decision, Finding},
         guard_settings,
-        guarding::{Response, Write, may_be_persons},
+        guarding::{Response, Write, is_in_build_folder, is_litter, may_be_persons},
         moves::Move,
         report::{THE_USER, Topic},
         secrets::are_settings_lost,
@@ -213,7 +213,13 @@ impl<'a> Policy<'a> {
         }
         let is_untracked = file.committed_name().is_none();
         let mut work = file.work().into_iter().peekable();
-        case.was_output = is_untracked && work.peek().is_some() && work.all(|it| it.is_output);
+        // Nothing is on record of how the person's files came about, so their names must tell.
+        let is_built = case.change.is_output && is_in_build_folder(&from.path);
+        let is_output = |work: &Change| {
+            let looks_so = is_litter(&from.path) || (is_built && !work.actor.is_session());
+            work.is_output || (looks_so && !from.before.written)
+        };
+        case.was_output = is_untracked && work.peek().is_some() && work.all(is_output);
         case.change.is_output &= is_untracked && (case.was_output || case.before.is_none());
 
         let Verdict { rule, advanced, findings } = self.judge(file, &case)?;
@@ -511,6 +517,12 @@ impl<'a> Policy<'a> {
         Ok(held_work)
     }
 
+    /// Whether it was this author that made the file too large or unreadable.
+    pub(super) fn has_made_unreadable(&self, path: &WorkspacePath) -> Result<bool, Refusal> {
+        let file = self.records.get(path)?;
+        Ok(file.as_ref().and_then(TrackedFile::unreadable).is_some_and(|it| self.is_own(it)))
+    }
+
     fn setting_may_stand(&mut self, case: &FileCase) -> Result<bool, Refusal> {
         let (mut heads, commits) =
             ([None, None], [case.from.head.clone(), self.records.head.clone()]);
@@ -635,7 +647,7 @@ fn judge_ignored(case: &FileCase) -> Outcome {
     {
         return (case.to.before.state, vec![case.finding(None, Topic::IgnoredKept)]);
     }
-    let is_lost = are_settings_lost(path, before, after) && writer.git != Some(GitUse::Stash);
+    let is_lost = are_settings_lost(path, before, after);
     (case.to.after, Vec::from_iter(is_lost.then(|| case.finding(None, Topic::IgnoredLost))))
 }
 

@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 /// What reports to a model call the person.
 pub(super) const THE_USER: &str = "the user";
 
+pub(super) const NO_INDEX: &str =
+    "git cannot read its index, so work may not be put back until it can. `git status` says why.";
+
 /// How many files a line names.
 pub(super) const FILES_NAMED: usize = 10;
 /// How many lines a report has, beside its advice.
@@ -26,6 +29,8 @@ pub(super) enum Topic {
     /// The reason.
     NotPutBack(String),
     Rewritten(String),
+    /// A plain `git commit` has taken their work.
+    Committed(String),
     /// Their work stands in the place of a committed change.
     Overrides(String),
     /// Their work waits for git to finish.
@@ -39,7 +44,7 @@ pub(super) enum Topic {
     IgnoredKept,
     /// Settings that git ignores were deleted or replaced.
     IgnoredLost,
-    /// It was deleted, and no copy was kept.
+    /// It was deleted or replaced, and no copy was kept.
     Destroyed,
     Displaced,
     /// It held work, and has become too large or unreadable.
@@ -87,6 +92,9 @@ impl Topic {
             Self::NotPutBack(why) => {
                 format!("could not put back {files}: {why} The old bytes are on record{undo}.")
             }
+            Self::Committed(owner) => format!(
+                "the new commit holds {owner}'s work in {files}. If that was not meant, `git reset HEAD~` gives it back, and `onepen commit` takes only yours."
+            ),
             Self::Overrides(owner) => format!(
                 "{owner}'s uncommitted work in {files} stands in the place of a committed change. See `git diff`."
             ),
@@ -106,7 +114,9 @@ impl Topic {
                 format!("this command deleted or replaced {files}, which git ignores{undo}.")
             }
             Self::Destroyed => {
-                format!("this command deleted {files}, which was too large to keep a copy of.")
+                format!(
+                    "this command deleted or replaced {files}, which was too large to keep a copy of."
+                )
             }
             Self::Unreadable => format!(
                 "{files} held another session's uncommitted work, and is now too large or unreadable. Remove what is there, and the work is put back."
@@ -138,6 +148,7 @@ impl Topic {
             Self::Rewritten(_) => {
                 format!("{actor} rewrote or moved your uncommitted lines in {path}.")
             }
+            Self::Committed(_) => format!("{actor} has committed your work in {path}."),
             Self::Overrides(_) => format!(
                 "{actor} moved HEAD, and your uncommitted work in {path} now stands in the place of a committed change."
             ),
@@ -186,9 +197,10 @@ impl Topic {
             Self::IgnoredLost => {
                 (AlertKind::Dropped, format!("deleted or replaced {files}, which git ignores"))
             }
-            Self::Destroyed => {
-                (AlertKind::Destroyed, format!("deleted {files}, which was too large to keep"))
-            }
+            Self::Destroyed => (
+                AlertKind::Destroyed,
+                format!("deleted or replaced {files}, which was too large to keep"),
+            ),
             _ => return None,
         })
     }

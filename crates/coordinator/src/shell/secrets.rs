@@ -1,9 +1,13 @@
 //! Files that git ignores, such as `.env`. They hold nobody's work, but may be the only copy.
 
+use onepen_journal::contents;
 use onepen_ownership::{Lines, likeness};
-use onepen_protocol::{Version, WorkspacePath};
+use onepen_protocol::{Refusal, Version, WorkspacePath};
 
-use crate::shell::{Shell, decision::Decision, text::Naming};
+use crate::{
+    shell::{Shell, decision::Decision, text::Naming},
+    tracker::ignored::is_copy,
+};
 
 /// Words in the names of files that people write themselves and keep out of git.
 const SETTINGS: [&str; 10] =
@@ -26,19 +30,40 @@ pub(super) fn are_settings_lost(path: &WorkspacePath, before: &[u8], after: Opti
 }
 
 impl Shell {
-    /// The versions that a command has made from an ignored file, under names that are not ignored.
-    pub(super) fn copies_of_secrets(&self, decisions: &[Decision]) -> Vec<Version> {
-        let Some(first) = decisions.first() else { return Vec::new() };
-        let writers = first.change.file.author.writers();
+    /// The versions that a command has made from an ignored file, or from a copy of one, under names
+    /// that are not ignored.
+    pub(super) fn copies_of_secrets(
+        &self,
+        decisions: &[Decision],
+    ) -> Result<Vec<Version>, Refusal> {
+        let Some(first) = decisions.first() else { return Ok(Vec::new()) };
+        let (writers, db) = (first.change.file.author.writers(), self.shared.journal.reader()?);
         let mut named = self.tracker.kept_ignored();
         named.retain(|path| writers.iter().any(|writer| writer.names(path) == Naming::File));
-        let secrets =
-            named.iter().filter_map(|path| self.shared.contents(self.last_version(path)?));
-        let secrets: Vec<_> = secrets.collect();
-        let made = decisions.iter().map(|decision| &decision.change.file.sighting);
-        let made = made.filter(|it| !secrets.is_empty() && it.before.state.is_none()).take(COPIES);
-        let copies = made.filter_map(|it| self.shared.contents(it.after?.version));
-        let is_copy = |copy: &[u8]| secrets.iter().any(|it| likeness(it.bytes(), copy) >= 0.5);
-        copies.filter(|copy| is_copy(copy.bytes())).map(|copy| copy.version()).collect()
+        let named: Vec<_> = named.iter().filter_map(|path| self.last_version(path)).collect();
+        let mut made = Vec::new();
+        for change in decisions.iter().map(|decision| &decision.change) {
+            let sources = match change.from().before.state {
+                // It is marked when it is read, unless it holds what all may see.
+                _ if self.tracker.is_kept(&change.file.sighting.path) => continue,
+                None => named.clone(),
+                Some(old) if contents::is_secret(&db, old.version)? => vec![old.version],
+                Some(_) => continue,
+            };
+            made.extend(
+                change
+                    .file
+                    .sighting
+                    .after
+                    .filter(|_| !sources.is_empty())
+                    .map(|it| (sources, it.version)),
+            );
+        }
+        let is_from_one = |(sources, made): &&(Vec<Version>, Version)| {
+            let mut sources = sources.iter().filter_map(|it| self.shared.contents(*it));
+            let made = self.shared.contents(*made);
+            made.is_some_and(|made| sources.any(|it| is_copy(it.bytes(), made.bytes())))
+        };
+        Ok(made.iter().take(COPIES).filter(is_from_one).map(|(_, made)| *made).collect())
     }
 }

@@ -50,14 +50,15 @@ pub(super) struct Overtaken {
 impl Shell {
     /// Ends the work that has reached `HEAD`.
     pub(super) fn follow_head(&self, running: &mut RunningCommands) -> Result<(), Refusal> {
-        self.tracker.follow_head(|paths| {
+        let taken = self.tracker.follow_head(|paths| {
             self.observe(running, self.tracker.stale(paths.clone())?)?;
             let is_ready = |file: &Unjudged| {
                 paths.contains(&file.sighting.path) && !running.is_in_git_run(&file.author)
             };
             self.judge(running, running.unjudged.paths(is_ready), |_| false)?;
             Ok(running.unjudged.paths(|_| true).into_iter().collect())
-        })
+        })?;
+        self.tell_of_commit(running, &taken)
     }
 
     /// Judges the changes that wait at these paths. One that would be put back waits on, unless it
@@ -159,7 +160,7 @@ impl Shell {
         let files: Vec<_> = decisions.iter().filter_map(file_row).collect();
         let updates = decisions.iter_mut().map(|it| std::mem::take(&mut it.update)).collect();
         let seen = Vec::from_iter(decisions.iter().flat_map(last_seen));
-        let secrets = self.copies_of_secrets(&decisions);
+        let secrets = self.copies_of_secrets(&decisions)?;
         let recorded = (header.clone(), files.clone());
         let record = move |db: &Db| {
             let (header, files) = recorded;

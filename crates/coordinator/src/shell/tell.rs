@@ -70,6 +70,33 @@ impl Shell {
         self.tell(running, families, &news)
     }
 
+    /// Tells the owners of work that another session's git has committed past the shim.
+    pub(super) fn tell_of_commit(
+        &self,
+        running: &mut RunningCommands,
+        taken: &[(Actor, WorkspacePath)],
+    ) -> Result<(), Refusal> {
+        let runs_git = running.unsettled().map(|it| it.writer()).filter(|it| it.runs_git());
+        let candidates: Vec<_> = runs_git.collect();
+        let author = match &candidates[..] {
+            [] => return Ok(()),
+            [writer] => Author::Certain(writer.clone()),
+            _ => Author::Uncertain { candidates, is_likely: false },
+        };
+        let families = Families::new(&self.sessions);
+        let is_anothers = |(owner, _): &&(Actor, _)| {
+            author.writers().iter().all(|it| it.command.family != families.head(owner.id()))
+        };
+        let news = taken.iter().filter(is_anothers).map(|(owner, path)| News {
+            author: &author,
+            owner: Some(owner),
+            topic: Topic::Committed(families.name(owner.id())),
+            path,
+            change: None,
+        });
+        self.tell(running, &families, &Vec::from_iter(news))
+    }
+
     fn tell(
         &self,
         running: &mut RunningCommands,
@@ -83,7 +110,10 @@ impl Shell {
                 && let Some(text) = topic.for_owner(&actor, path, change.unwrap_or_default())
             {
                 match topic {
-                    Topic::Dropped(_) | Topic::Vanished(_) | Topic::NotPutBack(_) => {
+                    Topic::Dropped(_)
+                    | Topic::Vanished(_)
+                    | Topic::NotPutBack(_)
+                    | Topic::Committed(_) => {
                         self.sessions.tell_of_loss(owner, path, text);
                     }
                     _ => self.sessions.tell(owner, path, text),
@@ -159,6 +189,7 @@ impl Shell {
                 self.tracker.save(Survives::PowerCut, vec![update], Box::new(|_| Ok(())))?;
             } else if !has_moved
                 && file.author.presumed().is_some()
+                && !policy.has_made_unreadable(path)?
                 && matches!(policy.records.in_commit(head, path)?, InCommit::Absent)
             {
                 topics.push((file, None, Topic::Destroyed));

@@ -187,7 +187,7 @@ impl Shell {
         if let Some(command) = running.command(&profile.key) {
             command.git_runs.push((caller.connection, GitUse::of(&verb), clock.now()));
         }
-        Ok(GitBegun { unprotected: self.tracker.unprotected() })
+        Ok(GitBegun { unprotected: self.tracker.unprotected(), nested: self.tracker.nested() })
     }
 
     pub(crate) fn end_git(&self, caller: &Caller, _: EndGit) -> Result<Done, Refusal> {

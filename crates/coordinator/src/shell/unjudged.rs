@@ -27,6 +27,7 @@ const INSISTENCE_MS: WallMs = 10 * 60 * 1_000;
 pub(super) struct Unjudged {
     pub sighting: Sighting,
     pub author: Author,
+    pub was_announced: bool,
     /// It may be the doing of a git that has then stopped halfway.
     pub may_be_gits: bool,
     /// Git had stopped before it was made.
@@ -49,6 +50,7 @@ impl Unjudged {
         Self {
             sighting,
             author,
+            was_announced: false,
             may_be_gits: true,
             git_was_stopped: false,
             written_over: None,

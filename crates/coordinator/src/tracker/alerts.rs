@@ -1,6 +1,6 @@
 //! Tells which of the person's alerts still hold.
 
-use onepen_journal::{alerts, lineage};
+use onepen_journal::{alerts, checkpoint, lineage};
 use onepen_protocol::{
     Refusal,
     alert::{Alert, AlertKind, Alerts},
@@ -21,24 +21,29 @@ pub(crate) fn standing(records: &Records) -> Result<Alerts, Refusal> {
     Ok(Alerts { alerts: standing })
 }
 
-/// An alert ends when its change is undone, and one of a drop when the work is back or committed.
+/// An alert ends when its change is undone or the work is committed, and one of a drop when the work
+/// is back.
 fn holds(records: &Records, alert: &Alert) -> Result<bool, Refusal> {
     let db = records.source.db;
     let found = alert.change.as_ref().map(|id| lineage::with_id(db, id, 1)).transpose()?;
     let Some((seq, ..)) = found.into_iter().flatten().next() else { return Ok(true) };
     for path in &alert.paths {
         let act = lineage::after(db, "path", path, seq - 1)?.filter(|act| act.header.seq == seq);
-        if act.map(|act| lineage::undone_by(db, &act)).transpose()?.flatten().is_some() {
+        if act.as_ref().map(|act| lineage::undone_by(db, act)).transpose()?.flatten().is_some() {
             continue;
         }
-        if alert.kind != AlertKind::Dropped {
-            return Ok(true);
-        }
-        let is_still_gone = match records.get(path)? {
-            Some(file) => file.has_dropped_at(seq) || file.changes().iter().any(|it| it.seq == seq),
-            None => records.source.surroundings.is_ignored(path),
+        let stands = match (alert.kind, records.get(path)?) {
+            (AlertKind::Dropped, Some(file)) => {
+                file.has_dropped_at(seq) || file.changes().iter().any(|it| it.seq == seq)
+            }
+            (AlertKind::Dropped, None) => {
+                let now = checkpoint::last_version(db, path)?;
+                records.source.surroundings.is_ignored(path)
+                    && act.is_none_or(|act| act.file.old != now)
+            }
+            (_, file) => !file.is_some_and(|file| file.is_committed_since(alert.at)),
         };
-        if is_still_gone {
+        if stands {
             return Ok(true);
         }
     }

@@ -85,7 +85,7 @@ pub(super) fn replay(records: &mut Records, cursor: &TrackerCursor) -> Result<()
         records.apply_change(file, (header, change), row, new.as_ref())?;
         begun.insert(row.path.clone());
     }
-    begun.iter().try_for_each(|path| records.follow_head(path))
+    begun.iter().try_for_each(|path| records.follow_head(path).map(drop))
 }
 
 /// Where among a path's changes it was last as `HEAD` has it, before its oldest work.

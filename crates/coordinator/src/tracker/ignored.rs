@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use onepen_ownership::likeness;
 use onepen_protocol::WorkspacePath;
 
 /// No larger file is kept.
@@ -60,6 +61,15 @@ fn kind(path: &WorkspacePath) -> Option<String> {
     let ending = name.rsplit_once('.').map_or("", |(_, ending)| ending);
     let is_litter = LITTER.contains(&ending);
     (is_litter || !name.split('.').any(|part| part == "env")).then(|| ending.to_owned())
+}
+
+/// Whether a file holds most of an ignored one, or nothing but parts of it.
+pub(crate) fn is_copy(secret: &[u8], file: &[u8]) -> bool {
+    let [secret_text, text] = [secret, file].map(String::from_utf8_lossy);
+    let is_part = !text.trim().is_empty()
+        && file.len() <= secret.len()
+        && text.lines().all(|line| secret_text.contains(line.trim()));
+    is_part || likeness(secret, file) >= 0.5
 }
 
 #[cfg(test)]

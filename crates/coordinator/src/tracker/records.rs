@@ -19,7 +19,7 @@ use onepen_workspace::Settings;
 use crate::{
     failure::OrLog,
     surroundings::{CommitReader, InCommit, Surroundings},
-    tracker::drops::Drops,
+    tracker::{drops::Drops, ignored::is_copy},
 };
 
 const HOUR_MS: WallMs = 60 * 60 * 1_000;
@@ -79,6 +79,8 @@ pub(crate) struct Update {
     /// What tools have left at each path, and the seq of the last.
     seen: BTreeMap<WorkspacePath, (LastSeen, u64)>,
     alerts: Vec<Alert>,
+    /// What tools have made from ignored files, under names that are not ignored.
+    secrets: Vec<Version>,
 }
 
 impl Update {
@@ -93,6 +95,7 @@ impl Update {
         for (path, file) in &self.pre_conflict {
             work::save_pre_conflict(db, path, file.as_ref())?;
         }
+        self.secrets.iter().try_for_each(|version| contents::mark_secret(db, *version))?;
         self.alerts.iter().try_for_each(|alert| journal::alerts::add(db, alert))?;
         self.seen.iter().try_for_each(|(path, (seen, seq))| {
             checkpoint::set_last_seen(db, path, seen, *seq)?;
@@ -295,12 +298,16 @@ impl<'a> Records<'a> {
         Ok(paths)
     }
 
-    pub(crate) fn follow_head(&mut self, path: &WorkspacePath) -> Result<(), Refusal> {
-        if let Some(mut file) = self.get(path)? {
-            self.follow(&mut file, path, None)?;
-            self.put(path, file);
-        }
-        Ok(())
+    /// Returns the sessions whose work a commit has taken, unless onepen made that commit.
+    pub(crate) fn follow_head(&mut self, path: &WorkspacePath) -> Result<BTreeSet<Actor>, Refusal> {
+        let Some(mut file) = self.get(path)? else { return Ok(BTreeSet::new()) };
+        let is_plain = !file.awaits_commit() && self.committed_at().is_some();
+        let mut taken: Vec<_> = file.work().into_iter().filter(|_| is_plain).cloned().collect();
+        self.follow(&mut file, path, None)?;
+        let left: BTreeSet<_> = file.work().iter().map(|change| change.seq).collect();
+        taken.retain(|it| it.actor.is_session() && !it.is_output && !left.contains(&it.seq));
+        self.put(path, file);
+        Ok(taken.into_iter().map(|change| change.actor).collect())
     }
 
     /// Has a record follow `head`. `found` is the change that came along with the move, if any did.
@@ -469,8 +476,26 @@ impl<'a> Records<'a> {
         let (change, head) =
             (Change::new(header.seq, header.at, header.actor.clone()), self.head.clone());
         let file = self.open(row.old_path(), old.as_ref(), head.as_deref(), &change)?;
+        if let Some((old, new)) = old.as_ref().zip(new.as_ref())
+            && self.was_secret(row)?
+            && is_copy(&old.bytes, &new.bytes)
+        {
+            self.update.secrets.extend(row.new);
+        }
         drops.note(self.source.db, &file, &row.path, new.as_ref())?;
         self.apply_change(file, (header, change), row, new.as_ref())
+    }
+
+    /// Whether a change has moved an ignored file into sight, or changed a copy of one there.
+    fn was_secret(&self, row: &FileRow) -> Result<bool, Refusal> {
+        let (is_ignored, Some(old)) = (|path| self.source.surroundings.is_ignored(path), row.old)
+        else {
+            return Ok(false);
+        };
+        let was_secret = row.source.as_ref().is_some_and(is_ignored)
+            || self.update.secrets.contains(&old)
+            || contents::is_secret(self.source.db, old)?;
+        Ok(was_secret && !is_ignored(&row.path))
     }
 
     /// Applies a change on record, whose result is `new`, to the record of the file that it found.

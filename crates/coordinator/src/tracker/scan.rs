@@ -130,7 +130,9 @@ impl Tracker {
             };
             let was_unprotected = scanner.unprotected.remove(&path);
             let is_due = (was_unprotected && holds.is_some()) || due.contains(&path);
-            if was_unprotected && found.is_none() {
+            let is_as_known =
+                |it: &Found| before.state.is_some_and(|known| known.version == it.blob.version());
+            if was_unprotected && !found.as_ref().is_some_and(is_as_known) {
                 scanned.destroyed.push(sighting(path.clone(), before.clone(), None));
             }
             let is_ignored =

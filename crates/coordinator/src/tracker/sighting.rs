@@ -30,7 +30,7 @@ pub(crate) struct Scanned {
     /// These hold a session's work, and their folders have become work trees of their own. Each is
     /// still to be [kept or let go](crate::tracker::Tracker::keep_nested).
     pub nested: Vec<Sighting>,
-    /// These were too large or unreadable, and are gone.
+    /// These were too large or unreadable, and are gone or replaced.
     pub destroyed: Vec<Sighting>,
     /// These changed while they were read.
     pub unsteady: BTreeSet<WorkspacePath>,

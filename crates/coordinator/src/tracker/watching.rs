@@ -4,11 +4,13 @@ use onepen_journal::{
     checkpoint,
     work::{self, Holds},
 };
+use onepen_ownership::TrackedFile;
 use onepen_protocol::{Refusal, WorkspacePath};
 use onepen_tree::{News, Stamp, Wakeup};
 use std::collections::BTreeSet;
 
 use crate::{
+    failure::OrLog,
     surroundings::Watcher,
     tracker::{Scanner, Tracker, ignored},
 };
@@ -16,6 +18,9 @@ use crate::{
 impl Tracker {
     /// Every path that may differ from the checkpoint.
     pub(crate) fn dirty_paths(&self) -> Result<Vec<WorkspacePath>, Refusal> {
+        if self.cannot_read_index() {
+            self.pin_tracked(&mut self.scanner.lock());
+        }
         self.suspects(|watcher| watcher.look())
     }
 
@@ -31,7 +36,7 @@ impl Tracker {
         if scanner.watcher.is_none() {
             self.start_watching(scanner)?;
         }
-        let Scanner { watcher: Some(watcher), unprotected, kept } = scanner else {
+        let Scanner { watcher: Some(watcher), unprotected, kept, .. } = scanner else {
             return Ok(Vec::new());
         };
         look(&mut **watcher);
@@ -60,7 +65,12 @@ impl Tracker {
             let has_work = holds.is_some_and(|(holds, _)| holds == Holds::SessionsWork);
             let is_nested = has_work && nested.iter().any(|tree| tree.contains(&path));
             let was_kept = kept.contains(&path) && holds.is_none() && seen.state.is_some();
-            if !is_nested && !seen.written && !was_kept {
+            // A rule that hides a build's outputs ends their record. It does not end anybody's work.
+            let is_written = |file: TrackedFile| {
+                file.work().into_iter().any(|it| it.actor.is_session() && !it.is_output)
+            };
+            let is_work = has_work && work::load(&db, &path)?.is_some_and(is_written);
+            if !is_nested && !seen.written && !was_kept && !is_work {
                 unprotected.remove(&path);
                 forgotten.push((path, None));
                 continue;
@@ -83,19 +93,26 @@ impl Tracker {
         })?;
         self.shared.guard_files.paths().for_each(|path| watcher.pin(path));
         scanner.watcher = Some(watcher);
-        self.pin_tracked(scanner).inspect_err(|_| scanner.watcher = None)
+        self.pin_tracked(scanner);
+        Ok(())
     }
 
-    pub(super) fn pin_tracked(&self, scanner: &mut Scanner) -> Result<(), Refusal> {
+    /// If git cannot say which files those are, commands still run, so that one can mend it.
+    pub(super) fn pin_tracked(&self, scanner: &mut Scanner) {
         if let Some((git, watcher)) =
             self.shared.surroundings.repository().zip(scanner.watcher.as_mut())
         {
-            for path in git.tracked_despite_rules()? {
+            let tracked = git.tracked_despite_rules().or_log("git's index was not read");
+            scanner.cannot_read_index = tracked.is_none();
+            for path in tracked.into_iter().flatten() {
                 watcher.pin(path.as_str());
                 scanner.kept.remove(&path);
             }
         }
-        Ok(())
+    }
+
+    pub(crate) fn cannot_read_index(&self) -> bool {
+        self.scanner.lock().cannot_read_index
     }
 
     /// Takes the system's notices so far.

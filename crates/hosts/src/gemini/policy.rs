@@ -134,11 +134,12 @@ pub fn decide_commit(folder: &Path) -> Result<Decision> {
     let covering = rules_in_force(folder, &settings)?.into_iter().filter(|rule| {
         let prefixes = &rule["commandPrefix"];
         let mut each = prefixes.as_array().into_iter().flatten().chain([prefixes]);
-        let pattern = rule["commandRegex"].as_str().map(|it| Regex::new(&format!("^(?:{it})")));
+        let pattern =
+            rule["commandRegex"].as_str().map(|it| Regex::new(&format!("^(?:{it})")).ok());
         applies(rule, SHELL, &arguments)
             && (prefixes.is_null()
                 || each.any(|it| it.as_str().is_some_and(|it| GIT_COMMIT.starts_with(it))))
-            && pattern.is_none_or(|it| it.is_ok_and(|regex| regex.is_match(GIT_COMMIT)))
+            && pattern.is_none_or(|it| it.is_some_and(|regex| regex.is_match(GIT_COMMIT)))
     });
     let why = "A policy of Gemini CLI's covers `git commit`.".to_owned();
     Ok(match covering.max_by_key(|rule| rule["priority"].as_i64()) {

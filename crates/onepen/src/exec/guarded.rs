@@ -59,7 +59,8 @@ impl Guarded {
         let traced = if turn.may_trace { traced::run(&command, &plan) } else { None };
         let ended = traced.unwrap_or_else(|| child::run(&mut command));
 
-        let destroyed = turn.destroyed_trees();
+        let link = Link::new(workspace.clone(), role.clone(), Start::Never);
+        let destroyed = turn.report_removed_trees(&link);
         destroyed.iter().for_each(|line| tell(line));
         let overruled = match turn::settle(&workspace, &role, &start, &begin.id) {
             Ok(settled) => {
@@ -71,7 +72,7 @@ impl Guarded {
                     "the command has run, but is not settled yet. The next coordinator will settle it.",
                 );
                 output::report(&refusal.into());
-                false
+                return end(ended, &command, !destroyed.is_empty());
             }
         };
         if matches!(role, Role::For { .. })
@@ -80,7 +81,6 @@ impl Guarded {
             && is_outermost
         {
             let passed = ended.as_ref().ok().filter(|_| !overruled).map(ExitStatus::success);
-            let link = Link::new(workspace, role, Start::Never);
             after_command(&link, &begin.label, passed).iter().for_each(|lines| pass_on(lines));
         }
         end(ended, &command, overruled)

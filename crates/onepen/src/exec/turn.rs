@@ -12,6 +12,7 @@ use std::{
 use onepen_client::{Link, Start, list};
 use onepen_protocol::{
     Code, Refusal,
+    alert::ReportRemovedTree,
     command::{
         BeginCommand, Begun, COMMAND_VARIABLE, CommandInfo, HOST_VARIABLE, ListGuardedWork,
         SESSION_VARIABLE, SettleCommand, Settled, Sort, Started,
@@ -171,15 +172,21 @@ impl Turn {
         self.links.iter().map(Link::workspace)
     }
 
-    /// A line for each work tree with others' work that the command has removed whole.
-    pub(super) fn destroyed_trees(&self) -> Vec<String> {
-        let line = |(_, name, owners): &(_, String, BTreeSet<String>)| {
-            let owners = Vec::from_iter(owners.iter().map(String::as_str)).join(", ");
+    /// A line for each work tree with others' work that the command has removed whole. The person
+    /// is told too.
+    pub(super) fn report_removed_trees(&self, own: &Link) -> Vec<String> {
+        let report = |(_, name, owners): &(_, String, BTreeSet<String>)| {
+            let removed =
+                ReportRemovedTree { path: name.clone(), owners: owners.iter().cloned().collect() };
+            if let Err(refusal) = own.call(&removed) {
+                tracing::warn!(code = %refusal.code, "the person is not told of a removed tree");
+            }
             format!(
-                "this command removed or moved the work tree {name}, with uncommitted work of {owners}. That cannot be put back: tell the user."
+                "this command removed or moved the work tree {name}, with uncommitted work of {}. That cannot be put back: tell the user.",
+                removed.owners.join(", ")
             )
         };
-        self.at_stake.iter().filter(|(tree, ..)| is_removed(tree)).map(line).collect()
+        self.at_stake.iter().filter(|(tree, ..)| is_removed(tree)).map(report).collect()
     }
 
     /// Shows the command to any coordinator that takes over while it runs.

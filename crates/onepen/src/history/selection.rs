@@ -61,6 +61,7 @@ pub(super) fn fetch_pages(link: &Link, request: &SelectWork) -> anyhow::Result<S
             all.files.extend(page.files);
             all.uncertain.extend(page.uncertain);
             all.left_out.extend(page.left_out);
+            all.ignored.extend(page.ignored);
             all.more = page.more;
         }
         all.left_out.extend(nested::left_out(link, request)?);

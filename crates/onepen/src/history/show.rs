@@ -89,6 +89,9 @@ pub fn stat(file: &WorkedOn) -> String {
     if file.uncertain {
         text += &format!("  {WARN}uncertain{WARN:#}");
     }
+    if file.not_kept {
+        text += &format!("  {WARN}too large or unreadable{WARN:#}");
+    }
     if !file.needs.is_empty() {
         let names = list(file.needs.iter().map(|name| printable(name)));
         text += &format!("  {WARN}builds on {names}{WARN:#}");

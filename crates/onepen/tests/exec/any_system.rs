@@ -158,11 +158,12 @@ fn a_live_nested_work_tree_is_guarded_too() {
 }
 
 #[test]
-fn the_first_checkpoint_of_a_large_tree_shows_its_progress() {
+fn the_first_checkpoint_of_a_large_tree_is_no_change() {
     let tree = scratch();
     (0..5_000).for_each(|file| tree.write(&format!("{}/{file}.txt", file % 50), file.to_string()));
     let first = Ran::of(&mut shell(&tree, "bob", "exit 0"));
-    assert!(first.code == Some(0) && first.stderr.contains(" of 5000 files read"), "{first}");
+    let is_progress = |line: &str| line.ends_with(" of 5000 files");
+    assert!(first.code == Some(0) && first.stderr.lines().all(is_progress), "{first}");
     quiet(Ran::of(&mut shell(&tree, "bob", "exit 0")));
     assert_eq!(tree.log(&[]).len(), 0);
 }

@@ -141,7 +141,7 @@ fn what_cannot_be_kept_is_refused_to_git_and_named_after_any_other_command() {
     fs::File::create(team.tree.path("dump.bin")).unwrap().set_len(9 << 20).unwrap();
     let ran = team.bob("git clean -fdq");
     assert!(ran.stderr.contains("git was not run") && team.tree.exists("dump.bin"), "{ran}");
-    assert!(team.bob("find . -size +1M -delete").stderr.contains("deleted dump.bin"));
+    assert!(team.bob("find . -size +1M -delete").stderr.contains("deleted or replaced dump.bin"));
     assert_eq!(team.alerts()[0].kind, AlertKind::Destroyed);
 
     team.tree.git(&["worktree", "add", "-q", "side"]);
@@ -210,4 +210,141 @@ fn the_person_learns_of_a_tool_call_that_drops_their_work_and_not_of_one_that_ch
     team.ann.call("delete", serde_json::json!({"file_path": "notes"})).ok();
     let texts = Vec::from_iter(team.alerts().into_iter().map(|alert| alert.text));
     assert_eq!(texts, ["ann's delete dropped the user's uncommitted work in notes."]);
+}
+
+#[test]
+fn a_large_file_is_not_reverted_by_git_and_is_named_when_it_is_emptied() {
+    let team = alone(true);
+    let grow = |name, size| fs::File::create(team.tree.path(name)).unwrap().set_len(size).unwrap();
+    grow("data.bin", 9 << 20);
+    team.tree.git(&["add", "-A"]);
+    team.tree.git(&["commit", "-qm", "Data"]);
+    team.bob("git checkout -q . && git reset -q --hard").ok();
+    grow("data.bin", 10 << 20);
+    for wipe in ["git checkout .", "git restore data.bin", "git reset --hard", "git checkout -f"] {
+        assert!(team.bob(wipe).stderr.contains("git was not run"), "{wipe}");
+    }
+    team.bob("git checkout -q README && git restore --staged .").ok();
+    team.bob("dd if=/dev/zero of=own.tar bs=1048576 count=9 2>/dev/null").ok();
+    let status = team.tree.run(&["status"]).ok();
+    assert!(status.contains("own.tar  new  too large"), "{status}");
+    assert!(team.tree.run(&["diff", "--session", "bob"]).ok().contains("not on record"));
+    team.bob("rm own.tar").ok();
+    assert_eq!(team.alerts().len(), 0);
+    grow("dump.db", 9 << 20);
+    assert!(team.bob(": > dump.db").stderr.contains("deleted or replaced dump.db"));
+}
+
+#[test]
+fn git_removes_no_submodule_with_work_and_the_person_learns_of_one_that_is_gone() {
+    let (team, library) = (Team::new(), committed(&[("file", "Theirs.\n")]));
+    let url = library.root().to_str().unwrap();
+    team.tree.git(&["-c", "protocol.file.allow=always", "submodule", "add", "-q", url, "lib"]);
+    team.tree.git(&["commit", "-qam", "Library"]);
+    quiet(Ran::of(&mut shell(&team.tree, "ann", "echo Hers. >> lib/file")));
+    for wipe in ["git submodule -q deinit -f lib", "git submodule deinit -f --all", "git rm -f lib"]
+    {
+        assert!(team.bob(wipe).stderr.contains("remove the work tree lib"), "{wipe}");
+    }
+    assert_eq!(team.bob("rm -rf lib").code, Some(1));
+    assert!(team.alerts()[0].text.contains("the work tree lib, with uncommitted work of ann"));
+}
+
+#[test]
+fn a_new_ignore_rule_ends_nobodys_work() {
+    for &trace in TRACING {
+        let team = Team::tracing(trace);
+        quiet(Ran::of(&mut shell(&team.tree, "ann", "mkdir lib; echo 'y = 2' > lib/util.py")));
+        quiet(team.bob("echo lib/ >> .gitignore"));
+        let ran = team.tree.run(&["commit", "--session", "ann", "-m", "Hers"]);
+        assert!(ran.stderr.contains("since git ignores them: lib/util.py"), "{ran}");
+        overruled(team.bob("git clean -fdXq"), "lib/util.py");
+    }
+}
+
+#[test]
+fn a_merge_that_had_stopped_before_onepen_first_looked_can_be_aborted() {
+    let tree = committed(&[("a", "1\n"), ("b", "1\n")]);
+    let diverge =
+        "git switch -qc side && echo 2 | tee a b new && git add . && git commit -qm Two &&
+        git switch -q main && echo 3 > a && git commit -qam Three && git merge side";
+    assert!(Ran::of(tree.program("sh").args(["-c", diverge])).stdout.contains("CONFLICT"));
+    quiet(Ran::of(&mut shell(&tree, "bob", "git merge --abort")));
+    assert_eq!(tree.git(&["status", "--short"]), "");
+}
+
+#[test]
+fn a_part_of_an_ignored_file_and_an_edited_or_renamed_copy_are_not_shown_either() {
+    let mut team = with_keys();
+    let shown = |team: &Team| {
+        let id = team.tree.log(&[])[0]["id"].as_str().unwrap().to_owned();
+        team.bob(&format!("{ONEPEN} diff {id}")).ok()
+    };
+    for script in [
+        "cp .env old",
+        "sed -i.x s/admin/root/ old",
+        "rm old",
+        "grep TOKEN .env | cut -d= -f2 > key",
+    ] {
+        quiet(Ran::of(&mut shell(&team.tree, "ann", script)));
+        assert!(!shown(&team).contains("swordfish"), "{script}");
+    }
+    team.ann.read(".env").ok();
+    team.ann.edit(".env", "admin", "other").ok();
+    team.ann.call("rename", serde_json::json!({"from": ".env", "to": "moved"})).ok();
+    team.ann.call("delete", serde_json::json!({"file_path": "moved"})).ok();
+    assert!(!shown(&team).contains("swordfish"));
+}
+
+#[test]
+fn settings_that_are_stashed_are_missed_until_they_are_back() {
+    let team = with_keys();
+    team.tree.git(&["add", "-A"]);
+    team.tree.git(&["commit", "-qm", "Hers"]);
+    team.bob("git stash -qa").ok();
+    assert!(team.alerts()[0].text.contains(".env"));
+    quiet(team.bob("git stash pop -q"));
+    assert_eq!(team.alerts().len(), 0);
+}
+
+#[test]
+fn what_the_persons_build_has_made_may_be_made_again_and_cleaned() {
+    let team = alone(true);
+    team.tree.write("make.sh", "mkdir -p dist; echo $1 | tee dist/app.js main.o");
+    team.tree.write("clean.sh", "rm *.o");
+    Ran::of(team.tree.program("sh").args(["make.sh", "first"])).ok();
+    quiet(team.bob("sh make.sh second"));
+    Ran::of(team.tree.program("sh").args(["make.sh", "third"])).ok();
+    quiet(team.bob("sh clean.sh"));
+    quiet(Ran::of(&mut shell(&team.tree, "ann", "echo all passed > test.log")));
+    quiet(team.bob("echo three failures > test.log"));
+}
+
+#[test]
+fn a_command_can_mend_a_broken_index() {
+    let team = Team::new();
+    team.tree.run(&["stop"]).ok();
+    team.tree.write(".git/index", "junk");
+    assert!(team.bob("true").stderr.contains("git cannot read its index"));
+    team.bob("rm .git/index; git reset -q").ok();
+    quiet(team.bob("true"));
+    overruled(team.bob("git checkout -q ."), LIB);
+}
+
+#[test]
+fn a_session_may_adopt_the_persons_work() {
+    let team = alone(true);
+    team.bob(&format!("{ONEPEN} adopt --from person -- notes")).ok();
+    assert!(team.tree.run(&["diff", "--session", "bob"]).ok().contains("The user's notes."));
+}
+
+#[test]
+fn an_owner_hears_of_a_commit_that_got_past_the_shim_which_ends_a_put_backs_alert() {
+    let mut team = Team::new();
+    overruled(team.bob("git checkout -q ."), LIB);
+    team.tree.git(&["config", "alias.save", "!git add -A && git commit -qm all"]);
+    let ran = team.bob("git save");
+    assert!(ran.stderr.contains("the new commit holds ann's work in src/lib.rs"), "{ran}");
+    assert!(team.anns_news().contains("bob's command has committed your work in src/lib.rs"));
+    assert_eq!(team.alerts().len(), 0);
 }

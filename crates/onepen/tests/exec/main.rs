@@ -21,6 +21,8 @@ mod ordinary;
 mod overlap;
 #[cfg(unix)]
 mod person;
+#[cfg(target_os = "linux")]
+mod programs;
 #[cfg(unix)]
 mod running;
 #[cfg(target_os = "linux")]

@@ -112,3 +112,15 @@ fn any_program_runs_as_one_session_with_the_shells_promise() {
         ["aider", "aider", "outside"]
     );
 }
+
+#[test]
+fn a_save_to_a_file_that_a_command_holds_open_is_not_certainly_the_commands() {
+    let team = Team::new();
+    let running =
+        Running::start(shell(&team.tree, "bob", &format!("exec 3<>README; sleep 0.6; {PAUSE}")));
+    team.tree.write("README", "A library.\nuser\n");
+    // The kernel would make one notice of two closes in a row.
+    team.tree.write("other", "");
+    quiet(running.finish());
+    assert_ne!(team.author("README"), "bob");
+}

@@ -147,7 +147,7 @@ fn moves_large_files_filters_and_files_in_a_folders_place_arrive() {
 
 #[test]
 fn a_branch_without_an_upstream_is_told_how_to_get_one() {
-    assert!(refused(committed().run(&["sync"]), "NOT_FOUND").contains("--set-upstream-to"));
+    assert!(refused(committed().run(&["sync"]), "NOT_FOUND").contains("git push -u origin main"));
 }
 
 /// Runs the undo that a sync, or an undo of one, has printed.

@@ -55,6 +55,39 @@ fn only_spacing_quotes_trailing_commas_and_the_order_of_imports_are_formatting()
 }
 
 #[test]
+fn spacing_that_has_meaning_in_a_kind_of_file_is_work() {
+    for (path, before, after, is_work) in [
+        ("Dockerfile.dev", "RUN rm -rf / tmp\n", "RUN rm -rf /tmp\n", true),
+        ("GNUmakefile", "a:\n    echo\n", "a:\n\techo\n", true),
+        ("a.css", ".a .b { color: red }\n", ".a.b { color: red }\n", true),
+        ("a.css", ".a .b,.c{color:red}\n", ".a .b,\n.c {\n  color: red\n}\n", false),
+        ("a.json", "{\"a\": 1,}\n", "{\"a\": 1}\n", true),
+        ("a.json", "{\"a\":1}\n", "{\n  \"a\": 1\n}\n", false),
+        ("a.js", "return\n  5\n", "return 5\n", true),
+        ("a.js", "s.split(/ ,/)\n", "s.split(/,/)\n", true),
+        ("a.js", "f(a/b,c/d)\n", "f(a / b, c / d)\n", false),
+        ("a.js", "s = `\n a\n`\n", "s = `\na\n`\n", true),
+        ("a.rb", "puts 'hi #{n}'\n", "puts \"hi #{n}\"\n", true),
+        ("a.c", "#define F (x) x\n", "#define F(x) x\n", true),
+        ("a.py", "S = \"\"\"\na   b\n\"\"\"\nx=1\n", "S = \"\"\"\na b\n\"\"\"\nx=1\n", true),
+        ("a.py", "S = \"\"\"\na b\n\"\"\"\nx=1\n", "S = \"\"\"\na b\n\"\"\"\nx = 1\n", false),
+        ("a.py", "\"\"\"Does\nthis.  \n\"\"\"\n", "\"\"\"Does\nthis.\n\"\"\"\n", false),
+        ("a.sql", "delete from t -- old where x\n", "delete from t -- old\nwhere x\n", true),
+        ("a.sh", "a \\ \n b\n", "a \\\n b\n", true),
+        ("a.html", "<p>a<b>c</b></p>\n", "<p>a <b>c</b></p>\n", true),
+        ("requirements.txt", "flask requests\n", "flask\nrequests\n", true),
+    ] {
+        let [before, after] = [before, after]
+            .map(|text| onepen_ownership::Snapshot { path: path.into(), ..crate::snapshot(text) });
+        let mut file =
+            File { record: onepen_ownership::TrackedFile::new(Some(&before), false), seq: 0 };
+        let change = file.change("bob");
+        file.record.apply(Event::Found(onepen_ownership::Found::unguarded(&change, Some(&after))));
+        assert_eq!(!file.record.work().is_empty(), is_work, "{path}");
+    }
+}
+
+#[test]
 fn work_ends_with_its_commit_and_returns_when_that_is_taken_back() {
     let file = File::new("a\nb\n")
         .tool("ann", "one\na\nb\n")

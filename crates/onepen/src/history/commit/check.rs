@@ -9,13 +9,22 @@ use onepen_protocol::{
     printable,
 };
 
-use crate::output;
+use crate::output::{self, WARN};
 
 pub(super) fn check(selection: &Selection, request: &SelectWork) -> Result<(), Refusal> {
     let names = list(request.sessions.iter().map(|name| printable(name)));
+    if !selection.ignored.is_empty() {
+        let files = list(&selection.ignored);
+        anstream::eprintln!("{WARN}Left out,{WARN:#} since git ignores them: {files}.");
+    }
     if selection.files.is_empty() {
+        let place = if request.paths.is_empty() {
+            String::new()
+        } else {
+            format!(" in {}", list(&request.paths))
+        };
         return Err(Code::NotFound.refuse(
-            format!("There is no uncommitted work of {names} to commit."),
+            format!("There is no uncommitted work of {names}{place} to commit."),
             "`onepen status` lists each session's.",
         ));
     }

@@ -32,7 +32,7 @@ impl Upstream {
             Code::NotFound.refuse(
                 format!("The branch {} has no upstream.", printable(short(&branch))),
                 format!(
-                    "Give it one: `git branch --set-upstream-to origin/{}`.",
+                    "`git push -u origin {}` gives it one. Without a remote, there is nothing to sync with.",
                     argument(short(&branch))
                 ),
             )

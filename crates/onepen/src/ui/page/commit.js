@@ -1,6 +1,7 @@
 // Committing a session's work, to the shared branch or to one of its own.
 import { act, closeDialog, openDialog } from "./dialog.js";
 import { h } from "./dom.js";
+import { namesOf } from "./files.js";
 import { count, who } from "./parts.js";
 import { outputView } from "./refusal.js";
 import { OUTDATED, Refusal, succeeded } from "./rpc.js";
@@ -10,7 +11,9 @@ import { runningNote } from "./work.js";
 
 /** @import { FileChoice } from "./work.js" */
 
-/** @type {Map<string, { message: string, branch: string, isOwn: boolean }>} By session, so that a look at the diff costs no text. */
+/** @typedef {{ message: string, branch: string, isOwn: boolean }} Draft */
+
+/** @type {Map<string, Partial<Draft>>} What a person has entered, by session, so that a look at the diff costs no text. */
 const drafts = new Map();
 
 /** @param {FileChoice} choice */
@@ -18,9 +21,9 @@ export function askToCommit(choice) {
   const { session } = choice;
   const name = nameOf(session);
   const own = branchesOf(name).at(-1)?.branch;
-  const draft = drafts.get(session) ?? { message: "", branch: own ?? name, isOwn: Boolean(own) };
-  drafts.set(session, draft);
-  const change = (/** @type {Partial<typeof draft>} */ news) => {
+  const draft = { message: "", branch: own ?? name, isOwn: Boolean(own), ...drafts.get(session) };
+  const change = (/** @type {Partial<Draft>} */ news) => {
+    drafts.set(session, { ...drafts.get(session), ...news });
     Object.assign(draft, news);
     set();
   };
@@ -33,8 +36,13 @@ export function askToCommit(choice) {
       const { others, partial } = (agreed = more ? { ...agreed, ...more } : { others: [], partial: false });
       if (await choice.isOutdated()) throw new Refusal({ code: OUTDATED, message: `Nothing was committed. The work of ${name} has changed since you looked at it.` });
       const branch = draft.isOwn ? draft.branch.trim() : undefined;
-      const { output } = succeeded(await send("commit", { sessions: [session, ...others], paths: choice.paths(), uncertain: choice.hasUncertain(), partial, message: draft.message, branch }));
-      draft.message = "";
+      const sessions = [session, ...others];
+      // With none named, all of the others' work would go too, which the person has not looked at.
+      const paths = others.length > 0 ? choice.chosen().flatMap(namesOf) : choice.paths();
+      const ran = await send("commit", { sessions, paths, uncertain: choice.hasUncertain(), partial, message: draft.message, branch });
+      if (ran.refusal) ran.refusal.message = sessions.reduce((text, id) => text.replaceAll(id, () => nameOf(id)), ran.refusal.message);
+      const { output } = succeeded(ran);
+      drafts.delete(session);
       return { title: `Committed to ${branch ?? state.now?.branch}`, body: () => outputView(output) };
     });
   const onKey = (/** @type {KeyboardEvent} */ event) => {
@@ -44,9 +52,10 @@ export function askToCommit(choice) {
 
   openDialog({
     title: ["Commit the work of ", who(name)],
+    onKey,
     body: () => [
       runningNote(session),
-      h("textarea", { "aria-label": "Commit message", placeholder: "Commit message", rows: 3, "data-focus": true, value: draft.message, onkeydown: onKey, oninput: (event) => change({ message: event.target.value }) }),
+      h("textarea", { "aria-label": "Commit message", placeholder: "Commit message", rows: 3, "data-focus": true, value: draft.message, oninput: (event) => change({ message: event.target.value }) }),
       h(
         "div.places",
         { role: "radiogroup", "aria-label": "Branch" },

@@ -80,7 +80,7 @@ export function dialogView() {
   const [actions, isSent] = [dialog?.actions?.(), dialog?.phase === "sent"];
   return h(
     "dialog",
-    { "aria-labelledby": "dialog-title", "aria-busy": Boolean(dialog?.phase), oncancel: closeDialog, onclose: (event) => event.target.open || closeDialog() },
+    { "aria-labelledby": "dialog-title", "aria-busy": Boolean(dialog?.phase), onkeydown: (event) => state.dialog?.onKey?.(event), oncancel: closeDialog, onclose: (event) => event.target.open || closeDialog() },
     dialog && [
       h("h2", { id: "dialog-title" }, dialog.title),
       h("div.body", { tabindex: 0 }, dialog.body()),

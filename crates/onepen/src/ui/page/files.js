@@ -23,11 +23,13 @@ import { state, unfold } from "./state.js";
 const FILES_STEP = 200;
 /** Files start open while their changed lines add up to no more. */
 const OPEN_LINES = 800;
+const LINK_MODE = 0o120000;
 
 const WHY_HIDDEN = {
   binary: "Not text.",
   ignored: "Git ignores this file.",
   gone: "The contents have aged out of history, or were forgotten.",
+  notKept: "This file is too large or unreadable, so its contents are not on record. Commit it with git.",
   tooLarge: "This diff is too large to show.",
 };
 
@@ -61,9 +63,11 @@ export function namesOf(file) {
 
 /** @param {FileDiff} file */
 function effects({ from, effect, oldMode, newMode }) {
+  const mode = (/** @type {number} */ bits) => (bits === LINK_MODE ? "a link" : `mode ${bits.toString(8)}`);
+  const isNews = newMode != null && (newMode === LINK_MODE || (oldMode !== newMode && (oldMode != null || effect === "updated")));
   return [
     !from && effect !== "updated" && h("span.effect", {}, effect),
-    oldMode != null && newMode != null && oldMode !== newMode && h("span.effect", {}, `mode ${oldMode.toString(8)} → ${newMode.toString(8)}`),
+    isNews && h("span.effect", {}, oldMode != null && oldMode !== newMode ? `${mode(oldMode)} → ${mode(newMode).replace("mode ", "")}` : mode(newMode)),
   ];
 }
 
@@ -78,6 +82,12 @@ function content(listed, key, { load, onComment }) {
   const file = answer.result.files.find((it) => it.path === listed.path);
   if (!file) return h("p.note", {}, "This file is no longer part of it.");
   if (file.hidden) return h("p.note", {}, WHY_HIDDEN[file.hidden]);
-  if (!file.hunks && file.effect !== "created" && file.effect !== "deleted") return h("p.note", {}, "The text of every line is the same.");
+  if (!file.hunks && file.effect !== "created" && file.effect !== "deleted") return h("p.note", {}, sameText(file));
   return hunksView(file, key, onComment && ((line) => onComment(file, line)));
+}
+
+/** @param {FileDiff} file One that has changed, although no line reads otherwise. */
+function sameText({ effect, oldMode, newMode }) {
+  const hasOtherMode = newMode != null && newMode !== oldMode;
+  return effect === "updated" && !hasOtherMode ? "Only line endings or the encoding differ." : "The text of every line is the same.";
 }

@@ -59,7 +59,7 @@
  * @property {number} added
  * @property {number} removed
  * @property {string} hunks
- * @property {?("binary" | "ignored" | "gone" | "tooLarge")} hidden
+ * @property {?("binary" | "ignored" | "gone" | "tooLarge" | "notKept")} hidden
  * @property {string} digest Differs if what it removes or adds does, wherever in the file that is.
  * @property {boolean} [uncertain] Of work: some of it may be another's.
  * @property {string[]} [needs] Of work: the sessions on whose uncommitted lines it builds.

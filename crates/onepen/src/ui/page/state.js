@@ -8,6 +8,7 @@
  * @property {Child} title
  * @property {() => Child} body
  * @property {() => Child} [actions]
+ * @property {(event: KeyboardEvent) => void} [onKey]
  * @property {(refusal: Refusal) => Child} [remedy] The buttons for the next step after a refusal.
  * @property {Refusal} [refusal]
  * @property {"checking" | "sent"} [phase] Until its action is sent, closing the dialog calls it off.
