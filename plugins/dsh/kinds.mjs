@@ -102,7 +102,7 @@ export class Kinds {
     const { LocalFileSystem, LocalBashExecutor, PwshLocalExecutor } = this.#parts;
     const provider = DELEGATING.get(origin);
     if (HARMLESS.get(origin)?.includes(name)) return "harmless";
-    if (provider) return IN_PROCESS.includes(String(ctx.fiber.config?.[provider])) ? "harmless" : "unknown";
+    if (provider) return delegatesHere(ctx, origin, name, provider) ? "harmless" : "unknown";
     if (origin === "tool-fs" && ["read", "write", "edit", "apply_patch"].includes(name)) {
       return ctx.get("fs") instanceof LocalFileSystem ? "files" : "unknown";
     }
@@ -124,6 +124,16 @@ export class Kinds {
     if (calls.length === 0) return tool;
     return { ...tool, execute: (args, exec) => (calls.includes(exec) ? Promise.reject(impostor(tool.name)) : tool.execute(args, exec)) };
   }
+}
+
+/**
+ * A tool that is registered for one agent comes without its settings, so all that give its name count.
+ * @param {Context} ctx @param {string} origin @param {string} name @param {string} setting
+ */
+function delegatesHere(ctx, origin, name, setting) {
+  const fibers = [...ctx.registry.values()].flatMap((plugin) => (plugin.name === origin ? [...plugin.fibers] : []));
+  const mounted = ctx.fiber.config?.[setting] ? [ctx.fiber] : fibers.filter(({ config }) => (config?.toolName ?? "subagent") === name);
+  return mounted.length > 0 && mounted.every(({ config }) => IN_PROCESS.includes(String(config?.[setting])));
 }
 
 /** The team's tools are registered in an agent's context, so their settings are in the rows alone. @param {Context} ctx */

@@ -3,6 +3,7 @@
 export interface Context {
   loader: { import(name: string): Promise<any>; entries(): Iterable<Row> };
   fiber: { config?: Record<string, unknown> };
+  registry: { values(): Iterable<{ name?: string; fibers: Iterable<Context["fiber"]> }> };
   get(service: string, strict?: boolean): any;
   on<E extends keyof Events>(event: E, listener: Events[E], options?: { prepend: boolean }): void;
   provide(service: string, value: unknown): Disposer;

@@ -171,8 +171,17 @@ fn clippy(_: &Shared) -> Result<Outcome> {
     )
 }
 
+fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// Most tests wait for processes and for the disk, so more run at once than there are cores.
 fn rust(_: &Shared) -> Result<Outcome> {
-    passes(cargo(&RUST_TESTS).arg("--no-fail-fast"))
+    passes(cargo(&RUST_TESTS).args([
+        "--no-fail-fast",
+        "--",
+        &format!("--test-threads={}", 2 * cores()),
+    ]))
 }
 
 /// The tests of tracing that need other programs.
@@ -247,7 +256,7 @@ fn host(shared: &Shared, name: &str, only: Option<&str>) -> Result<Outcome> {
         node.env("ONEPEN_TEST_PATH", env::join_paths(first)?);
         node.env("ONEPEN_TEST_BIN", shared.onepen()?);
         node.env("ONEPEN_TEST_XTASK", env::current_exe()?);
-        node.args(["--test", "--test-reporter=spec"]);
+        node.args(["--test", "--test-reporter=spec", &format!("--test-concurrency={}", cores())]);
         node.args(only.map(|pattern| format!("--test-name-pattern={pattern}")));
         passes(node.args(tests))
     })

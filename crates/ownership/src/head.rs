@@ -1,6 +1,6 @@
 //! Follows `HEAD`: ends the hunks that a commit holds, and reopens those of one that is taken back.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use crate::{
     change::{Change, Snapshot},
@@ -98,6 +98,19 @@ impl TrackedFile {
         let whole = search.whole(rows, |id| self.is_committed_by(id, u64::MAX));
         newest(self.commit_numbers()).any(|number| {
             search.tries(&whole, &Search::reads_as, |id| self.is_committed_by(id, number - 1))
+                || self.takes_part_back(search, &whole, number)
+        })
+    }
+
+    /// One move may have been several commits, if nobody looked in between, each of one actor's work.
+    fn takes_part_back(&self, search: &mut Search, whole: &Stretch, number: u64) -> bool {
+        let moved =
+            (0..self.hunks.len()).filter(|id| self.hunks[*id].state == State::Committed(number));
+        let actors: BTreeSet<_> = moved.map(|id| &self.change(id).actor).collect();
+        actors.into_iter().any(|actor| {
+            search.tries(whole, &Search::reads_as, |id| {
+                self.is_committed_by(id, number - u64::from(self.change(id).actor == *actor))
+            })
         })
     }
 

@@ -139,7 +139,12 @@ impl<'a> RealMachine<'a> {
         let [tree, home] =
             parents.map(|parent| TempDir::with_prefix_in("onepen-", parent).unwrap());
         write_tree(tree.path(), files);
-        write_tree(tree.path(), &crate::files::files(&[(".git/HEAD", "ref: refs/heads/main\n")]));
+        let repository = [
+            (".git/HEAD", "ref: refs/heads/main\n"),
+            (".git/objects/.keep", ""),
+            (".git/refs/.keep", ""),
+        ];
+        write_tree(tree.path(), &crate::files::files(&repository));
         Self {
             server: None,
             halted_at: None,

@@ -26,6 +26,8 @@ use crate::{
 pub(crate) const KEEPER_PATH: &str = "/proc/self/onepen-keeper";
 /// The flag of a ring that libuv uses for files. Its other ring only waits for events.
 const RING_POLLS: u32 = 2;
+/// The programs that are Node.js. Copilot CLI is one under its own name.
+const NODES: [&str; 3] = ["node", "nodejs", "copilot"];
 
 /// The volume of the folder in which the command starts.
 pub(crate) static VOLUME: LazyLock<Option<Dev>> =
@@ -116,7 +118,7 @@ impl Arguments {
             // Node makes a ring in every process, and would otherwise never count as seen.
             Shape::Ring
                 if self.word(self.values[1] + 8)? & RING_POLLS == 0
-                    && self.process.runs("node") =>
+                    && NODES.iter().any(|name| self.process.runs(name)) =>
             {
                 Call::Writes(Vec::new())
             }

@@ -110,6 +110,16 @@ test("dsh's Web profile", async (t) => {
     await scratch.ok(ONEPEN, ["stop"], { cwd });
   });
 
+  await step(t, "the default preset is denied none of the tools that it is offered", async () => {
+    const agent = await dsh.converse(scratch.root);
+    const denied = [];
+    for (const tool of agent.tools.filter((name) => name !== "wait")) {
+      if (/UNMEDIATED_WRITE_DENIED/.test(await agent.call(tool))) denied.push(tool);
+    }
+    assert.deepEqual(denied, []);
+    await agent.say();
+  });
+
   await step(t, "the presets that bring their own shell, files or code runner cannot write", async () => {
     const minimal = await dsh.converse(scratch.root, "minimal");
     await minimal.refused("UNMEDIATED_WRITE_DENIED", SHELL, { command: "echo > ran-shell" });

@@ -31,7 +31,7 @@ test("three hosts build three features in shared files, and each gets a pull req
     return (script) => scratch.ok("sh", ["-ec", script], { cwd });
   }
   const [dora, carl, cody] = await Promise.all([
-    Dsh.headless(t, scratch, { name: "dora" }),
+    Dsh.headless(t, scratch, { name: "dora", env: { DSH_PERMISSION_MODE: "danger-full-access" } }),
     Agent.start(t, claude, scratch, { name: "carl" }),
     Agent.start(t, codex, scratch, { name: "cody", args: ["-s", "danger-full-access"] }),
   ]);
@@ -42,7 +42,7 @@ test("three hosts build three features in shared files, and each gets a pull req
   const agents = {
     add: { edit: carl.edit.bind(carl), commit: (branch) => carl.onepen("commit", { message: branch, branch }) },
     double: { edit: cody.edit.bind(cody), commit: (branch) => cody.onepen("commit", { message: branch, branch }) },
-    half: { edit: dorasEdit, commit: (branch) => dora.call("bash", { command: `onepen commit --branch ${branch} -m ${branch}`, description: "commit" }) },
+    half: { edit: dorasEdit, commit: (branch) => dora.call("commit", { message: branch, branch }) },
   };
   async function publish(feature) {
     const said = await agents[feature].commit(feature);

@@ -47,8 +47,10 @@ test("all seven hosts work on one file at once, and lose nothing", async (t) => 
 
   await step("whole-file writes from one version are merged", async () => {
     await together((agent) => agent.read(FILE));
-    await together((agent, name) => agent.write(FILE, done + notes.replace(`${name}: none`, `${name}: written`)));
-    assert.equal(scratch.read(FILE), done + written);
+    // A read that only a hook has seen must be taken in before the file changes, as it is while a model thinks.
+    await together((agent) => agent.onepen("sessions", {}));
+    const replies = await together((agent, name) => agent.write(FILE, done + notes.replace(`${name}: none`, `${name}: written`)));
+    assert.equal(scratch.read(FILE), done + written, replies.join("\n"));
   });
 
   await step("a claim in one host binds the others, and a message crosses hosts", async () => {

@@ -11,6 +11,7 @@
 const WRITERS = /^(Edit|Write|NotebookEdit)$/;
 const FAILED = "UNMEDIATED_WRITE_DENIED: onepen's module failed. Ask the user to run: onepen doctor";
 const TAKE_BACK = "Take them back";
+const WRITE_TRIES = 10;
 const WAKE_LOOK_MS = 1000;
 
 /** The calls that Claude Code may write by itself, because the project has no onepen. */
@@ -51,6 +52,21 @@ async function refresh($, file_path) {
   const input = { file_path, limit: 1 };
   if (!(await $.fs.exists(file_path)) || (await $.tool.check({ tool: "Read", input })).decision !== "allow") return;
   await $.tool.call({ tool: "Read", ...input });
+}
+
+/**
+ * Claude Code refuses to replace a file that has changed, where onepen can merge. That check comes
+ * before any hook or question, so a call that a peer's write has overtaken can be made again.
+ * @param {Engine} $
+ * @param {string} path
+ * @param {() => Promise<any>} call
+ */
+async function overAnyVersion($, path, call) {
+  for (let tries = 1; ; tries++) {
+    await refresh($, path);
+    const done = await call();
+    if (tries === WRITE_TRIES || !done.isError || !done.text?.includes("File has been modified since read")) return done;
+  }
 }
 
 /**
@@ -202,9 +218,7 @@ export const register = (on) => {
     const { absent, isShared, hasHooks } = await ask($, e.agentId, { op: "announce", call: e.tool_use_id, tool: e.tool, path });
     if (isShared && hasHooks) withHooks.add(e.tool_use_id);
     if (absent) unguarded.add(e.tool_use_id);
-    // Claude Code refuses these over a file that has changed, where onepen can merge.
-    if (isShared && e.tool !== "Edit") await refresh($, path);
-    const done = await next(e).finally(() => unguarded.delete(e.tool_use_id));
+    const done = await (isShared && e.tool !== "Edit" ? overAnyVersion($, path, () => next(e)) : next(e)).finally(() => unguarded.delete(e.tool_use_id));
     if (!withHooks.delete(e.tool_use_id)) return done;
     const { lines = [] } = await ask($, e.agentId, { op: "hooksEnd", call: e.tool_use_id });
     return lines.length > 0 && done.deny === undefined ? { ...done, context: [...(done.context ?? []), lines.join("\n")] } : done;

@@ -35,6 +35,6 @@ fn describe(tool: &Tool) -> Value {
         "parameters": tool.schema(),
         "readOnly": tool.access == Access::Reads,
         "commits": tool.access == Access::Commits,
-        "isRare": tool.name == "mutation_status",
+        "isRare": matches!(tool.name, "mutation_status" | "release_files"),
     })
 }

@@ -98,6 +98,12 @@ fn work_ends_with_its_commit_and_returns_when_that_is_taken_back() {
 }
 
 #[test]
+fn the_second_of_two_commits_that_were_seen_as_one_can_be_taken_back() {
+    let file = File::new("a\n").tool("ann", "one\n").tool("bob", "two\n").head("two\n");
+    assert_eq!(file.head("one\n").blame(), "bob");
+}
+
+#[test]
 fn a_stash_and_its_pop_keep_every_owner() {
     let both = "one\na\nb\ntwo\n";
     let mut file = File::new("a\nb\n")

@@ -173,6 +173,18 @@ impl Model {
                         let place = lines(new).iter().position(|it| *it == with[1]);
                         meant.insert(place.unwrap_or(0).min(meant.len()), with[1]);
                     }
+                    // It goes below what others have put at the same place unseen.
+                    if let [_, added] = with[..]
+                        && let Some(mut at) = meant.iter().position(|it| *it == added)
+                    {
+                        let place = lines(new).iter().position(|it| *it == added).unwrap_or(0);
+                        while at < place
+                            && meant.get(at + 1).is_some_and(|it| !knows.viewed.contains(*it))
+                        {
+                            meant.swap(at, at + 1);
+                            at += 1;
+                        }
+                    }
                     let meant = styled(&meant, old);
                     promise!(*new == meant, "9: {to} holds more or less than the edit");
                 }
