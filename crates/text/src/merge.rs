@@ -35,7 +35,11 @@ pub fn merge_with(
     theirs: &str,
     mut resolve: impl FnMut(&Conflict) -> Option<String>,
 ) -> (String, Vec<Conflict>) {
-    let mut sides = [mine, theirs].map(|text| Side { text, diff: Diff::new(base, text), done: 0 });
+    let mut sides = [mine, theirs].map(|text| {
+        let diff = Diff::new(base, text);
+        let converts = diff.changes_endings() || base.contains("\r\n") != text.contains("\r\n");
+        Side { text, diff, converts, done: 0 }
+    });
     let mut out = String::with_capacity(mine.len().max(theirs.len()));
     let mut conflicts = Vec::new();
     let mut done = 0;
@@ -69,6 +73,8 @@ pub fn merge_with(
 struct Side<'a> {
     text: &'a str,
     diff: Diff<'a>,
+    /// It has other line endings than the base, be it only in lines that it has rewritten.
+    converts: bool,
     /// How many of its hunks are merged.
     done: usize,
 }
@@ -123,7 +129,7 @@ impl Group {
             let new = [theirs, mine][idle];
             // New lines follow the other side where it converted the lines around them.
             let converted = Some(&sides[idle])
-                .filter(|side| side.diff.changes_endings())
+                .filter(|side| side.converts)
                 .and_then(|side| ending_at(side.text, self.in_side[idle].start))
                 .filter(|&now| Some(now) != ending_at(base, self.in_base.start));
             close_line(out, new);

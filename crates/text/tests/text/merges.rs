@@ -18,6 +18,11 @@ fn changes_to_neighbouring_lines_merge() {
 }
 
 #[test]
+fn an_added_line_takes_the_endings_of_a_file_that_was_rewritten_with_others() {
+    assert_eq!(merged("a\r\n", "a\r\n+\r\n", "b\nc\n").unwrap(), "b\nc\n+\n");
+}
+
+#[test]
 fn an_equal_change_is_made_once() {
     assert_eq!(merged("a\nb\nc\n", "a\n+\nb\nC\n", "a\n+\nb\nc\n").unwrap(), "a\n+\nb\nC\n");
     assert_eq!(merged("a\nb\n", "A\nB\n", "A\nb\n").unwrap(), "A\nB\n");
