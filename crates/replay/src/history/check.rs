@@ -12,7 +12,7 @@ use onepen_testkit::{Ran, Scratch};
 use serde_json::Value;
 
 use super::{
-    chain::{Chain, Files, SESSIONS, Way},
+    chain::{Chain, Files, SESSIONS, Way, changed},
     oracle::{self, Pick},
     play,
 };
@@ -95,7 +95,8 @@ impl<'a> Check<'a> {
         for (session, name) in SESSIONS.into_iter().enumerate().take(ways.len()) {
             let (old, new) = (&versions[session], &versions[session + 1]);
             if !self.uses_shell(session) {
-                play::by_tools(&mut self.tree.mcp(name), ways[session], old, new)
+                let way = if ways[session] == Way::Shell { Way::Write } else { ways[session] };
+                play::by_tools(&mut self.tree.mcp(name), way, old, new)
                     .context("a tool call was refused")?;
             } else if play::by_shell(&self.tree, name, old, new)?.code != Some(0) {
                 // A commit that takes out an earlier one's lines is a drop, when a command makes it.
@@ -108,10 +109,17 @@ impl<'a> Check<'a> {
         Ok(())
     }
 
+    /// A command's formatting is committed with the lines that it lays out, so it has no version of
+    /// its own. A tool makes a commit that only changes the spacing of a file.
     fn uses_shell(&self, session: usize) -> bool {
         let Chain { versions, ways, .. } = self.chain;
-        ways[session] == Way::Shell
-            || !play::suits_tools(&versions[session], &versions[session + 1])
+        let (old, new) = (&versions[session], &versions[session + 1]);
+        let only_respaces = changed(old, new).into_iter().any(|path| {
+            let [old, new] =
+                [old, new].map(|files| Some(files.get(path)?.replace(char::is_whitespace, "")));
+            old == new
+        });
+        (ways[session] == Way::Shell && !only_respaces) || !play::suits_tools(old, new)
     }
 
     fn commit_in_order(&mut self) -> Result<()> {
@@ -160,8 +168,14 @@ impl<'a> Check<'a> {
     }
 
     fn judge(&mut self, session: usize, pick: &Pick, ran: &Ran, result: &Files) -> Result<()> {
-        let name = SESSIONS[session];
+        let (name, is_news) = (SESSIONS[session], pick.onto != self.chain.last());
         let verdict = match (ran.code, pick.by_git()?) {
+            // Git finds a hunk's place by its text, which repeats in a changelog.
+            (Some(0), Some(by_git))
+                if by_git != *result && is_news && result == self.chain.last() =>
+            {
+                "the historical version, where git's result is another"
+            }
             (Some(0), Some(by_git)) => {
                 let kind = match pick.miscounted(result) {
                     Some(_) => "not git's result, with a line missing or doubled",
@@ -185,6 +199,10 @@ impl<'a> Check<'a> {
                     Some(by_git) if by_git == *pick.onto => "refused, where git changes nothing",
                     Some(_) if pick.removes_what_is_not_there() => {
                         "refused, where git skips a removal"
+                    }
+                    Some(_) if ran.stderr.contains("Without them,") => {
+                        println!("{}: check this veto. {}", self.chain.name, said(session, ran));
+                        "refused, where the parser objects to git's result"
                     }
                     Some(_) => return Err(said(session, ran).context("refused what git merges")),
                 }

@@ -34,13 +34,13 @@ impl Pick<'_> {
         Ok(Some(result))
     }
 
-    /// For each line: how often `onto`, `from`, `to` and `result` have it, spacing aside.
+    /// For each line: how often `onto`, `from`, `to` and `result` have it.
     fn counts<'a>(&'a self, result: &'a Files) -> HashMap<&'a str, [usize; 4]> {
         let mut counts = HashMap::<_, [usize; 4]>::new();
         for (column, files) in [self.onto, self.from, self.to, result].into_iter().enumerate() {
             // Across files, since a line follows its file through a move.
             for line in files.values().flat_map(|text| text.lines()) {
-                counts.entry(line.trim()).or_default()[column] += 1;
+                counts.entry(line).or_default()[column] += 1;
             }
         }
         counts
