@@ -202,8 +202,9 @@ pub fn concerned_by(db: &Db, changed: &[WorkspacePath]) -> Result<BTreeSet<Works
     let path = |row: &rusqlite::Row| from_word(row.get(0)?);
     let mut paths = BTreeSet::from_iter(rows(db, "SELECT path FROM work WHERE awaited", [], path)?);
     for changed in changed {
-        // Git may ignore case.
-        let sql = "SELECT path FROM work WHERE path = ?1 COLLATE NOCASE OR origin = ?1";
+        // Git may ignore case. With `OR`, SQLite would use neither index.
+        let sql = "SELECT path FROM work WHERE path = ?1 COLLATE NOCASE \
+                   UNION ALL SELECT path FROM work WHERE origin = ?1";
         paths.extend(rows(db, sql, [changed.as_str()], path)?);
     }
     Ok(paths)

@@ -188,6 +188,10 @@ fn starts_pattern(last: Option<&&[u8]>, rest: &[u8]) -> bool {
 
 /// What closes a string that this line leaves open, and whether that is a docstring.
 fn long_string(line: &[u8]) -> Option<(&'static [u8], bool)> {
+    if !line.contains(&b'`') && !line.windows(2).any(|two| matches!(two, b"\"\"" | b"''" | b"#\""))
+    {
+        return None;
+    }
     let count = |quote| memchr::memmem::find_iter(line, quote).count();
     let is_open = |[opener, closer]: &[&'static [u8]; 2]| match opener == closer {
         true => count(*opener) % 2 == 1,
@@ -247,7 +251,17 @@ pub(crate) fn is_formatting(old: &Snapshot, new: &Snapshot, converts: bool) -> b
     let ([old_crlf, old_lf], [new_crlf, new_lf]) = (endings(old), endings(new));
     let mixes_endings = (old_crlf || new_crlf) && (old_lf || new_lf);
     let Some((syntax, _)) = Syntax::of(old).zip(Syntax::of(new)) else { return false };
+    // Most changes add or remove a letter, which is quick to see.
+    let letters = |file: &Snapshot| {
+        let mut counts = [0_usize; 256];
+        file.bytes
+            .iter()
+            .filter(|byte| byte.is_ascii_alphanumeric())
+            .for_each(|byte| counts[usize::from(*byte)] += 1);
+        counts
+    };
     (old.path == new.path && (old.mode ^ new.mode) & 0o100 == 0 && (converts || !mixes_endings))
+        && letters(old) == letters(new)
         && syntax.meaning(&old.bytes) == syntax.meaning(&new.bytes)
 }
 
