@@ -37,11 +37,9 @@ impl TrackedFile {
                 // Right below the line above, so that lines which were replaced further down stay
                 // beside their replacements.
                 let place = span.old.end.checked_sub(1).map_or(0, |above| shown[above] + 1);
-                for row in &rows[span.new] {
-                    new_lines.push((place, Line { added: Some(id), ..self.new_line(*row) }));
-                }
+                new_lines.push((place, &rows[span.new], id));
             }
-            self.insert(new_lines);
+            self.insert(new_lines, |line, id| line.added = Some(id));
             self.respell(rows);
         });
     }
@@ -67,11 +65,9 @@ impl TrackedFile {
             }
             shown[span.old.clone()].iter().for_each(|at| self.lines[*at].added = Some(id));
             let place = shown.get(span.old.start).copied().unwrap_or(self.lines.len());
-            for row in &rows[span.new] {
-                new_lines.push((place, Line { removed: vec![id], ..self.new_line(*row) }));
-            }
+            new_lines.push((place, &rows[span.new], id));
         }
-        self.insert(new_lines);
+        self.insert(new_lines, |line, id| line.removed = vec![id]);
         self.match_endings();
     }
 
@@ -138,13 +134,20 @@ impl TrackedFile {
         self.hunks.len() - 1
     }
 
-    /// Puts each line above the one that now has its index. The places are in order.
-    fn insert(&mut self, new_lines: Vec<(usize, Line)>) {
-        let mut lines = Vec::with_capacity(self.lines.len() + new_lines.len());
+    /// Puts each hunk's rows above the line that now has their index, and has `mark` say what the
+    /// hunk does to them. The places are in order.
+    fn insert(&mut self, new_lines: Vec<(usize, &[Row], Id)>, mark: fn(&mut Line, Id)) {
+        let all = || new_lines.iter().flat_map(|(_, rows, _)| *rows);
+        self.bytes.reserve_exact(all().map(|row| row.1.len()).sum());
+        let mut lines = Vec::with_capacity(self.lines.len() + all().count());
         let (mut old, mut taken) = (std::mem::take(&mut self.lines).into_iter(), 0);
-        for (place, line) in new_lines {
+        for (place, rows, id) in new_lines.into_iter().filter(|(_, rows, _)| !rows.is_empty()) {
             lines.extend(old.by_ref().take(place - taken));
-            lines.push(line);
+            for row in rows {
+                let mut line = self.new_line(*row);
+                mark(&mut line, id);
+                lines.push(line);
+            }
             taken = place;
         }
         lines.extend(old);

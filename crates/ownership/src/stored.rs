@@ -64,6 +64,7 @@ impl TrackedFile {
         let bytes = [text, hidden].concat();
         let mut file = Self { bytes, lines: Vec::new(), hunks, changes, facts };
         let (in_tree, lines) = (file.in_tree(), Lines::new(text));
+        file.lines.reserve_exact(lines.count() + runs.iter().map(|run| run.3.len()).sum::<usize>());
         let mut ends = (1..=lines.count()).map(|count| lines.get(0..count).len()).peekable();
         let (mut in_text, mut in_hidden) = (0_usize, text.len());
         for Run(part, added, removed, lengths) in runs {
