@@ -1,4 +1,4 @@
-//! A hundred sessions for ten minutes, with messages, commands and kills.
+//! A hundred sessions for ten minutes, with messages, traced commands, branches, syncs and kills.
 //!
 //! Clients are killed throughout. The coordinator is killed only in the first third, since a leak
 //! shows only in one that lives on.
@@ -35,6 +35,9 @@ pub fn run(rig: &Rig) -> Result<Vec<Row>> {
         checkout.write(&format!("{number}.rs"), &source(FILE_BYTES, number as u64))
     })?;
     checkout.commit_all()?;
+    checkout.git(&["init", "--quiet", "--bare", "../remote"])?;
+    checkout.git(&["remote", "add", "origin", "../remote"])?;
+    checkout.git(&["push", "--quiet", "--set-upstream", "origin", "HEAD:main"])?;
     let (start, length) = (Instant::now(), Duration::from_secs(rig.scale(600) as u64));
     let (mut total, mut kills, mut samples) = (Tally::default(), 0, Vec::new());
     thread::scope(|scope| {
@@ -42,6 +45,7 @@ pub fn run(rig: &Rig) -> Result<Vec<Row>> {
         let sessions: Vec<_> = (0..SESSIONS)
             .map(|number| scope.spawn(move || session(checkout, number, start + length)))
             .collect();
+        let shipping = scope.spawn(move || ship(checkout, start + length, length / 60));
         while start.elapsed() < length * 19 / 20 {
             thread::sleep(length / 120);
             let Some(pid) = checkout.coordinator()? else { continue };
@@ -64,7 +68,7 @@ pub fn run(rig: &Rig) -> Result<Vec<Row>> {
             total.commands += tally.commands;
             total.client_kills += tally.client_kills;
         }
-        anyhow::Ok(())
+        shipping.join().expect("shipping does not panic")
     })?;
     let Tally { edits, undone, messages, commands, client_kills } = total;
     eprintln!(
@@ -89,6 +93,29 @@ pub fn run(rig: &Rig) -> Result<Vec<Row>> {
             flat,
         ),
     ])
+}
+
+/// Commits one session after another to a branch, has upstream take that, and syncs.
+fn ship(checkout: &Checkout, end: Instant, pause: Duration) -> Result<()> {
+    let (mut shipped, mut refused) = (0, 0);
+    for number in (0..SESSIONS).take_while(|_| Instant::now() + pause < end) {
+        thread::sleep(pause);
+        let (session, branch) = (format!("s{number}"), format!("work{number}"));
+        let commit =
+            ["commit", "--session", &session, "--branch", &branch, "--partial", "-m", "work"];
+        // A kill of the coordinator can end either command, and a session may have no work yet.
+        let is_shipped = checkout.onepen(&commit).output()?.status.success()
+            && checkout.git(&["push", "--quiet", "origin", &format!("{branch}:main")]).is_ok();
+        let synced = checkout.onepen(&["sync"]).output()?;
+        match is_shipped && synced.status.success() {
+            true => shipped += 1,
+            false => refused += 1,
+        }
+        eprint!("{}", String::from_utf8_lossy(&synced.stderr));
+    }
+    eprintln!("{shipped} branches were merged and synced, and {refused} were not");
+    ensure!(shipped > refused, "most branches were not shipped");
+    Ok(())
 }
 
 /// Each edit's old text is the session's last one, so a lost edit fails the next.

@@ -32,7 +32,7 @@ pub fn run_all(rig: &Rig) -> Result<Vec<Row>> {
     let (traced, untraced) = (checkout(true)?, checkout(false)?);
     let compare = |what: &str, most: f64, work: &dyn Fn(&Checkout) -> Result<f64>| -> Result<Row> {
         let [with, without] =
-            in_turns(rig.scale(5), 1, [&mut || work(&traced), &mut || work(&untraced)])?;
+            in_turns(rig.scale(3), 1, [&mut || work(&traced), &mut || work(&untraced)])?;
         Ok(Row::time(
             format!("{what}, traced"),
             with.median(),
