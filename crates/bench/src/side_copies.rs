@@ -1,6 +1,6 @@
 //! `exec --mine` against a new work tree with an install, on real projects from their registries.
 
-use std::{fs, path::Path, process::Command};
+use std::{path::Path, process::Command};
 
 use anyhow::{Context, Result};
 
@@ -64,8 +64,9 @@ fn measure(rig: &Rig, project: &Project) -> Result<[Row; 4]> {
         script(&other, project.install)
     })?;
     let first = exec(&["--mine"], &["true"])?;
-    let [copy_bytes, work_tree_bytes] =
-        [checkout.root.join(".git/onepen/mine"), other].map(|it| new_bytes(&checkout, &it));
+    let copy = run(&mut checkout.onepen(&["exec", "--session", "ann", "--mine", "--", "pwd"]))?;
+    let copy = Path::new(copy.trim_end()).parent().context("the copy has no folder")?.to_owned();
+    let [copy_bytes, work_tree_bytes] = [copy, other].map(|it| new_bytes(&checkout, &it));
     exec(&["--mine"], project.check)?;
 
     let [status, plain, same, edited] = in_turns(
@@ -102,8 +103,7 @@ fn script(folder: &Path, text: &str) -> Result<String> {
 
 /// What a folder takes beyond the tree, since `du` counts a file with two names once.
 fn new_bytes(checkout: &Checkout, folder: &Path) -> Result<f64> {
-    let entries = fs::read_dir(&checkout.root)?.flatten().filter(|it| it.file_name() != ".git");
-    let listing = run(Command::new("du").arg("-sk").args(entries.map(|it| it.path())).arg(folder))?;
+    let listing = run(Command::new("du").arg("-sk").arg(&checkout.root).arg(folder))?;
     let size = listing.lines().last().and_then(|line| line.split('\t').next());
     Ok(size.context("du has printed nothing")?.parse::<f64>()? * 1024.0)
 }
