@@ -10,7 +10,6 @@ mod growth;
 mod mcp;
 mod page;
 mod parser;
-mod plot;
 mod processes;
 mod report;
 mod rig;
@@ -63,9 +62,6 @@ pub struct Args {
     /// A folder on the volume to measure
     #[arg(long, value_name = "FOLDER", default_value = "target")]
     scratch: PathBuf,
-    /// Draw the results in this SVG file
-    #[arg(long, value_name = "FILE")]
-    plot: Option<PathBuf>,
     /// Do a small part of the work, to check the benchmark itself. The figures mean little
     #[arg(long)]
     quick: bool,
@@ -94,8 +90,5 @@ fn main() -> Result<()> {
     let shares: Vec<_> = rows.iter().filter_map(Row::share_of_target).collect();
     let met = shares.iter().filter(|&&share| share <= 1.0).count();
     println!("\n{met} of {} targets met", shares.len());
-    if let Some(file) = &args.plot {
-        std::fs::write(file, plot::draw(&rows))?;
-    }
     Ok(())
 }

@@ -75,7 +75,12 @@ impl Write<'_> {
         let is_meant = is_agent || writer.names(self.path) >= Naming::Folder;
 
         if !may_be_persons(work) && is_its_own(&work.actor) {
-            return if work.is_uncertain() && discards { Response::Note } else { Response::Leave };
+            // What is only likely its own may be a save of the person's, so a wipe must name it.
+            return match work.is_uncertain() && discards {
+                true if writer.names(self.path) == Naming::File => Response::Note,
+                true => Response::PutBack,
+                false => Response::Leave,
+            };
         }
         if self.is_output
             && !discards
@@ -156,6 +161,12 @@ mod tests {
         assert_eq!(response(&bob("sed -i 1d src/a.py", None), "", &saved_meanwhile), PutBack);
         let own = Author::Certain(writer("person", "git checkout .", Some(GitUse::Discard)));
         assert_eq!(response(&own, "", &by("outside")), Leave);
+    }
+
+    #[test]
+    fn work_that_is_only_likely_a_sessions_outlasts_its_wipe_of_everything() {
+        let discard = |text| response(&bob(text, Some(GitUse::Discard)), "", &perhaps("bob", true));
+        assert_eq!([discard("git checkout src/a.py"), discard("git checkout .")], [Note, PutBack]);
     }
 
     #[test]

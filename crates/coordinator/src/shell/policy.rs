@@ -471,7 +471,9 @@ impl<'a> Policy<'a> {
 
     /// It reads well before "'s uncommitted work".
     fn owner_of(&self, work: &Change) -> String {
-        match work.actor.is_session() && may_be_persons(work) {
+        match work.actor.is_session()
+            && (may_be_persons(work) || (work.is_uncertain() && self.is_own(work)))
+        {
             true => format!("{}'s or {THE_USER}", self.name(&work.actor)),
             false => self.name(&work.actor),
         }
