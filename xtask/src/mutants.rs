@@ -66,7 +66,9 @@ impl Mutant {
 
 pub fn run(args: &Args) -> Result<()> {
     let wanted = |mutant: &&Mutant| args.names.iter().any(|word| mutant.name.contains(word));
-    let chosen: Vec<_> = MUTANTS.iter().filter(|it| args.names.is_empty() || wanted(it)).collect();
+    let mut chosen: Vec<_> =
+        MUTANTS.iter().filter(|it| args.names.is_empty() || wanted(it)).collect();
+    chosen.dedup_by_key(|mutant| mutant.name);
     ensure!(!chosen.is_empty(), "no mutant has such a name");
     let copy = root().join("target/mutants");
     mirror(&copy)?;

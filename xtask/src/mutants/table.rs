@@ -55,7 +55,10 @@ pub(super) const MUTANTS: &[Mutant] = &[
     row("flush: a real staged file", UNIX, "«os::flush(file.handle.downcast_ref().expect(\"this disk staged the file\"))?»", "()", Volumes),
     row("flush: a real rename's source", UNIX, "«os::flush(&file?)?»", "()", Volumes),
     row("flush: a real folder", UNIX, "«os::flush(fd(dir))»", "Ok(())", Volumes),
+    // Either flush of such a pair covers for the other, so both go at once.
+    row("flush: a command's checkpoint", "coordinator/src/shell/commands.rs", "false, «Survives::PowerCut»", UNFLUSHED, Volumes),
     row("flush: a command's checkpoint", "coordinator/src/tracker/scan.rs", "«Survives::PowerCut»", UNFLUSHED, Volumes),
+    row("flush: a command's settling", "coordinator/src/shell/commands.rs", "true, «Survives::PowerCut»", UNFLUSHED, Volumes),
     row("flush: a command's settling", "coordinator/src/shell/settle.rs", "«Survives::PowerCut»", UNFLUSHED, Volumes),
     row("flush: the record of the state", "workspace/src/files.rs", "«file.sync_all()»", "Ok(())", Volumes),
     row("flush: the folder of that record", "workspace/src/sys/unix/folders.rs", "«File::open(folder)?.sync_all()»", "Ok(())", Volumes),

@@ -168,11 +168,12 @@ impl<'a> Check<'a> {
     }
 
     fn judge(&mut self, session: usize, pick: &Pick, ran: &Ran, result: &Files) -> Result<()> {
-        let (name, is_news) = (SESSIONS[session], pick.onto != self.chain.last());
+        let (name, is_news) =
+            (SESSIONS[session], result != pick.onto && pick.onto != self.chain.last());
         let verdict = match (ran.code, pick.by_git()?) {
             // Git finds a hunk's place by its text, which repeats in a changelog.
             (Some(0), Some(by_git))
-                if by_git != *result && is_news && result == self.chain.last() =>
+                if by_git != *result && is_news && self.chain.versions.contains(result) =>
             {
                 "the historical version, where git's result is another"
             }
