@@ -242,7 +242,8 @@ pub(super) fn select(
         let Some((selection, fault)) = selected else { continue };
         let crlf = !file.converts();
         if request.committing {
-            file.apply(Event::Committing(Some(&selection)));
+            // One that needs others' work is refused, and must not pass for the next commit.
+            file.apply(Event::Committing(selection.needs.is_empty().then_some(&selection)));
             records.put(path, file);
         }
         let Some(picked) = Picked::of(path, selection)? else { continue };

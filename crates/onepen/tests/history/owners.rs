@@ -229,3 +229,12 @@ fn work_in_a_work_tree_inside_is_shown_undone_and_never_left_out_in_silence() {
     assert_eq!(tree.read(NOTES), notes(&[(5, "five")]));
     Ran::of(tree.command(&["stop"]).current_dir(tree.path("lib"))).ok();
 }
+
+#[test]
+fn a_refused_commit_leaves_nothing_for_the_next_one_to_end() {
+    let tree = chain(["a\n", "a\nb\n", "a\n"]);
+    refused(commit(&tree, "bob"), "VERSION_CONFLICT");
+    tree.git(&["commit", "-q", "--allow-empty", "-m", "Another"]);
+    commit(&tree, "ann").ok();
+    assert_eq!(in_head(&tree, "code.py"), "a\nb\n");
+}
