@@ -38,7 +38,7 @@ pub fn run(subcommand: &str, args: &Args) -> Result<()> {
 }
 
 pub fn simulation(_: &Shared) -> Result<Outcome> {
-    passes(proof("soak")?.args(["--seconds", "60"]))
+    passes(proof("soak")?.args(["--steps", "24000"]))
 }
 
 #[cfg(target_os = "linux")]

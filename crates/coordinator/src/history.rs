@@ -89,7 +89,10 @@ impl History {
         let paths = self.tracker.read(|records| choice.paths(records))?;
         let select = |records: &mut Records| work::select(records, &request, choice, &paths);
         match request.committing {
-            true => self.tracker.amend(&paths, |records| Ok((select(records)?, None))),
+            // The commit outlasts a power cut, so what the records know by now must too.
+            true => self
+                .tracker
+                .amend(&paths, |records| Ok((select(records)?, Some(Box::new(|_| Ok(())))))),
             false => self.tracker.read(select),
         }
     }
