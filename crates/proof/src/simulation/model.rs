@@ -173,14 +173,17 @@ impl Model {
                         let place = lines(new).iter().position(|it| *it == with[1]);
                         meant.insert(place.unwrap_or(0).min(meant.len()), with[1]);
                     }
-                    // It goes below what others have put at the same place unseen.
+                    let is_news = |line: &str| {
+                        !knows.viewed.contains(line)
+                            || (knows.views.get(from) != Some(old)
+                                && self.authors.get(line) != Some(&session))
+                    };
+                    // It goes below what others have put at the same place, unless it has read all of that.
                     if let [_, added] = with[..]
                         && let Some(mut at) = meant.iter().position(|it| *it == added)
                     {
                         let place = lines(new).iter().position(|it| *it == added).unwrap_or(0);
-                        while at < place
-                            && meant.get(at + 1).is_some_and(|it| !knows.viewed.contains(*it))
-                        {
+                        while at < place && meant.get(at + 1).is_some_and(|it| is_news(it)) {
                             meant.swap(at, at + 1);
                             at += 1;
                         }
