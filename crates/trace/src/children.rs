@@ -85,6 +85,10 @@ impl Children {
         }
     }
 
+    pub(crate) fn await_end(&self, child: i32) {
+        self.ended.wait_while(&mut self.started.lock(), |started| started.contains_key(&child));
+    }
+
     /// Waits until the end of every started program is reported.
     pub(crate) fn await_all(&self) {
         self.ended.wait_while(&mut self.started.lock(), |started| !started.is_empty());

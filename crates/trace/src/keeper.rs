@@ -69,11 +69,16 @@ pub fn keep(mut command: Command, state: &Path, observer: &mut dyn Observer) -> 
     let children = Arc::new(Children::default());
     let (installed, installation) = mpsc::channel();
     let (go, awaited) = mpsc::channel::<Command>();
-    let starter = thread::Builder::new().spawn({
+    let (has_started, start) = mpsc::channel();
+    thread::Builder::new().spawn({
         let (children, reports) = (children.clone(), reports.clone());
         move || {
             installed.send(Listener::install(&filter::program(architecture))).ok()?;
-            children.start(&mut awaited.recv().ok()?, &reports)
+            let child = children.start(&mut awaited.recv().ok()?, &reports)?;
+            has_started.send(child).ok()?;
+            // A program that asks to die with its parent, as bubblewrap does, dies with this thread.
+            children.await_end(child);
+            Some(())
         }
     })?;
     let listener = installation.recv().map_err(io::Error::other)??;
@@ -90,7 +95,7 @@ pub fn keep(mut command: Command, state: &Path, observer: &mut dyn Observer) -> 
     thread::Builder::new().spawn({
         let (children, reports) = (children.clone(), reports.clone());
         move || {
-            let started = starter.join().ok().flatten();
+            let started = start.recv().ok();
             if let Err(error) = step_aside(&descriptors) {
                 tracing::warn!(%error, "the keeper still holds something of its caller's");
             }

@@ -37,7 +37,7 @@ test("three hosts build three features in shared files, and each gets a pull req
   ]);
   async function dorasEdit(file_path, old_string, new_string) {
     await dora.call("read", { file_path });
-    await dora.call("edit", { file_path, old_string, new_string });
+    return dora.call("edit", { file_path, old_string, new_string });
   }
   const agents = {
     add: { edit: carl.edit.bind(carl), commit: (branch) => carl.onepen("commit", { message: branch, branch }) },
@@ -55,8 +55,10 @@ test("three hosts build three features in shared files, and each gets a pull req
     scratch.write("app.js", marked({ person: "// a person's note\n" }));
     await Promise.all(
       Object.entries(agents).map(async ([feature, { edit }]) => {
-        await edit("app.js", `// ${feature} ends`, `${CODE[feature]}// ${feature} ends`);
-        await edit("test.js", `// ${feature} ends`, `${TESTS[feature]}// ${feature} ends`);
+        for (const [file, lines] of [["app.js", CODE], ["test.js", TESTS]]) {
+          const reply = await edit(file, `// ${feature} ends`, `${lines[feature]}// ${feature} ends`);
+          assert(scratch.read(file).includes(lines[feature]), reply);
+        }
       }),
     );
     for (const feature of Object.keys(agents)) {

@@ -372,23 +372,12 @@ fn a_set_up_of_the_first_release_is_upgraded_and_comes_out_whole() {
     }
 }
 
+/// Wine's `cmd` ends a program's name at an escaped space, and runs both sides of `||`.
 #[cfg(windows)]
 #[test]
-fn the_hook_line_works_in_cmd_and_denies_once_the_binary_is_gone() {
-    try_the_hook_line_from("R&D's-tools");
-}
-
-/// Wine's `cmd` ends a program's name at an escaped space.
-#[cfg(windows)]
-#[test]
-fn the_hook_line_works_from_a_folder_with_spaces_beyond_wine() {
-    try_the_hook_line_from("R&D's (new) tools");
-}
-
-#[cfg(windows)]
-fn try_the_hook_line_from(folder: &str) {
+fn the_hook_line_works_in_cmd_and_denies_once_the_binary_is_gone_beyond_wine() {
     let tree = scratch();
-    let binary = tree.home().join(folder).join("onepen.exe");
+    let binary = tree.home().join("R&D's (new) tools").join("onepen.exe");
     fs::create_dir(binary.parent().unwrap()).unwrap();
     fs::copy(crate::ONEPEN, &binary).unwrap();
     Ran::of(tree.program(&binary).args(["setup", "codex"])).ok();

@@ -124,3 +124,10 @@ fn a_save_to_a_file_that_a_command_holds_open_is_not_certainly_the_commands() {
     quiet(running.finish());
     assert_ne!(team.author("README"), "bob");
 }
+
+/// Its end would kill a command that has asked to die with its parent.
+#[test]
+fn the_thread_that_has_started_a_command_lasts_as_long_as_that() {
+    let filters = "sleep 0.2; cat /proc/$PPID/task/*/status | grep Seccomp_filters | sort -u";
+    assert_eq!(quiet(Team::new().bob(filters)).lines().count(), 2);
+}
