@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use crate::node::fill_once;
 use crate::project::{self, cargo, command, root};
 use crate::test::{Outcome, Shared, passes};
-use crate::wine::{MINGW, WINE_TARGET, Wine};
+use crate::wine::{MINGW, RUNNER, WINE_TARGET, Wine};
 
 /// The targets that are released. Nothing here can link them.
 const CHECKED: [&str; 2] = ["x86_64-pc-windows-msvc", "aarch64-apple-darwin"];
@@ -76,6 +76,9 @@ pub fn wine(_: &Shared) -> Result<Outcome> {
     }
     if let Some(why) = missing(&["rustup", "wine", MINGW]) {
         return Ok(Outcome::CannotRun(why));
+    }
+    if project::output(command(RUNNER[0]).args(&RUNNER[1..]).arg("--version")).is_err() {
+        return Ok(Outcome::CannotRun(format!("`{} --version` fails here", RUNNER.join(" "))));
     }
     project::run(&mut build_windows_tests()?)?;
     let wine = Wine::start()?;
@@ -157,7 +160,7 @@ fn clippy_command(cargo_args: &[String]) -> Result<Command> {
 fn windows_cargo(cargo_args: &[String]) -> Result<Command> {
     let mut cargo = cross_cargo(&[WINE_TARGET])?;
     cargo.env("CARGO_BUILD_TARGET", WINE_TARGET);
-    cargo.env("CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER", "wine");
+    cargo.env("CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER", RUNNER.join(" "));
     // Optimizing SQLite and zstd would take longer than it saves in these tests.
     cargo.env("CFLAGS_x86_64_pc_windows_gnu", "-O0");
     cargo.args(cargo_args);

@@ -14,6 +14,10 @@ use crate::project::{self, command, root};
 pub const WINE_TARGET: &str = "x86_64-pc-windows-gnu";
 pub const MINGW: &str = "x86_64-w64-mingw32-gcc";
 
+/// Starts Wine without random addresses. Debian's Wine has no preloader to keep the heap off the
+/// page that Windows fixes at 0x7ffe0000, so one start in about 7,000 would fail with error 1359.
+pub const RUNNER: [&str; 3] = ["setarch", "--addr-no-randomize", "wine"];
+
 /// One use of the installation. The last one to end shuts it down.
 pub struct Wine {
     prefix: PathBuf,
@@ -56,7 +60,8 @@ fn in_prefix(mut command: Command, prefix: &Path) -> Command {
 
 /// Makes a Windows 10 installation that shares no folder with the user's home.
 fn make_prefix(prefix: &Path) -> Result<()> {
-    for words in [&["wine", "winecfg", "-v", "win10"][..], &["wineserver", "--wait"]] {
+    let choose_version = [&RUNNER[..], &["winecfg", "-v", "win10"]].concat();
+    for words in [&choose_version[..], &["wineserver", "--wait"]] {
         let mut step = in_prefix(command(words[0]), prefix);
         project::run(step.args(&words[1..]).stdin(Stdio::null()))?;
     }

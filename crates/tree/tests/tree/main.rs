@@ -26,7 +26,7 @@ fn changes(tree: &mut Tree, root: &Path) -> Vec<String> {
 #[track_caller]
 fn assert_changes(tree: &mut Tree, root: &Path, expected: &[&str]) {
     let mut found = changes(tree, root);
-    if tree.is_watched() && !cfg!(target_os = "linux") {
+    if tree.wakeup().is_some() && !cfg!(target_os = "linux") {
         found.retain(|path| expected.contains(&path.as_str()));
     }
     assert_eq!(found, expected);
