@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     change::{Change, LINK_MODE, Snapshot},
+    line::Line,
     lines::Lines,
 };
 
@@ -38,27 +39,6 @@ pub(crate) type Row<'a> = (Part, &'a [u8]);
 
 /// Two lines are the same line if these are equal.
 pub(crate) type Key<'a> = (Part, &'a [u8], bool);
-
-#[derive(Clone, Debug)]
-pub(crate) struct Line {
-    pub part: Part,
-    /// Of [`TrackedFile::bytes`].
-    pub bytes: Range<usize>,
-    /// `None` if it was committed before the record begins.
-    pub added: Option<Id>,
-    /// Several only if all but one are dropped.
-    pub removed: Vec<Id>,
-}
-
-impl Line {
-    pub(crate) fn is_in(&self, applied: &[bool]) -> bool {
-        self.added.is_none_or(|id| applied[id]) && !self.removed.iter().any(|id| applied[*id])
-    }
-
-    pub(crate) fn hunks(&self) -> impl Iterator<Item = Id> {
-        self.added.iter().chain(&self.removed).copied()
-    }
-}
 
 /// The part of one change at one place, which is applied whole or not at all.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -129,6 +109,7 @@ impl TrackedFile {
     pub fn new(committed: Option<&Snapshot>, converts: bool) -> Self {
         let mut file = Self { facts: Facts { converts, ..Facts::default() }, ..Self::default() };
         with_rows(committed, |rows| {
+            file.bytes.reserve_exact(rows.iter().map(|row| row.1.len()).sum());
             file.lines = rows.iter().map(|row| file.new_line(*row)).collect();
         });
         file
@@ -158,7 +139,7 @@ impl TrackedFile {
     /// The change that gave the file its present name, unless that is committed.
     pub fn named_by(&self) -> Option<&Change> {
         let in_tree = self.in_tree();
-        let id = self.lines.iter().find(|line| line.is_in(&in_tree))?.added?;
+        let id = self.lines.iter().find(|line| line.is_in(&in_tree))?.added()?;
         self.is_open(id).then(|| self.change(id))
     }
 
@@ -257,8 +238,10 @@ impl TrackedFile {
 
     pub(crate) fn snapshot(&self, applied: &[bool]) -> Option<Snapshot> {
         let path = self.name_in(applied)?.to_owned();
-        let mut snapshot = Snapshot { path, mode: 0, bytes: Vec::new() };
-        for line in self.lines.iter().filter(|line| line.is_in(applied)) {
+        let lines = self.lines.iter().filter(|line| line.is_in(applied));
+        let bytes = Vec::with_capacity(lines.clone().map(|line| line.bytes.len()).sum());
+        let mut snapshot = Snapshot { path, mode: 0, bytes };
+        for line in lines {
             match line.part {
                 Part::Name => {}
                 Part::Mode => snapshot.mode = mode_of(self.bytes_of(line)),
@@ -292,14 +275,15 @@ impl TrackedFile {
     pub(crate) fn new_line(&mut self, (part, bytes): Row) -> Line {
         let start = self.bytes.len();
         self.bytes.extend(bytes);
-        Line { part, bytes: start..self.bytes.len(), added: None, removed: Vec::new() }
+        Line::new(part, start..self.bytes.len())
     }
 
     /// For each hunk, those that must be applied if it is.
     pub(crate) fn needs(&self) -> Vec<Vec<Id>> {
         let mut needs: Vec<_> = self.hunks.iter().map(|hunk| hunk.needs.clone()).collect();
         for line in &self.lines {
-            for (remover, adder) in line.removed.iter().filter_map(|id| Some((*id, line.added?))) {
+            for (remover, adder) in line.removed.iter().filter_map(|id| Some((*id, line.added()?)))
+            {
                 if needs[remover].last() != Some(&adder) {
                     needs[remover].push(adder);
                 }

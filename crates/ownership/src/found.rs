@@ -222,7 +222,7 @@ impl TrackedFile {
         let in_tree = self.in_tree();
         for line in self.lines.iter().filter(|line| line.part == Part::Text && line.is_in(&in_tree))
         {
-            if let Some(id) = line.added.filter(|id| !applied[*id]) {
+            if let Some(id) = line.added().filter(|id| !applied[*id]) {
                 let line = Lines::new(self.bytes_of(line));
                 gone[id].extend(line.words(0..line.count()));
             }
@@ -247,7 +247,7 @@ impl TrackedFile {
         let side = |id: Id, added: bool| {
             let lines = self.lines[extents[id].clone()].iter();
             let own = lines.filter(|line| line.hunks().any(|other| other == id));
-            let own = own.filter(|line| (line.added == Some(id)) == added);
+            let own = own.filter(|line| (line.added() == Some(id)) == added);
             let bytes = own.flat_map(|line| self.bytes_of(line)).copied().collect();
             Snapshot { path: path.clone(), mode: 0, bytes }
         };

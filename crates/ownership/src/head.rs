@@ -19,7 +19,7 @@ impl TrackedFile {
             let number = self.commit(&applied, at);
             // Where the commit has only a part of a hunk, the rest is still its author's.
             self.prepend(rows, |file, lines, committed| {
-                let mut adders = lines.iter().filter_map(|line| file.lines[*line].added);
+                let mut adders = lines.iter().filter_map(|line| file.lines[*line].added());
                 let partial = adders.find(|id| file.hunks[*id].state == State::Committed(number));
                 match partial {
                     Some(id) if !file.has_same_tokens(lines.iter().copied(), committed) => {
@@ -125,7 +125,7 @@ impl TrackedFile {
             let (line, key) = (&self.lines[at], self.key_at(at));
             if line.part == Part::Text && key.1.iter().any(u8::is_ascii_alphanumeric) {
                 for id in line.hunks() {
-                    let sign = if line.added == Some(id) { 1 } else { -1 };
+                    let sign = if line.added() == Some(id) { 1 } else { -1 };
                     lines_of.entry(id).or_default().push((key, sign));
                 }
             }

@@ -16,6 +16,7 @@ mod file;
 mod formatting;
 mod found;
 mod head;
+mod line;
 mod lines;
 mod loss;
 mod prune;

@@ -89,7 +89,7 @@ impl TrackedFile {
 
         let mut sizes = vec![[0_usize; 2]; self.hunks.len()];
         for line in &self.lines {
-            line.hunks().for_each(|id| sizes[id][usize::from(line.added == Some(id))] += 1);
+            line.hunks().for_each(|id| sizes[id][usize::from(line.added() == Some(id))] += 1);
         }
         // A line that was reworded in place still holds the work beneath it.
         let mut owners = self.owners(|id, below| {
@@ -126,8 +126,8 @@ impl TrackedFile {
         let (mut applied, mut found) = (self.in_tree(), Vec::new());
         for id in self.open().rev().take(REVERTS_TRIED) {
             let own = &self.lines[extents[id].clone()];
-            let successors = own.iter().filter(|line| line.added == Some(id));
-            for &later in successors.flat_map(|line| &line.removed).filter(|it| self.is_open(**it))
+            let successors = own.iter().filter(|line| line.added() == Some(id));
+            for &later in successors.flat_map(|line| &*line.removed).filter(|it| self.is_open(**it))
             {
                 let [a, b] = [id, later].map(|id| extents[id].clone());
                 extents[id] = a.start.min(b.start)..a.end.max(b.end);

@@ -28,7 +28,7 @@ impl TrackedFile {
         let mut spent: Vec<_> = vec![true; self.hunks.len()];
         let mut bytes = 0;
         for line in &self.lines {
-            match line.added {
+            match line.added() {
                 Some(id) if line.is_in(&in_tree) => spent[id] = false,
                 _ if line.is_in(&in_tree) || line.is_in(&in_head) => {}
                 _ => bytes += line.bytes.len(),
@@ -48,7 +48,7 @@ impl TrackedFile {
         spread(&mut goes, &reversed(&needs), |id| !in_tree[id]);
         (0..needs.len()).for_each(|id| goes[id] |= is_due(id));
         self.lines.retain(|line| {
-            let never_added = line.added.is_some_and(|id| goes[id] && !in_head[id]);
+            let never_added = line.added().is_some_and(|id| goes[id] && !in_head[id]);
             !never_added && !line.removed.iter().any(|id| goes[*id] && in_head[*id])
         });
         self.renumber(&goes);
@@ -67,7 +67,7 @@ impl TrackedFile {
             ))
         };
         self.lines.retain(|line| {
-            let adder = line.added.and_then(author);
+            let adder = line.added().and_then(author);
             let own = line.removed.iter().find(|id| adder.is_some() && author(**id) == adder);
             own.inspect(|id| *folded = (*folded).max(changes[hunks[**id].change].seq)).is_none()
         });
@@ -90,8 +90,8 @@ impl TrackedFile {
         let renumber =
             |ids: &mut Vec<Id>| *ids = ids.iter().filter_map(|id| new_ids[*id]).collect();
         for line in &mut self.lines {
-            line.added = line.added.and_then(|id| new_ids[id]);
-            renumber(&mut line.removed);
+            line.set_added(line.added().and_then(|id| new_ids[id]));
+            line.removed = line.removed.iter().filter_map(|id| new_ids[*id]).collect();
         }
         renumber(&mut self.facts.expected);
         let mut goes = goes.iter();

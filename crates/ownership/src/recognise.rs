@@ -4,7 +4,7 @@
 //! Nothing is guessed line by line. A set of whole hunks is tried, and counts only if it gives the
 //! very text, of the whole file or of a stretch between two lines that nobody has touched.
 
-use std::ops::Range;
+use std::{num::NonZeroU32, ops::Range};
 
 use crate::file::{Applied, Id, Role, Row, State, TrackedFile};
 
@@ -52,12 +52,15 @@ impl<'a> Search<'a> {
         }
         free.sort_by_key(|id| extents[*id].start);
         let [in_head, in_tree] = [file.in_head(), file.in_tree()].map(|applied| {
-            let (shown, mut places) = (file.shown(&applied), vec![None; file.lines.len()]);
-            shown.iter().zip(file.places(&shown, rows)).for_each(|(at, row)| places[*at] = row);
+            let shown = file.shown(&applied);
+            let (found, mut places) = (file.places(&shown, rows), vec![None; file.lines.len()]);
+            // Counted from 1, a row's number takes a quarter of the room.
+            let narrow = |row: usize| NonZeroU32::new(u32::try_from(row + 1).ok()?);
+            shown.iter().zip(found).for_each(|(at, row)| places[*at] = row.and_then(narrow));
             places
         });
         let shared = (0..file.lines.len()).filter(|at| in_head[*at] == in_tree[*at]);
-        let bounds = shared.filter_map(|at| Some((at, in_head[at]?)));
+        let bounds = shared.filter_map(|at| Some((at, in_head[at]?.get() as usize - 1)));
 
         let (mut stretches, mut free) = (Vec::new(), free.into_iter().peekable());
         let (mut from, mut hunks, mut reach) = ((0, 0), Vec::new(), 0);

@@ -3,8 +3,9 @@
 use crate::{
     change::{Change, Snapshot},
     compare::{Span, diff},
-    file::{HEADER, Hunk, Id, Line, Part, Role, Row, State, TrackedFile, with_rows},
+    file::{HEADER, Hunk, Id, Part, Role, Row, State, TrackedFile, with_rows},
     formatting,
+    line::{Ids, Line},
 };
 
 impl TrackedFile {
@@ -39,7 +40,7 @@ impl TrackedFile {
                 let place = span.old.end.checked_sub(1).map_or(0, |above| shown[above] + 1);
                 new_lines.push((place, &rows[span.new], id));
             }
-            self.insert(new_lines, |line, id| line.added = Some(id));
+            self.insert(new_lines, |line, id| line.set_added(Some(id)));
             self.respell(rows);
         });
     }
@@ -63,11 +64,11 @@ impl TrackedFile {
                     self.hunks[other].needs.push(id);
                 }
             }
-            shown[span.old.clone()].iter().for_each(|at| self.lines[*at].added = Some(id));
+            shown[span.old.clone()].iter().for_each(|at| self.lines[*at].set_added(Some(id)));
             let place = shown.get(span.old.start).copied().unwrap_or(self.lines.len());
             new_lines.push((place, &rows[span.new], id));
         }
-        self.insert(new_lines, |line, id| line.removed = vec![id]);
+        self.insert(new_lines, |line, id| line.removed = Ids::One(id));
         self.match_endings();
     }
 
@@ -111,7 +112,7 @@ impl TrackedFile {
             return Vec::new();
         }
         let (above, below) = (shown[span.old.start - 1], shown[span.old.start]);
-        match self.lines[above].added.zip(self.lines[below].added) {
+        match self.lines[above].added().zip(self.lines[below].added()) {
             Some((upper, lower)) if upper == lower => vec![upper],
             // A line that was replaced between the two would still give the span its place.
             Some((upper, lower))
@@ -139,22 +140,21 @@ impl TrackedFile {
     fn insert(&mut self, new_lines: Vec<(usize, &[Row], Id)>, mark: fn(&mut Line, Id)) {
         let all = || new_lines.iter().flat_map(|(_, rows, _)| *rows);
         self.bytes.reserve_exact(all().map(|row| row.1.len()).sum());
-        let mut lines = Vec::with_capacity(self.lines.len() + all().count());
-        let (mut old, mut taken) = (std::mem::take(&mut self.lines).into_iter(), 0);
-        for (place, rows, id) in new_lines.into_iter().filter(|(_, rows, _)| !rows.is_empty()) {
-            lines.extend(old.by_ref().take(place - taken));
-            for row in rows {
-                let mut line = self.new_line(*row);
-                mark(&mut line, id);
-                lines.push(line);
+        // The lines move down in place, from the last, since a copy may be large.
+        let (mut unmoved, mut gap) = (self.lines.len(), all().count());
+        self.lines.reserve_exact(gap);
+        self.lines.resize(unmoved + gap, Line::new(Part::Text, 0..0));
+        for (place, rows, id) in new_lines.into_iter().rev().filter(|it| !it.1.is_empty()) {
+            (place..unmoved).rev().for_each(|at| self.lines.swap(at, at + gap));
+            (unmoved, gap) = (place, gap - rows.len());
+            for (at, row) in (place + gap..).zip(rows) {
+                self.lines[at] = self.new_line(*row);
+                mark(&mut self.lines[at], id);
             }
-            taken = place;
         }
-        lines.extend(old);
-        if !lines.is_sorted_by_key(|line| line.part) {
-            lines.sort_by_key(|line| line.part);
+        if !self.lines.is_sorted_by_key(|line| line.part) {
+            self.lines.sort_by_key(|line| line.part);
         }
-        self.lines = lines;
     }
 
     /// A committed line that the work tree lacked through git's doing is nobody's when it arrives,
@@ -167,7 +167,7 @@ impl TrackedFile {
         let in_tree = self.in_tree();
         let is_awaited = |line: &Line| {
             let mut removers = line.removed.iter().filter(|id| in_tree[**id]);
-            (line.part == Part::Text && line.added.is_none_or(|id| in_tree[id]))
+            (line.part == Part::Text && line.added().is_none_or(|id| in_tree[id]))
                 && removers.all(|id| is_gits(id) && !self.hunks[*id].presence)
         };
         let lines: Vec<_> = (0..self.lines.len())
@@ -175,20 +175,23 @@ impl TrackedFile {
             .collect();
         let places = self.places(&lines, rows);
         for (at, _) in lines.into_iter().zip(places).filter(|(_, place)| place.is_some()) {
-            self.lines[at].removed.retain(|id| !in_tree[*id]);
+            let removed = &mut self.lines[at].removed;
+            *removed = removed.iter().copied().filter(|id| !in_tree[*id]).collect();
         }
     }
 
     /// Where each of these lines is among `rows`, if it is there.
-    pub(crate) fn places(&self, lines: &[usize], rows: &[Row]) -> Vec<Option<usize>> {
-        let (mut places, mut row) = (Vec::with_capacity(lines.len()), 0);
-        for span in self.spans(lines, rows) {
-            places.extend((row..span.new.start).map(Some));
-            places.resize(span.old.end, None);
-            row = span.new.end;
-        }
-        places.extend((row..rows.len()).map(Some));
-        places
+    pub(crate) fn places(
+        &self,
+        lines: &[usize],
+        rows: &[Row],
+    ) -> impl Iterator<Item = Option<usize>> + use<> {
+        let end = Span { old: lines.len()..lines.len(), new: rows.len()..rows.len() };
+        let mut row = 0;
+        self.spans(lines, rows).into_iter().chain([end]).flat_map(move |span| {
+            let kept = std::mem::replace(&mut row, span.new.end)..span.new.start;
+            kept.map(Some).chain(span.old.map(|_| None))
+        })
     }
 
     /// Takes over what is no work from the work tree's lines: permission bits, and the line endings

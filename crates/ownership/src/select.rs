@@ -84,14 +84,14 @@ impl TrackedFile {
         let shown = self.shown(applied);
         let name = &self.lines[*shown.first()?];
         let is_gits = |id: Id| self.is_open(id) && self.hunks[id].role == Role::Git;
-        if name.added.is_some_and(is_gits)
+        if name.added().is_some_and(is_gits)
             && let Some(mover) = name.removed.iter().copied().find(lacks)
         {
             return Some(mover);
         }
         let is_unended = |at: usize| !Lines::ends_a_line(self.bytes_of(&self.lines[at]));
         let two = shown.get(HEADER..)?.windows(2).find(|two| is_unended(two[0]))?;
-        two.iter().flat_map(|at| &self.lines[*at].removed).copied().find(lacks)
+        two.iter().flat_map(|at| &*self.lines[*at].removed).copied().find(lacks)
     }
 
     /// The file without the changes that `picks`.
@@ -181,7 +181,7 @@ impl TrackedFile {
     pub(crate) fn owners(&self, inherits: impl Fn(Id, Id) -> bool) -> Vec<Option<Id>> {
         let mut replaced = vec![Vec::new(); self.hunks.len()];
         for line in &self.lines {
-            if let Some(adder) = line.added.filter(|id| self.is_open(*id)) {
+            if let Some(adder) = line.added().filter(|id| self.is_open(*id)) {
                 line.removed.iter().for_each(|id| replaced[*id].push(adder));
             }
         }
@@ -191,7 +191,7 @@ impl TrackedFile {
             owner[id] = below.find(|below| inherits(id, *below)).unwrap_or(id);
         }
         let text = self.shown(&self.in_tree()).into_iter().skip(HEADER);
-        text.map(|at| self.lines[at].added.filter(|id| self.is_open(*id)).map(|id| owner[id]))
+        text.map(|at| self.lines[at].added().filter(|id| self.is_open(*id)).map(|id| owner[id]))
             .collect()
     }
 

@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     change::Change,
-    file::{Facts, Hunk, Id, Line, Part, TrackedFile},
+    file::{Facts, Hunk, Id, Part, TrackedFile},
+    line::Line,
     lines::Lines,
 };
 
@@ -25,8 +26,9 @@ struct Run(Part, Option<Id>, Vec<Id>, Vec<usize>);
 impl TrackedFile {
     pub fn encode(&self) -> Vec<u8> {
         let (in_tree, mut runs, mut hidden) = (self.in_tree(), Vec::new(), Vec::new());
-        let is_alike =
-            |a: &Line, b: &Line| (a.part, a.added, &a.removed) == (b.part, b.added, &b.removed);
+        let is_alike = |a: &Line, b: &Line| {
+            (a.part, a.added(), &*a.removed) == (b.part, b.added(), &*b.removed)
+        };
         for lines in self.lines.chunk_by(is_alike) {
             let (first, lengths) = (&lines[0], lines.iter().map(|line| line.bytes.len()));
             let lengths = if first.part == Part::Text && first.is_in(&in_tree) {
@@ -35,7 +37,7 @@ impl TrackedFile {
                 lines.iter().for_each(|line| hidden.extend(self.bytes_of(line)));
                 lengths.collect()
             };
-            runs.push(Run(first.part, first.added, first.removed.clone(), lengths));
+            runs.push(Run(first.part, first.added(), first.removed.to_vec(), lengths));
         }
         let (changes, hunks, facts) =
             (self.changes.clone(), self.hunks.clone(), self.facts.clone());
@@ -68,14 +70,17 @@ impl TrackedFile {
         let mut ends = (1..=lines.count()).map(|count| lines.get(0..count).len()).peekable();
         let (mut in_text, mut in_hidden) = (0_usize, text.len());
         for Run(part, added, removed, lengths) in runs {
-            let line = Line { part, bytes: 0..0, added, removed };
+            let mut line = Line::new(part, 0..0);
+            line.set_added(added);
+            line.removed = removed.into_iter().collect();
             let is_text = part == Part::Text && line.is_in(&in_tree);
             let at = if is_text { &mut in_text } else { &mut in_hidden };
             for length in lengths {
                 let last = at.checked_add(length)?;
                 let inner = std::iter::from_fn(|| ends.next_if(|end| is_text && *end <= last));
                 for end in inner.filter(|end| *end < last).chain([last]) {
-                    file.lines.push(Line { bytes: *at..end, ..line.clone() });
+                    line.bytes = *at..end;
+                    file.lines.push(line.clone());
                     *at = end;
                 }
             }

@@ -43,7 +43,10 @@ pub fn next_frame(source: &mut impl BufRead, limit: usize) -> io::Result<Frame> 
     let mut line = Vec::new();
     source.take(limit as u64 + 1).read_until(b'\n', &mut line)?;
     Ok(match line.pop_if(|last| *last == b'\n') {
-        Some(_) => Frame::Line(line),
+        Some(_) => {
+            line.shrink_to_fit();
+            Frame::Line(line)
+        }
         None if line.len() > limit => Frame::TooLong(line),
         None => Frame::End,
     })

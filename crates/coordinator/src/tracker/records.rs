@@ -112,6 +112,8 @@ pub(crate) struct Records<'a> {
     commits: Option<Box<dyn CommitReader>>,
     /// When `HEAD` was last moved by a commit, once that was asked.
     committed_at: Option<Option<WallMs>>,
+    /// `HEAD`'s commit, once that was asked since the last events were read.
+    newest: Option<Option<String>>,
     files: BTreeMap<WorkspacePath, TrackedFile>,
     update: Update,
 }
@@ -132,6 +134,7 @@ impl<'a> Records<'a> {
             head,
             commits,
             committed_at: None,
+            newest: None,
             files: BTreeMap::new(),
             update: Update::default(),
         }
@@ -238,6 +241,16 @@ impl<'a> Records<'a> {
         next: &Change,
     ) -> Result<TrackedFile, Refusal> {
         let on_record = self.get(path)?;
+        self.open_from(on_record, (path, found), head, next)
+    }
+
+    fn open_from(
+        &mut self,
+        on_record: Option<TrackedFile>,
+        (path, found): (&WorkspacePath, Option<&Snapshot>),
+        head: Option<&str>,
+        next: &Change,
+    ) -> Result<TrackedFile, Refusal> {
         let seq = if on_record.is_some() { next.seq.saturating_sub(1) } else { 0 };
         let change = Change::new(seq, next.at, Actor::Outside);
         let as_found = |mut file: TrackedFile| {
@@ -252,8 +265,10 @@ impl<'a> Records<'a> {
         let Some(git) = self.source.surroundings.repository() else {
             return Ok(TrackedFile::new(found, false));
         };
+        let newest = self.newest.take().map_or_else(|| git.head(), Ok)?;
         // The records may lag behind a commit or a pull that came before the change.
-        if let Some(newest) = git.head()?.filter(|newest| Some(&**newest) != head)
+        if let Some(newest) =
+            self.newest.insert(newest).clone().filter(|newest| Some(&**newest) != head)
             && let InCommit::File { bytes, mode, converts } = self.in_commit(Some(&newest), path)?
             && let committed = self.committed(path, (bytes, mode), found)?
             && let file = as_found(TrackedFile::new(Some(&committed), converts))
@@ -428,6 +443,7 @@ impl<'a> Records<'a> {
     pub(crate) fn take_in_events(&mut self, cursor: &mut TrackerCursor) -> Result<bool, Refusal> {
         let events = lineage::events_after(self.source.db, cursor.event, EVENTS_PER_STEP)?;
         let Some((last, _)) = events.last() else { return Ok(false) };
+        self.newest = None;
         for header in
             events.iter().flat_map(|(_, header)| header).filter(|it| !it.kind.is_scanned())
         {
@@ -475,13 +491,20 @@ impl<'a> Records<'a> {
         };
         let (change, head) =
             (Change::new(header.seq, header.at, header.actor.clone()), self.head.clone());
-        let file = self.open(row.old_path(), old.as_ref(), head.as_deref(), &change)?;
+        // A record may be large, so it is taken out until the change is applied.
+        let on_record = match self.files.get_mut(row.old_path()) {
+            Some(file) => Some(std::mem::take(file)).filter(|file| !file.is_empty()),
+            None => work::load(self.source.db, row.old_path())?,
+        };
+        let found = (row.old_path(), old.as_ref());
+        let file = self.open_from(on_record, found, head.as_deref(), &change)?;
         if let Some((old, new)) = old.as_ref().zip(new.as_ref())
             && self.was_secret(row)?
             && is_copy(&old.bytes, &new.bytes)
         {
             self.update.secrets.extend(row.new);
         }
+        drop(old);
         drops.note(self.source.db, &file, &row.path, new.as_ref())?;
         self.apply_change(file, (header, change), row, new.as_ref())
     }
