@@ -4,7 +4,10 @@
 //! exactly once. Work is counted, and whatever is left when it runs out counts as replaced, which
 //! can refuse a merge but never spoils one. All ranges here are of lines.
 
-use foldhash::HashMap;
+use std::hash::BuildHasher;
+
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
 
 use super::{Lines, Replaced, myers::Search};
 
@@ -34,18 +37,11 @@ pub(super) fn changes(old: &Lines, new: &Lines) -> Vec<Replaced> {
         search.commit(&mut changes);
         return changes;
     }
-    let mut ids = HashMap::default();
-    let [old, new] = [old, new].map(|lines| {
-        let id_of = |line: usize| {
-            let next = ids.len() as u32;
-            *ids.entry(lines.key(line)).or_insert(next)
-        };
-        (0..lines.len()).map(id_of).collect::<Vec<_>>()
-    });
+    let ([old, new], count) = numbered(old, new);
     let mut aligner = Aligner {
         old: &old,
         new: &new,
-        tallies: vec![Tally::default(); ids.len()],
+        tallies: vec![Tally::default(); count],
         work: WORK_BASE + WORK_PER_LINE * size(&whole),
         pending: vec![whole],
         changes,
@@ -54,6 +50,28 @@ pub(super) fn changes(old: &Lines, new: &Lines) -> Vec<Replaced> {
         aligner.align(region);
     }
     aligner.changes
+}
+
+/// Each side's lines as ids, which are equal for equal lines, and how many ids there are.
+fn numbered(old: &Lines, new: &Lines) -> ([Vec<u32>; 2], usize) {
+    // The table holds ids alone, since a file may have millions of lines.
+    let key = |at: usize| at.checked_sub(old.len()).map_or_else(|| old.key(at), |at| new.key(at));
+    let (hasher, total) = (RandomState::default(), old.len() + new.len());
+    let (mut table, mut firsts) = (HashTable::<u32>::new(), Vec::<u32>::new());
+    let mut id_of = |at: usize| {
+        let (line, next) = (key(at), firsts.len() as u32);
+        let key_of = |id: &u32| key(firsts[*id as usize] as usize);
+        let found = table.entry(
+            hasher.hash_one(line),
+            |id| key_of(id) == line,
+            |id| hasher.hash_one(key_of(id)),
+        );
+        let id = *found.or_insert(next).get();
+        firsts.extend((id == next).then_some(at as u32));
+        id
+    };
+    let ids = [0..old.len(), old.len()..total].map(|side| side.map(&mut id_of).collect());
+    (ids, firsts.len())
 }
 
 /// How often one line occurs in a region.
