@@ -20,6 +20,7 @@ mod names;
 mod notebook;
 mod outline;
 mod parse;
+mod recent;
 mod review;
 mod veto;
 

@@ -31,7 +31,7 @@ pub fn merge(path: &str, [base, mine, theirs]: [&str; 3]) -> Result<String, Reje
         Some(parser) if ![base, mine, theirs].contains(&text.as_str()) => {
             let parsed = match insertions.parsed_theirs() {
                 Some(theirs) => parser.parse_like(theirs, &text),
-                None => parser.parse(&text),
+                None => parser.parse_next(path, &text),
             };
             // Two insertions stay only if the parser has seen the result.
             let is_sound = |parsed| insertions.kept_their_functions(base, parsed);

@@ -9,7 +9,11 @@ use onepen_protocol::Ranges;
 use onepen_text::Diff;
 use tree_sitter::{InputEdit, Node, ParseOptions, ParseState, Point, Tree};
 
-use crate::{gaps, language::Language};
+use crate::{
+    gaps,
+    language::Language,
+    recent::{self, Recent},
+};
 
 /// A tree takes some fifty times its text in memory. A larger file is seldom written by hand.
 pub const PARSED_BYTES_MAX: usize = 1 << 20;
@@ -64,6 +68,19 @@ impl Parser {
     /// `None` past a bound.
     pub(crate) fn parse<'a>(&mut self, text: &'a str) -> Option<Parsed<'a>> {
         self.run(text, None)
+    }
+
+    /// As [`parse`](Self::parse), starting from the tree that this last gave for the file. A tree with
+    /// errors is neither kept nor trusted, since the way to it can shape it.
+    pub(crate) fn parse_next<'a>(&mut self, path: &str, text: &'a str) -> Option<Parsed<'a>> {
+        let reused = recent::take(path).and_then(|Recent { text: last, tree, .. }| {
+            self.parse_like(&Parsed { language: self.language, text: &last, tree }, text)
+        });
+        let parsed = reused.filter(|it| !it.root().has_error()).or_else(|| self.parse(text))?;
+        if !parsed.root().has_error() {
+            recent::keep(path, text, &parsed.tree);
+        }
+        Some(parsed)
     }
 
     /// As [`parse`](Self::parse), reusing what `text` has in common with one that is parsed.

@@ -56,7 +56,7 @@ pub fn veto(path: &str, [base, mine, theirs]: [&str; 3], result: &str) -> Option
         return None;
     }
     let mut parser = Parser::for_path(path)?;
-    let parsed = parser.parse(result)?;
+    let parsed = parser.parse_next(path, result)?;
     judge(&mut parser, [base, mine, theirs], &parsed)
 }
 

@@ -220,3 +220,20 @@ fn deep_nesting_overflows_no_stack() {
     // On a busy machine the bound on time may come first.
     assert!(result.map_or_else(|no| no.fault.is_some(), |text| text.contains("\"k\": 2")));
 }
+
+#[test]
+fn a_verdict_does_not_depend_on_the_merges_of_the_file_before_it() {
+    let cases = [
+        ("«fn d() {}\n|»", "«|fn e() {}\n»", None),
+        ("«fn d() {}\n|»", "«|fn d() { 1; }\n»", Some("`d` twice")),
+        ("«/*\n|»", "«|fn e() {}\n»", None),
+        ("«fn e() {}\n|»", "«|fn d() {}\n»", None),
+    ];
+    for first in cases {
+        for (mine, theirs, fault) in [first].into_iter().chain(cases) {
+            let marked = RS.replacen('%', mine, 1).replacen('%', theirs, 1);
+            let found = merged("again.rs", &marked).err().map(|it| it.fault.unwrap().to_string());
+            assert_eq!(found.as_deref(), fault, "{marked}");
+        }
+    }
+}
