@@ -67,8 +67,8 @@ pub(super) struct Command {
     pub keeper: Option<Keeper>,
     /// Its runs of git, outermost first, each with its shim's connection and its start.
     pub git_runs: Vec<(u64, GitUse, Duration)>,
-    /// When its caller first asked to have it settled.
-    pub ended: Option<Duration>,
+    /// When its caller first asked to have it settled, also on the clock that stamps files.
+    pub ended: Option<(Duration, WallMs)>,
     /// The files that its settling has yet to read.
     pub unread: Vec<WorkspacePath>,
     /// An earlier coordinator began it, and it has not shown itself since.

@@ -67,7 +67,7 @@ impl Shell {
                     None if self.is_work_in_flux(&running, &family)? => (Vec::new(), PAUSE_POLL),
                     // What the person has made in bulk is nobody's to record but the next command's.
                     None if running.unsettled().next().is_none()
-                        && self.record_part(&mut running)? =>
+                        && self.record_part(&mut running, None)? =>
                     {
                         (Vec::new(), PAUSE_POLL)
                     }
@@ -198,11 +198,13 @@ impl Shell {
         SettleCommand { id }: SettleCommand,
     ) -> Result<Settled, Refusal> {
         let (key, now) = (Key { session: caller.id().to_owned(), id }, self.shared.clock.now());
+        let stamped = self.tracker.work_tree()?.now();
         let mut running = self.running.lock();
         if let Some(command) = running.command(&key) {
             command.attach(caller.connection);
         }
-        let ended = running.command(&key).map_or(now, |it| *it.ended.get_or_insert(now));
+        let ended =
+            running.command(&key).map_or(now, |it| it.ended.get_or_insert((now, stamped)).0);
         while let Some(left) = self.settle_part(&mut running, &key, ended)? {
             MutexGuard::bump(&mut running);
             if self.shared.clock.now() >= now + limits::WAIT_SLICE {
@@ -272,8 +274,7 @@ impl Shell {
         if was_brief {
             running.unjudged.authors().for_each(|author| author.note_brief(key));
         }
-        let is_own = running.unjudged.iter().next_back().is_some_and(|it| it.author.involves(key));
-        Ok((is_own && self.record_part(running)?).then(|| running.unjudged.len()))
+        Ok(self.record_part(running, Some(key))?.then(|| running.unjudged.len()))
     }
 
     /// Answers for all that a command has done, or may have, until it `ended`.

@@ -75,7 +75,7 @@ impl Shell {
         let paths: Vec<_> = paths.take(FILES_PER_STEP).collect();
         let has_more = paths.len() == FILES_PER_STEP;
         self.observe(running, paths)?;
-        Ok(has_more || (untraced.is_empty() && self.record_part(running)?))
+        Ok(has_more || (untraced.is_empty() && self.record_part(running, None)?))
     }
 
     /// Does what is due. Whatever fails is still due at the next tick.

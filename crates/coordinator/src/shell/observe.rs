@@ -173,7 +173,16 @@ impl Shell {
                 has_stray_write,
                 git_accounts_for_it: &git_accounts_for_it,
             };
-            let untraced = running.untraced(evidence.changed, has_notices, self.shared.clock.now());
+            let mut untraced =
+                running.untraced(evidence.changed, has_notices, self.shared.clock.now());
+            // Only a new file's time tells who came too late. An older one may have had two
+            // writers, and a deletion has its folder's time.
+            if sighting.before.state.is_none()
+                && sighting.after.is_some()
+                && evidence.changed <= now
+            {
+                untraced.retain(|writer| !running.had_ended(writer.key(), evidence.changed));
+            }
             let author = match running.unsettled().next_back() {
                 // It is in sight again, since a command has removed the `.git` above it.
                 Some(newest) if sighting.before.stamp == Some(Stamp::OUT_OF_REACH.0) => {

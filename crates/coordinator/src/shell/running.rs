@@ -139,6 +139,11 @@ impl RunningCommands {
         candidates.map(|it| Writer { git: it.git_run(), ..it.writer() }).collect()
     }
 
+    /// Whether a command was over by this time, and only waited to be settled.
+    pub(super) fn had_ended(&self, key: &Key, by: WallMs) -> bool {
+        self.commands.iter().any(|it| it.key() == key && it.ended.is_some_and(|(_, at)| at < by))
+    }
+
     /// Whether a run of git may yet take back what it has written.
     pub(super) fn is_in_git_run(&self, author: &Author) -> bool {
         self.commands.iter().any(|it| !it.git_runs.is_empty() && author.involves(it.key()))

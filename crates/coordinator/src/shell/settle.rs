@@ -73,7 +73,8 @@ impl Shell {
         let chosen: BTreeSet<_> = files.clone().map(|file| file.sighting.path.clone()).collect();
         // The other half of a move is judged along with it.
         let movers = files.filter(|file| may_be_move(file)).map(|file| file.author.identity());
-        let movers: BTreeSet<_> = movers.collect();
+        let deleters = running.unjudged.deletions().map(|file| file.author.identity());
+        let movers = &BTreeSet::from_iter(movers) & &BTreeSet::from_iter(deleters);
         let mut paths = chosen.clone();
         if !movers.is_empty() {
             let is_half = |it: &Unjudged| may_be_move(it) && movers.contains(&it.author.identity());

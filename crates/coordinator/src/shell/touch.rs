@@ -244,10 +244,19 @@ impl Shell {
 
     /// Whether another program has dropped a session's work in a file since its last change.
     fn has_lost_work_unseen(&self, path: &WorkspacePath) -> Result<bool, Refusal> {
-        let last = self.shared.journal.read(|db| lineage::before(db, path, LATEST, 1))?.pop();
-        let is_changed =
-            |known| self.shared.look(path).is_ok_and(|it| it.blob().map(Blob::version) != known);
-        Ok(last.is_some_and(|last| is_changed(last.at_path(path).1)) && self.has_lost_work(path)?)
+        let is_changed = || -> Result<bool, Refusal> {
+            let last = self.shared.journal.read(|db| lineage::before(db, path, LATEST, 1))?.pop();
+            let differs = |known| {
+                self.shared.look(path).is_ok_and(|it| it.blob().map(Blob::version) != known)
+            };
+            Ok(last.is_some_and(|last| differs(last.at_path(path).1)))
+        };
+        // Another session's change is on disk a moment before it is on record.
+        let is_still_changed = || {
+            let _hold = self.shared.locks.take([self.shared.key(path)]);
+            is_changed()
+        };
+        Ok(is_changed()? && is_still_changed()? && self.has_lost_work(path)?)
     }
 
     /// Whether `found` has just the words of a recent version, which a half-written file lacks.

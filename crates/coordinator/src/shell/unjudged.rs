@@ -3,7 +3,7 @@
 //! A command may set work aside and bring it back, and its moves show only among all its changes.
 //! So they wait until it ends, or until somebody else needs the file.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use onepen_journal::{Actor, checkpoint::FileState, contents::Blob};
 use onepen_protocol::{WallMs, WorkspacePath};
@@ -104,6 +104,8 @@ impl Unjudged {
 #[derive(Default)]
 pub(super) struct UnjudgedFiles {
     files: BTreeMap<WorkspacePath, Unjudged>,
+    /// Those of them that are gone from the disk.
+    gone: BTreeSet<WorkspacePath>,
     bytes: usize,
 }
 
@@ -120,6 +122,10 @@ impl UnjudgedFiles {
         self.files.values()
     }
 
+    pub(super) fn deletions(&self) -> impl Iterator<Item = &Unjudged> {
+        self.gone.iter().filter_map(|path| self.files.get(path))
+    }
+
     pub(super) fn paths(&self, chosen: impl Fn(&Unjudged) -> bool) -> Vec<WorkspacePath> {
         self.iter().filter(|file| chosen(file)).map(|file| file.sighting.path.clone()).collect()
     }
@@ -131,10 +137,12 @@ impl UnjudgedFiles {
     pub(super) fn insert(&mut self, file: Unjudged) {
         self.take(&file.sighting.path);
         self.bytes += file.bytes();
+        self.gone.extend(file.sighting.after.is_none().then(|| file.sighting.path.clone()));
         self.files.insert(file.sighting.path.clone(), file);
     }
 
     pub(super) fn take(&mut self, path: &WorkspacePath) -> Option<Unjudged> {
+        self.gone.remove(path);
         self.files.remove(path).inspect(|file| self.bytes -= file.bytes())
     }
 

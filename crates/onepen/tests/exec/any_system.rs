@@ -19,7 +19,11 @@ fn team() -> Team {
 
 /// A new connection for Bob, as each of a host's hooks makes one.
 fn hook(tree: &Scratch) -> Rpc {
-    let who = Who { id: Some("bob".into()), name: Some("bob".into()), ..Who::default() };
+    hook_of(tree, "bob")
+}
+
+fn hook_of(tree: &Scratch, name: &str) -> Rpc {
+    let who = Who { id: Some(name.into()), name: Some(name.into()), ..Who::default() };
     Rpc::greet(&tree.workspace(), Role::For { who })
 }
 
@@ -135,6 +139,25 @@ fn beside_another_command_a_write_goes_by_its_name_and_a_drop_is_put_back() {
     team.assert_work_is_there();
     assert!(team.author("helper.py").starts_with("cat") && team.author("saved.txt") == "bob?");
     assert_eq!(team.alerts().len(), 1);
+}
+
+#[test]
+fn a_large_tree_of_new_files_is_recorded_in_parts_whatever_ran_beside_its_maker() {
+    let team = team();
+    let begin = |name: &str| {
+        let begin = BeginCommand { id: name.into(), detached: true, ..BeginCommand::default() };
+        while !matches!(hook_of(&team.tree, name).call(&begin).unwrap(), Begun::Started(_)) {}
+    };
+    begin("bob");
+    (0..2_100).for_each(|number| team.tree.write(&format!("build/{number}"), "output"));
+    begin("cat");
+    team.tree.write("z.txt", "Either may have made this.");
+    for name in ["bob", "cat"] {
+        while hook_of(&team.tree, name).call(&SettleCommand { id: name.into() }).unwrap().pending {}
+    }
+    let changes = team.tree.log(&["build"]);
+    let sizes = Vec::from_iter(changes.iter().map(|it| it["files"].as_array().unwrap().len()));
+    assert!(sizes.iter().sum::<usize>() == 2_100 && sizes.len() > 1, "{sizes:?}");
 }
 
 #[test]
