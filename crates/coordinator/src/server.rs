@@ -71,13 +71,14 @@ pub fn serve_with(
     wrap_disk: impl FnOnce(Arc<dyn Disk>) -> Arc<dyn Disk>,
     listening: impl FnOnce(),
 ) -> Result<Served, Refusal> {
+    onepen_workspace::raise_file_limits();
+    onepen_workspace::share_one_heap();
     let settings = workspace.settings()?;
     let lock = match workspace.occupy() {
         Ok(lock) => Arc::new(lock),
         Err(OccupyError::Held(holder)) => return Ok(Served::Held(holder)),
         Err(OccupyError::Refused(refusal)) => return Err(refusal),
     };
-    onepen_workspace::raise_open_file_limit();
     let disk = onepen_disk::open(workspace.root(), lock.staging_dir())
         .map_err(|error| cannot("open the workspace", &error))?;
     let checkout = Checkout::new(workspace, &settings, Arc::downgrade(&lock));

@@ -214,5 +214,7 @@ pub(crate) fn failed(path: &WorkspacePath, error: &Error) -> Refusal {
             (Code::StorageError, "Try again. If it lasts, ask the user to run `onepen doctor`.")
         }
     };
+    let limited = onepen_disk::size_limit_hint().filter(|_| code == Code::StorageError);
+    let hint = limited.as_deref().unwrap_or(hint);
     code.refuse(format!("The disk refused {path}: {}.", printable(&error.cause)), hint)
 }

@@ -11,6 +11,6 @@ mod tree;
 pub use api::*;
 #[cfg(windows)]
 pub use real::check_name;
-pub use real::open;
+pub use real::{open, size_limit_hint};
 pub use step::*;
 pub use tree::*;

@@ -25,6 +25,19 @@ pub fn open(root: &Path, staging: &Path) -> Result<Arc<dyn Disk>> {
     Ok(Arc::new(disk))
 }
 
+/// What to do about a failed write, if this process may write only files up to some size.
+pub fn size_limit_hint() -> Option<String> {
+    #[cfg(unix)]
+    let limit = rustix::process::getrlimit(rustix::process::Resource::Fsize).current;
+    #[cfg(windows)]
+    let limit = None::<u64>;
+    Some(format!(
+        "onepen was started under `ulimit -f`, and can write no file past {} bytes. \
+         In a shell without that limit, run `onepen stop` and then `onepen serve`.",
+        limit?
+    ))
+}
+
 /// Refuses a name that would lead out of its pinned folder.
 fn single_name(name: &str) -> Result<&str> {
     if matches!(name, "" | "." | "..") || name.contains(['/', '\0']) {

@@ -40,11 +40,12 @@ impl From<serde_json::Error> for Error {
 
 impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
+        let limited = onepen_disk::size_limit_hint();
         let hint = match error.damaged {
             true => "Ask the user to run `onepen doctor`.",
-            false => {
-                "Check that the volume with onepen's state has room and can be written, then try again."
-            }
+            false => limited.as_deref().unwrap_or(
+                "Check that the volume with onepen's state has room and can be written, then try again.",
+            ),
         };
         Code::StorageError.refuse(format!("onepen's journal failed: {error}."), hint)
     }

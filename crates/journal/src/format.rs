@@ -133,7 +133,9 @@ fn connect(path: &Path, flags: OpenFlags) -> Result<Db> {
         flags | OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX,
     )?;
     db.busy_timeout(BUSY_WAIT)?;
-    db.set_prepared_statement_cache_capacity(64);
+    db.set_prepared_statement_cache_capacity(128);
+    // Otherwise a statement with `LIMIT ?` is compiled again for each value.
+    db.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     // Without `fullfsync`, a commit on macOS stays in the drive's cache.
     db.execute_batch(
         "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY",
@@ -185,7 +187,9 @@ pub fn refuse(path: &Path, error: &Error) -> Refusal {
     if !error.damaged {
         return Code::StorageError.refuse(
             format!("The journal {} cannot be opened: {error}.", shown(path)),
-            "Check that its volume has room and can be written, then try again.",
+            onepen_disk::size_limit_hint().unwrap_or_else(|| {
+                "Check that its volume has room and can be written, then try again.".into()
+            }),
         );
     }
     Code::StorageError.refuse(

@@ -68,6 +68,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    onepen_workspace::outlive_oversized_writes();
     logging::start();
     if let Some(status) = exec::intercept() {
         return status;

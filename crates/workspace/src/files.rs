@@ -25,9 +25,13 @@ pub fn shown(path: &Path) -> String {
 /// For `map_err`: onepen could not `act` on one of its own files.
 pub fn cannot(act: &str, path: &Path) -> impl FnOnce(io::Error) -> Refusal {
     move |cause| {
+        let is_too_large = cause.kind() == io::ErrorKind::FileTooLarge;
+        let limited = onepen_disk::size_limit_hint().filter(|_| is_too_large);
         Code::StorageError.refuse(
             format!("onepen cannot {act} {}: {cause}.", shown(path)),
-            "Check that it is yours and writable and that its volume has room, then try again.",
+            limited.as_deref().unwrap_or(
+                "Check that it is yours and writable and that its volume has room, then try again.",
+            ),
         )
     }
 }

@@ -26,7 +26,10 @@ pub use logged::OrLog;
 pub use occupy::{OccupyError, WorkspaceLock};
 pub use settings::{Settings, Shell};
 pub use state::{JOURNAL, state_home};
-pub use sys::{open_file_limit, raise_open_file_limit, release_free_memory, umask};
+pub use sys::{
+    open_file_limit, outlive_oversized_writes, raise_file_limits, release_free_memory,
+    share_one_heap, umask,
+};
 pub use transport::{Listener, Stream};
 
 const _: () = {

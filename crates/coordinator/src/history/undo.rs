@@ -222,7 +222,8 @@ impl History {
         choice: &mut Choice,
         within: &[WorkspacePath],
     ) -> Result<Draft<'_>, Refusal> {
-        let (mut own, mut former_names) = (Vec::new(), BTreeSet::new());
+        let (mut own, mut former_names, mut on_disk) = (Vec::new(), BTreeSet::new(), 0);
+        let tree = self.shared.surroundings.work_tree();
         self.tracker.read(|records| {
             for path in choice.paths(records)? {
                 let Some(file) = records.get(&path)?.filter(|it| is_file_within(within, &path, it))
@@ -235,6 +236,8 @@ impl History {
                     let was = file.revert(&|change| choice.takes(change)).ok().flatten();
                     let name = was.map(|was| was.path).filter(|name| name != path.as_str());
                     former_names.extend(name.as_deref().map(WorkspacePath::parse).transpose()?);
+                    on_disk += tree.and_then(|tree| tree.size(&path)).unwrap_or(0) as usize;
+                    Refusal::check_limit("The undo", on_disk, "bytes or more", UNDO_BYTES, NARROW)?;
                     own.push(path);
                     Refusal::check_limit(
                         "The undo",

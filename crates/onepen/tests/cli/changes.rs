@@ -201,14 +201,35 @@ fn a_folders_spelling_or_a_tilde_makes_no_file() {
 fn a_change_that_the_disk_has_no_room_for_leaves_the_old_bytes_and_the_next_one_lands() {
     let tree = scratch();
     let mut command = tree.program("sh");
-    command.args(["-c", "trap '' XFSZ && ulimit -f 2048 && exec \"$0\" serve", ONEPEN]);
+    command.args(["-c", "ulimit -f 2048 && exec \"$0\" serve", ONEPEN]);
     let _coordinator = onepen_testkit::Served::start(command);
     let mut ann = tree.mcp("ann");
     ann.write("a.txt", "old\n").ok();
-    ann.edit("a.txt", "old", &"x".repeat(2_200_000)).refused("STORAGE_ERROR");
+    let refused = ann.edit("a.txt", "old", &"x".repeat(2_200_000));
+    assert!(refused.text.contains("`ulimit -f`"), "{}", refused.text);
+    refused.refused("STORAGE_ERROR");
     assert_eq!(tree.read("a.txt"), "old\n");
     ann.edit("a.txt", "old", "new").ok();
     assert_eq!(tree.git(&["status", "--porcelain"]), "?? a.txt\n");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_limit_on_the_size_of_files_is_lifted_for_the_coordinator_or_else_named() {
+    let tree = scratch();
+    let under = |limit: &str| {
+        let script = format!("ulimit {limit} && exec \"$0\" exec --session ann -- true");
+        onepen_testkit::Ran::of(tree.program("sh").args(["-c", &script, ONEPEN]))
+    };
+    for limit in ["-f 0", "-f 8"] {
+        let ran = under(limit);
+        assert!(
+            ran.stderr.contains("STORAGE_ERROR") && ran.stderr.contains("`ulimit -f`"),
+            "{ran}"
+        );
+    }
+    under("-S -f 0").ok();
+    tree.mcp("bob").write("a.txt", &"x".repeat(100_000)).ok();
 }
 
 #[test]

@@ -56,14 +56,42 @@ fn swapped_umask() -> u32 {
     mask.bits().into()
 }
 
-/// Lifts this process's soft limit on open files as far as it may.
-pub fn raise_open_file_limit() {
+/// Lifts this process's soft limits on open files and on their size as far as it may.
+pub fn raise_file_limits() {
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
     let wanted = maximum.unwrap_or(super::kernel::OPEN_FILES_MAX);
     if current.is_some_and(|current| current < wanted) {
         // With the old limit, only the largest changes are refused.
         setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum })
             .or_log("the limit on open files was not raised");
+    }
+    let maximum = getrlimit(Resource::Fsize).maximum;
+    setrlimit(Resource::Fsize, Rlimit { current: maximum, maximum })
+        .or_log("the limit on a file's size was not raised");
+}
+
+/// Makes a write past `ulimit -f` fail, where it would end this process. Unlike ignoring the
+/// signal, a handler does not pass to the programs that it starts.
+pub fn outlive_oversized_writes() {
+    extern "C" fn nothing(_: libc::c_int) {}
+    // SAFETY: The handler does nothing, and the other values are the system's own.
+    unsafe {
+        if libc::signal(libc::SIGXFSZ, libc::SIG_IGN) != libc::SIG_IGN {
+            libc::signal(libc::SIGXFSZ, nothing as *const () as usize);
+        }
+    }
+}
+
+/// Has all threads share one heap, and the largest blocks go back to the system when they are
+/// freed. glibc would keep blocks of up to 32 MiB, in a heap for each thread.
+pub fn share_one_heap() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it takes the allocator's own lock, and changes only where later blocks come from.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1);
+        // Below this lie a file's own bytes, for which fresh pages would slow each call.
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 9 << 20);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 32 << 20);
     }
 }
 

@@ -158,8 +158,14 @@ pub fn umask() -> u32 {
     0o022
 }
 
-/// Lifts this process's soft limit on open files as far as it may. Windows has no such limit.
-pub fn raise_open_file_limit() {}
+/// Lifts this process's soft limits on files. Windows has none.
+pub fn raise_file_limits() {}
+
+/// Windows has no signal for a write that is too large.
+pub fn outlive_oversized_writes() {}
+
+/// Has all threads share one heap, as Windows does unasked.
+pub fn share_one_heap() {}
 
 /// Gives the memory that this process has freed back to the system. Windows does that unasked.
 pub fn release_free_memory() {}
