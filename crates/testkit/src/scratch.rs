@@ -31,6 +31,7 @@ pub struct Scratch {
     root: PathBuf,
     home: PathBuf,
     nested: Vec<PathBuf>,
+    has_long_head_start: bool,
     _folder: TempDir,
 }
 
@@ -46,7 +47,21 @@ impl Scratch {
         let root = make_work_tree(&folder.path().join(below).join("tree"));
         let home = root.with_file_name("home");
         fs::create_dir(&home).unwrap();
-        Self { binary: binary.into(), root, home, nested: Vec::new(), _folder: folder }
+        Self {
+            binary: binary.into(),
+            root,
+            home,
+            nested: Vec::new(),
+            has_long_head_start: false,
+            _folder: folder,
+        }
+    }
+
+    /// Has an untraced command count as a short one on the slowest machine. Commands of two
+    /// sessions then cannot overlap.
+    pub fn with_long_head_start(mut self) -> Self {
+        self.has_long_head_start = true;
+        self
     }
 
     /// Makes another work tree at `path` inside this one.
@@ -110,6 +125,7 @@ impl Scratch {
             .envs([("HOME", &self.home), ("USERPROFILE", &self.home)])
             .env("ONEPEN_HOME", self.home.join("state"))
             .env("GIT_CONFIG_NOSYSTEM", "1")
+            .envs(self.has_long_head_start.then_some(("ONEPEN_TEST_LONG_HEAD_START", "1")))
             .stdin(Stdio::null());
         command
     }

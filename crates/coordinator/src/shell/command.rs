@@ -202,6 +202,11 @@ pub(super) fn takes_turn(begin: &BeginCommand) -> bool {
 }
 
 fn head_start(begin: &BeginCommand) -> Duration {
+    // A test of what counts within it must not depend on how quick its machine is.
+    #[cfg(debug_assertions)]
+    if std::env::var_os("ONEPEN_TEST_LONG_HEAD_START").is_some() {
+        return Duration::from_secs(20);
+    }
     match begin.sort {
         Sort::Agent | Sort::Host => Duration::ZERO,
         _ if begin.slow_start => HEAD_START + SLOW_START,

@@ -85,6 +85,8 @@ impl Shell {
         self.make_whole_for(&mut running, &family, None)?;
         self.notice_what_git_left()?;
         self.tracker.mark_whole()?;
+        // This may copy the binary, which must not use up the command's head start.
+        self.git_shim(&mut running);
 
         begin.text.get_or_insert_with(|| begin.label.clone());
         let record = Record {
@@ -178,9 +180,13 @@ impl Shell {
         self.follow_head(running)
     }
 
+    fn git_shim(&self, running: &mut RunningCommands) -> Option<String> {
+        let work_tree = self.shared.surroundings.work_tree();
+        running.git_shim.get_or_insert_with(|| work_tree?.git_shim()).clone()
+    }
+
     fn started(&self, running: &mut RunningCommands, newcomer: Option<&str>) -> Started {
-        let (work_tree, settings) = (self.shared.surroundings.work_tree(), &self.shared.settings);
-        let git_shim = running.git_shim.get_or_insert_with(|| work_tree?.git_shim()).clone();
+        let (git_shim, settings) = (self.git_shim(running), &self.shared.settings);
         let news = newcomer.map(|it| running.news_of_unprotected(it, self.tracker.unprotected()));
         let note = news.and_then(|news| report::unprotected(&news, settings.max_file_bytes));
         let no_index = self.tracker.cannot_read_index().then(|| report::NO_INDEX.to_owned());

@@ -70,7 +70,7 @@ fn a_denied_shell_and_broken_settings_each_stop_a_command() {
 
 #[test]
 fn work_that_is_dropped_between_two_hooks_is_put_back() {
-    let tree = scratch();
+    let tree = scratch().with_long_head_start();
     let [mut ann, _] = two_readers(&tree, 3);
     tree.git(&["add", "."]);
     tree.git(&["commit", "-m", "notes"]);

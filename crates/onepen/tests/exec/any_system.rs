@@ -11,8 +11,12 @@ use crate::{COMMITTED, LIB, NEW, Team, committed, overruled, quiet, scratch, she
 
 const REMOVE_SRC: &str = if cfg!(windows) { "rmdir /S /Q src" } else { "rm -r src" };
 
+/// For short commands that do not overlap.
 fn team() -> Team {
-    let tree = scratch();
+    team_in(scratch().with_long_head_start())
+}
+
+fn team_in(tree: Scratch) -> Team {
     tree.write(LIB, COMMITTED);
     Team::in_tree(tree)
 }
@@ -128,7 +132,7 @@ fn a_command_between_two_hooks_is_settled_by_the_second() {
 /// The test itself plays Bob's command, which nothing traces.
 #[test]
 fn beside_another_command_a_write_goes_by_its_name_and_a_drop_is_put_back() {
-    let team = team();
+    let team = team_in(scratch());
     let begin = BeginCommand { id: "tests".into(), detached: true, ..BeginCommand::default() };
     while !matches!(hook(&team.tree).call(&begin).unwrap(), Begun::Started(_)) {}
     quiet(Ran::of(&mut shell(&team.tree, "cat", "echo helps> helper.py")));
@@ -143,7 +147,7 @@ fn beside_another_command_a_write_goes_by_its_name_and_a_drop_is_put_back() {
 
 #[test]
 fn a_large_tree_of_new_files_is_recorded_in_parts_whatever_ran_beside_its_maker() {
-    let team = team();
+    let team = team_in(scratch());
     let begin = |name: &str| {
         let begin = BeginCommand { id: name.into(), detached: true, ..BeginCommand::default() };
         while !matches!(hook_of(&team.tree, name).call(&begin).unwrap(), Begun::Started(_)) {}
@@ -162,7 +166,8 @@ fn a_large_tree_of_new_files_is_recorded_in_parts_whatever_ran_beside_its_maker(
 
 #[test]
 fn the_persons_work_and_settings_outlast_a_wipe() {
-    let team = Team::in_tree(committed(&[(LIB, COMMITTED), (".gitignore", ".env\n")]));
+    let tree = committed(&[(LIB, COMMITTED), (".gitignore", ".env\n")]);
+    let team = Team::in_tree(tree.with_long_head_start());
     team.tree.write("notes.txt", "The user's.\n");
     team.tree.write(".env", "KEY=secret\n");
     overruled(team.bob("git clean -fdxq"), NEW);

@@ -17,7 +17,7 @@ const KEYS: &str = "USER=admin\nTOKEN=swordfish\n";
 
 /// A tree with the person's changed and untracked file, in which Bob works alone.
 fn alone(trace: bool) -> Team {
-    let team = Team::tracing(trace);
+    let team = Team::taking_turns(trace);
     team.tree.git(&["add", "-A"]);
     team.tree.git(&["commit", "-qm", "Hers"]);
     team.tree.write("README", DRAFT);
@@ -154,7 +154,7 @@ fn what_cannot_be_kept_is_refused_to_git_and_named_after_any_other_command() {
 #[test]
 fn work_in_a_submodule_outlasts_a_reset_of_all() {
     for &trace in TRACING {
-        let (team, library) = (Team::tracing(trace), committed(&[("file", "Theirs.\n")]));
+        let (team, library) = (Team::taking_turns(trace), committed(&[("file", "Theirs.\n")]));
         let url = library.root().to_str().unwrap();
         team.tree.git(&["-c", "protocol.file.allow=always", "submodule", "add", "-q", url, "lib"]);
         team.tree.git(&["commit", "-qam", "Library"]);
@@ -253,7 +253,7 @@ fn git_removes_no_submodule_with_work_and_the_person_learns_of_one_that_is_gone(
 #[test]
 fn a_new_ignore_rule_ends_nobodys_work() {
     for &trace in TRACING {
-        let team = Team::tracing(trace);
+        let team = Team::taking_turns(trace);
         quiet(Ran::of(&mut shell(&team.tree, "ann", "mkdir lib; echo 'y = 2' > lib/util.py")));
         quiet(team.bob("echo lib/ >> .gitignore"));
         let ran = team.tree.run(&["commit", "--session", "ann", "-m", "Hers"]);

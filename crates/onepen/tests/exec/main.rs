@@ -87,12 +87,13 @@ impl Team {
     /// As [`new`](Self::new), with tracing or as on a system that has none.
     #[cfg(unix)]
     fn tracing(trace: bool) -> Self {
-        let settings = format!("trace = {trace}\n");
-        Self::in_tree(committed(&[
-            (LIB, COMMITTED),
-            ("README", "A library.\n"),
-            (".onepen.toml", &settings),
-        ]))
+        Self::in_tree(tree_with_tracing(trace))
+    }
+
+    /// As [`tracing`](Self::tracing), for short commands that do not overlap.
+    #[cfg(unix)]
+    fn taking_turns(trace: bool) -> Self {
+        Self::in_tree(tree_with_tracing(trace).with_long_head_start())
     }
 
     /// Who the newest change to a path is credited to. A `?` marks an uncertain one.
@@ -136,6 +137,12 @@ fn committed(files: &[(&str, &str)]) -> Scratch {
     tree.git(&["add", "-A"]);
     tree.git(&["commit", "-qm", "Start"]);
     tree
+}
+
+#[cfg(unix)]
+fn tree_with_tracing(trace: bool) -> Scratch {
+    let settings = format!("trace = {trace}\n");
+    committed(&[(LIB, COMMITTED), ("README", "A library.\n"), (".onepen.toml", &settings)])
 }
 
 /// `script` in the system's shell, under `onepen exec`.
