@@ -58,6 +58,14 @@ impl<'a> Found<'a> {
 
 impl TrackedFile {
     pub(crate) fn take_in(&mut self, found: Found) -> Vec<Loss> {
+        if let Some(applied) = self.before_half_a_save(&found) {
+            // The hunks that emptied it span the file, and would hide all others that may return.
+            let mut goes: Vec<_> =
+                (0..applied.len()).map(|id| self.is_open(id) && !applied[id]).collect();
+            self.lines.iter().filter_map(|line| line.added()).for_each(|id| goes[id] = false);
+            self.set_applied(&applied, &found);
+            self.renumber(&goes);
+        }
         let base = found.made_from.filter(|_| found.to.is_some());
         let applied =
             base.map(|base| with_rows(Some(base), |rows| self.hunks_in_tree(rows, &found)));
@@ -84,6 +92,31 @@ impl TrackedFile {
             |id: &Id| self.hunks[*id].role == Role::Work && (found.guards)(self.change(*id));
         losses.extend(self.losses(unseen.into_iter().filter(is_guarded)));
         loss::worst_of_each(losses)
+    }
+
+    /// Editors and git empty or delete a file before they write it, and it may be found in between.
+    /// If `found` is like the version before that, it was made from that one. Returns its hunks.
+    fn before_half_a_save(&self, found: &Found) -> Option<Applied> {
+        let to = found.to.filter(|_| found.change.actor == Actor::Outside)?;
+        let in_tree = self.in_tree();
+        if self.lines.iter().any(|line| line.part == Part::Text && line.is_in(&in_tree)) {
+            return None;
+        }
+        let seqs = self.hunks.iter().filter_map(|hunk| match hunk.state {
+            State::Open(seq) | State::Dropped(seq) => Some(seq),
+            State::Committed(_) => None,
+        });
+        let last = seqs.max()?;
+        self.changes.iter().find(|it| it.seq == last && it.actor == Actor::Outside)?;
+        let reversed = self.hunks.iter().map(|hunk| match hunk.state {
+            State::Open(seq) => seq != last,
+            State::Dropped(seq) => seq == last,
+            State::Committed(_) => true,
+        });
+        let (applied, needs): (Applied, _) = (reversed.collect(), self.needs());
+        let has_needs = |id: Id| !applied[id] || needs[id].iter().all(|needed| applied[*needed]);
+        let before = self.snapshot(&applied).filter(|_| (0..applied.len()).all(has_needs))?;
+        (before.path == to.path && likeness(&before.bytes, &to.bytes) >= 0.5).then_some(applied)
     }
 
     /// Takes in a version that was made from the present one.

@@ -85,7 +85,7 @@ impl TrackedFile {
     }
 
     /// Takes these hunks out, and the changes that have no other.
-    fn renumber(&mut self, goes: &[bool]) {
+    pub(crate) fn renumber(&mut self, goes: &[bool]) {
         let new_ids = numbering(goes.iter().map(|goes| !goes));
         let renumber =
             |ids: &mut Vec<Id>| *ids = ids.iter().filter_map(|id| new_ids[*id]).collect();

@@ -20,6 +20,25 @@ fn work_keeps_its_owner_through_a_persons_stash() {
 }
 
 #[test]
+fn work_keeps_its_owner_through_a_save_that_is_found_half_done() {
+    for (is_stashed, is_deleted) in [(false, false), (false, true), (true, false), (true, true)] {
+        let team = Team::new();
+        if is_stashed {
+            team.tree.git(&["stash", "-q"]);
+            team.tree.status();
+        }
+        match is_deleted {
+            true => std::fs::remove_file(team.tree.path(LIB)).unwrap(),
+            false => team.tree.write(LIB, ""),
+        }
+        quiet(team.bob("true"));
+        team.tree.write(LIB, edited() + "// The user's.\n");
+        team.tree.run(&["commit", "--session", "ann", "-m", "Hers"]).ok();
+        assert_eq!(team.tree.git(&["show", &format!("HEAD:{LIB}")]), edited());
+    }
+}
+
+#[test]
 fn stashed_work_is_guarded_again_when_a_tool_is_the_first_to_see_it_back() {
     let team = Team::new();
     let mut bob = team.tree.mcp("bob");
