@@ -47,5 +47,9 @@ pub fn volumes(_: &Shared) -> Result<Outcome> {
     if !may_mount {
         return Ok(Outcome::CannotRun("mounting loop images needs root".to_owned()));
     }
-    passes(proof("power-cut")?.args(["--cuts", "30"]))
+    // A sandbox that starts meanwhile would copy a shared mount, and keep it alive past its unmount.
+    let (cuts, mut private) = (proof("power-cut")?, project::command("unshare"));
+    passes(
+        private.arg("--mount").arg(cuts.get_program()).args(cuts.get_args()).args(["--cuts", "30"]),
+    )
 }

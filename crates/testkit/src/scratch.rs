@@ -256,6 +256,9 @@ pub struct Served {
 
 impl Served {
     pub fn start(mut command: Command) -> Self {
+        // Paused in an orphaned group, as under `setsid`, it would be sent a SIGHUP.
+        #[cfg(unix)]
+        std::os::unix::process::CommandExt::process_group(&mut command, 0);
         let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
         let mut stderr = BufReader::new(child.stderr.take().unwrap());
         let mut line = String::new();

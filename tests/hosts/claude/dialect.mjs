@@ -12,6 +12,8 @@ export const claude = {
     write: (file_path, content) => ["Write", { file_path, content }],
   },
   keeps: ["read", "edit", "write"],
+  // If a peer's edit replaces the file just as Claude Code resolves its path, it takes the old file's new name for a link.
+  asksAgain: /resolves through a symlink to \S+\/onepen\/staging\//,
   delegate: ["Agent", { description: "help", prompt: SUBTASK, subagent_type: "general-purpose", run_in_background: false }],
 
   launch: (scratch, url, { args = ["--permission-mode", "acceptEdits", "--allowedTools", "Bash"], prompt = ["Work."], mode = ["-p"] }) => ({

@@ -61,7 +61,8 @@ class Conversation {
   /** Calls a tool by the host's name for it, and returns the text that the model is shown. */
   async call(name, args, extra) {
     const id = await this.begin(name, args, extra);
-    return (await this.request()).result(id);
+    const shown = (await this.request()).result(id);
+    return this.dialect.asksAgain?.test(shown) ? this.call(name, args, extra) : shown;
   }
 
   /** Makes several calls, each `[tool, args]`, in one response. */
