@@ -213,7 +213,9 @@ impl Machine for RealMachine<'_> {
     fn kill(&mut self) -> Option<String> {
         let server = self.server.take()?;
         server.kill();
-        self.halted_at.take().or_else(|| Some(server.report()?.strip_prefix("halted ")?.into()))
+        // On Windows, a git that it was starting stays suspended, and keeps its output from ending.
+        let last = || server.reports.recv_timeout(PATIENCE / 6).ok();
+        self.halted_at.take().or_else(|| Some(last()?.strip_prefix("halted ")?.into()))
     }
 
     fn cut_power(&mut self) {
