@@ -382,8 +382,9 @@ impl<'a> Policy<'a> {
             is_wiped: is_as_committed || bytes(&case.after).is_none_or(<[u8]>::is_empty),
             family_of: &|actor| families.head(actor.id()),
         };
+        let sides = [&case.before, &case.after].map(|file| bytes(file).unwrap_or_default());
         let made_from = self.records.source.snapshot(path, case.found.made_from)?.flatten();
-        let made_from = made_from.filter(|base| is_closer(case, base));
+        let made_from = made_from.filter(|base| is_closer(&base.bytes, sides));
         let missing = |work: &Change| {
             let missing = case.found.missing.iter().find(|(owner, _)| *owner == work.actor);
             missing.filter(|(_, culprit)| culprit.is_some() || made_from.is_some())
@@ -661,14 +662,21 @@ fn is_broken_by_merging(case: &FileCase, before: &TrackedFile, merged: &TrackedF
     onepen_syntax::veto(case.to.path.as_str(), [&base, &with_work, &new], &merged).is_some()
 }
 
-/// Whether the new version has more lines in common with `base` than with the rightful one.
-fn is_closer(case: &FileCase, base: &Snapshot) -> bool {
-    fn lines(text: Option<&[u8]>) -> HashSet<&[u8]> {
-        text.unwrap_or_default().split(|byte| *byte == b'\n').collect()
-    }
-    let new = lines(bytes(&case.after));
-    let distance = |other| lines(other).symmetric_difference(&new).count();
-    distance(Some(&base.bytes)) < distance(bytes(&case.before))
+/// Whether the new version has more lines in common with `base` than with the rightful one, and
+/// none that only the rightful one has. A formatter may have respaced them.
+fn is_closer(base: &[u8], [rightful, new]: [&[u8]; 2]) -> bool {
+    let lines = |text: &[u8]| -> HashSet<_> {
+        text.split(|byte| *byte == b'\n').map(<[u8]>::to_vec).collect()
+    };
+    let words = |lines: &HashSet<Vec<u8>>| -> HashSet<Vec<u8>> {
+        let bare =
+            |line: &Vec<u8>| line.iter().copied().filter(u8::is_ascii_alphanumeric).collect();
+        lines.iter().map(bare).collect()
+    };
+    let [base, rightful, new] = [base, rightful, new].map(lines);
+    let distance = |other: &HashSet<_>| other.symmetric_difference(&new).count();
+    distance(&base) < distance(&rightful)
+        && (&words(&rightful) - &words(&base)).is_disjoint(&words(&new))
 }
 
 fn bytes(file: &Option<Snapshot>) -> Option<&[u8]> {
@@ -678,4 +686,17 @@ fn bytes(file: &Option<Snapshot>) -> Option<&[u8]> {
 /// Whether two files are equal but for their line endings.
 fn read_alike(a: Option<&[u8]>, b: Option<&[u8]>) -> bool {
     a == b || a.zip(b).is_some_and(|(a, b)| Lines::new(a).same_as(&Lines::new(b)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_version_with_any_later_work_was_not_made_from_the_one_without_it() {
+        let (base, rightful) = (b"a = 0\nb = 0\nc = 0\n", b"a =  1\nb =  2\nc =  3\n");
+        assert!(is_closer(base, [rightful, b"a = 0\nb = 0\nc = 0\nd = 4\n"]));
+        assert!(!is_closer(base, [rightful, b"a = 1\nb = 2\nc = 0\n"]));
+        assert!(!is_closer(base, [rightful, b"a = 1\nb = 0\nc = 0\n"]));
+    }
 }

@@ -1,4 +1,5 @@
 mod cases;
+mod formatter;
 mod ownership;
 mod repetitive;
 
