@@ -29,6 +29,8 @@ struct File {
     /// Since the file was last read.
     writers: Vec<Writer>,
     has_stray_write: bool,
+    /// Not all of those writes put another file in its place.
+    has_stray_write_in_place: bool,
     heard: WallMs,
 }
 
@@ -78,7 +80,10 @@ impl Announcements {
             Some(call) => add(&mut file.writers, &file.awaited.remove(call).writers),
             // Setting a file's times is not announced.
             None if notice == Notice::Altered => {}
-            None => file.has_stray_write = true,
+            None => {
+                file.has_stray_write = true;
+                file.has_stray_write_in_place |= notice != Notice::Moved;
+            }
         }
         // Whoever still has the file open no longer writes under this name.
         if notice == Notice::Moved && answered.is_some() {
@@ -116,6 +121,11 @@ impl Announcements {
         (writers, false)
     }
 
+    /// Whether all that was not announced has replaced the file, as onepen's own changes do.
+    pub(super) fn was_only_replaced(&self, path: &str) -> bool {
+        self.files.get(path).is_some_and(|it| it.has_stray_write && !it.has_stray_write_in_place)
+    }
+
     /// Whether a traced command has the file open for writing, or is about to change it.
     pub(super) fn is_being_written(&self, path: &str) -> bool {
         self.files.get(path).is_some_and(|file| !file.awaited.is_empty())
@@ -124,7 +134,10 @@ impl Announcements {
     pub(super) fn note_read(&mut self, path: &str) {
         match self.files.get_mut(path) {
             Some(file) if file.awaited.is_empty() => drop(self.files.remove(path)),
-            Some(file) => (file.writers, file.has_stray_write) = (Vec::new(), false),
+            Some(file) => {
+                file.writers.clear();
+                (file.has_stray_write, file.has_stray_write_in_place) = (false, false);
+            }
             None => {}
         }
     }

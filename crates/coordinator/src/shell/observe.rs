@@ -5,7 +5,11 @@ use std::{
     collections::BTreeSet,
 };
 
-use onepen_journal::{Actor, work};
+use onepen_journal::{
+    Actor, changes,
+    lineage::{self, LATEST},
+    work,
+};
 use onepen_ownership::{Change, Event, Found, Lines};
 use onepen_protocol::{Refusal, WorkspacePath};
 use onepen_tree::{Notice, Stamp};
@@ -27,6 +31,8 @@ use crate::{
 
 /// The files that are remembered as changed while no command runs.
 const CHANGED_MEANWHILE: usize = 1_000;
+/// How far back a file's last change by onepen is looked for.
+const RECENT_CHANGES: usize = 8;
 
 impl Shell {
     /// Takes in the system's notices so far. Returns the paths that they name.
@@ -163,6 +169,10 @@ impl Shell {
             };
             let (announced, has_stray_write) =
                 running.announcements.evidence(sighting.path.as_str());
+            let has_stray_write = has_stray_write
+                && !(running.announcements.was_only_replaced(sighting.path.as_str())
+                    && self.is_as_published(&sighting.path).or_log("a change was not read")
+                        == Some(true));
             let evidence = Evidence {
                 path: &sighting.path,
                 changed: sighting.probe.changed,
@@ -219,6 +229,20 @@ impl Shell {
         paths.retain(|path| !heard.contains(path.as_str()) && !unsteady.contains(path));
         paths.iter().for_each(|path| running.announcements.note_read(path.as_str()));
         Ok(changed)
+    }
+
+    /// Whether the file at a locked path is the very one that onepen last put there. Whatever else
+    /// has been moved to that name is then gone again.
+    fn is_as_published(&self, path: &WorkspacePath) -> Result<bool, Refusal> {
+        let db = self.shared.journal.reader()?;
+        let acts = lineage::before(&db, path, LATEST, RECENT_CHANGES)?;
+        let Some(last) = acts.iter().rfind(|act| !act.header.kind.is_scanned()) else {
+            return Ok(false);
+        };
+        let steps = changes::intent(&db, last.header.seq)?.and_then(|intent| intent.steps);
+        let own = steps.iter().flatten().filter(|step| step.site().path == *path);
+        let published = own.filter_map(|step| Some(step.staged()?.identity)).next_back();
+        Ok(published.is_some() && self.shared.capture(path) == Some(published))
     }
 
     /// Records the versions that these have replaced, and lets these wait in their place.

@@ -104,7 +104,11 @@ impl Settling for Shell {
 
     fn look_past_commands(&self, path: &WorkspacePath) -> Result<Target, Refusal> {
         if !self.command_is_running() {
-            return self.shared.look(path);
+            let target = self.shared.look(path);
+            // One that has begun meanwhile may have emptied the file.
+            if !self.command_is_running() {
+                return target;
+            }
         }
         let mut target = self.shared.look_patiently(path)?;
         let known = self
