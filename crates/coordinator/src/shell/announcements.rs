@@ -110,15 +110,24 @@ impl Announcements {
     /// The traced commands that have written a file since it was last read, and whether anything
     /// else has.
     pub(super) fn evidence(&self, path: &str) -> (Vec<Writer>, bool) {
-        let file = self.files.get(path);
-        if let Some(file) = file.filter(|file| file.has_stray_write || !file.writers.is_empty()) {
-            return (file.writers.clone(), file.has_stray_write);
+        match self.files.get(path).filter(|file| file.has_stray_write) {
+            Some(file) => (file.writers.clone(), true),
+            None => (self.writers(path), false),
         }
-        // No notice comes of a write through a mapping, or in a folder that is not watched.
-        let mut writers = Vec::new();
-        let calls = file.iter().flat_map(|file| &file.awaited);
-        self.mover(path).into_iter().chain(calls).for_each(|call| add(&mut writers, &call.writers));
-        (writers, false)
+    }
+
+    /// The traced commands that have written a file, given that nothing else has.
+    pub(super) fn writers(&self, path: &str) -> Vec<Writer> {
+        let file = self.files.get(path);
+        let mut writers = file.map(|file| file.writers.clone()).unwrap_or_default();
+        // No notice comes of a write through a mapping, in a folder that is not watched, or while a
+        // change that is then taken back has the file in staging.
+        if writers.is_empty() {
+            let calls =
+                self.mover(path).into_iter().chain(file.iter().flat_map(|file| &file.awaited));
+            calls.for_each(|call| add(&mut writers, &call.writers));
+        }
+        writers
     }
 
     /// Whether all that was not announced has replaced the file, as onepen's own changes do.
@@ -206,6 +215,16 @@ mod tests {
         let (writers, has_stray_write) = all.evidence("d/f");
         let names = writers.iter().map(|writer| &*writer.key().session);
         Vec::from_iter(names.chain(has_stray_write.then_some("stray"))).join(" ")
+    }
+
+    #[test]
+    fn a_file_that_was_moved_away_and_back_was_written_by_whoever_has_it_open() {
+        let mut all = Announcements::default();
+        all.announce("f", WriteKind::Open, vec![writer("ann", "", None)], 0);
+        all.hear("f", Notice::Moved, 0);
+        assert!(all.was_only_replaced("f") && all.writers("f").len() == 1);
+        [Notice::Closed, Notice::Written].into_iter().for_each(|it| all.hear("f", it, 0));
+        assert!(!all.was_only_replaced("f"));
     }
 
     #[test]

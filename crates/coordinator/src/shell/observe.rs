@@ -6,7 +6,7 @@ use std::{
 };
 
 use onepen_journal::{
-    Actor, changes,
+    Actor, ChangeKind, changes,
     lineage::{self, LATEST},
     work,
 };
@@ -167,12 +167,14 @@ impl Shell {
                     answer.or_log("a file was not compared with git's").unwrap_or(false)
                 })
             };
+            let (announcements, name) = (&running.announcements, sighting.path.as_str());
+            let is_as_published =
+                || self.is_as_published(&sighting.path).or_log("a change was not read");
             let (announced, has_stray_write) =
-                running.announcements.evidence(sighting.path.as_str());
-            let has_stray_write = has_stray_write
-                && !(running.announcements.was_only_replaced(sighting.path.as_str())
-                    && self.is_as_published(&sighting.path).or_log("a change was not read")
-                        == Some(true));
+                match announcements.was_only_replaced(name) && is_as_published() == Some(true) {
+                    true => (announcements.writers(name), false),
+                    false => announcements.evidence(name),
+                };
             let evidence = Evidence {
                 path: &sighting.path,
                 changed: sighting.probe.changed,
@@ -236,9 +238,8 @@ impl Shell {
     fn is_as_published(&self, path: &WorkspacePath) -> Result<bool, Refusal> {
         let db = self.shared.journal.reader()?;
         let acts = lineage::before(&db, path, LATEST, RECENT_CHANGES)?;
-        let Some(last) = acts.iter().rfind(|act| !act.header.kind.is_scanned()) else {
-            return Ok(false);
-        };
+        let is_own = |kind: ChangeKind| kind == ChangeKind::PutBack || !kind.is_scanned();
+        let Some(last) = acts.iter().rfind(|act| is_own(act.header.kind)) else { return Ok(false) };
         let steps = changes::intent(&db, last.header.seq)?.and_then(|intent| intent.steps);
         let own = steps.iter().flatten().filter(|step| step.site().path == *path);
         let published = own.filter_map(|step| Some(step.staged()?.identity)).next_back();
