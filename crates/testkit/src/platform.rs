@@ -17,9 +17,15 @@ pub fn heed_signals(command: &mut std::process::Command) {
 
 /// Pauses or resumes a process, as a debugger or a suspended terminal does.
 #[cfg(unix)]
+#[expect(unsafe_code, reason = "no safe call waits for a child to stop")]
 pub fn set_paused(child: &std::process::Child, paused: bool) {
     let kill = format!("kill -{} {}", if paused { "STOP" } else { "CONT" }, child.id());
     crate::Ran::of(std::process::Command::new("sh").args(["-c", &kill])).ok();
+    if paused {
+        // Its threads run on for a moment after the signal is sent.
+        // SAFETY: The call takes integers, and writes no status through a null pointer.
+        unsafe { libc::waitpid(child.id() as libc::pid_t, std::ptr::null_mut(), libc::WUNTRACED) };
+    }
 }
 
 #[cfg(windows)]

@@ -15,7 +15,7 @@ use crate::{
     sessions::families::Families,
     shell::{
         Shell,
-        attribution::{Key, Writer, narrow},
+        attribution::{Author, Key, Writer, narrow},
         command::{Command, Keeper},
         follow::FILES_PER_STEP,
         report::Topic,
@@ -65,7 +65,15 @@ impl Shell {
         let Some(key) = running.find(|command| command.keeper.is_some_and(is_lost)) else {
             return Ok(());
         };
-        running.command(&key).into_iter().for_each(|command| command.keeper = None);
+        let Some(command) = running.command(&key) else { return Ok(()) };
+        command.keeper = None;
+        // What it wrote right after the keeper's death may have been read before this was known.
+        let candidates = Vec::from_iter((!command.is_settled).then(|| command.writer()));
+        for author in running.unjudged.authors() {
+            if matches!(author, Author::Outside) && !candidates.is_empty() {
+                *author = Author::Uncertain { candidates: candidates.clone(), is_likely: false };
+            }
+        }
         self.observe_all(running)?;
         running.forget_ended();
         Ok(())
