@@ -13,7 +13,7 @@ use crate::shell::text::{GitUse, Naming, Text};
 /// The clock that stamps files can lag by this much.
 const CLOCK_LAG_MS: WallMs = 50;
 /// Git empties the files this soon after it has made a stash of them.
-const STASH_MS: WallMs = 1_000;
+pub(super) const STASH_MS: WallMs = 1_000;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(super) struct Key {

@@ -18,7 +18,7 @@ use crate::{
     failure::OrLog,
     shell::{
         Shell,
-        attribution::{Author, Evidence, Writer, attribute},
+        attribution::{Author, Evidence, STASH_MS, Writer, attribute},
         running::RunningCommands,
         unjudged::Unjudged,
     },
@@ -157,15 +157,19 @@ impl Shell {
         let stashed = self.shared.surroundings.repository().and_then(|git| git.stashed_at());
         let note = |running: &RunningCommands, sighting: Sighting| {
             let accounts = OnceCell::new();
+            // A file that git is writing may be found empty.
+            let is_half_stashed = sighting.blob.as_ref().is_some_and(|it| it.bytes().is_empty())
+                && stashed.is_some_and(|at| (0..STASH_MS).contains(&(sighting.probe.changed - at)));
             let git_accounts_for_it = || {
-                *accounts.get_or_init(|| {
-                    let answer = self.tracker.head().and_then(|head| {
-                        let mut records = records.borrow_mut();
-                        let new = || Records::new(self.tracker.source(&db), head);
-                        self.git_accounts_for(records.get_or_insert_with(new), &sighting)
-                    });
-                    answer.or_log("a file was not compared with git's").unwrap_or(false)
-                })
+                is_half_stashed
+                    || *accounts.get_or_init(|| {
+                        let answer = self.tracker.head().and_then(|head| {
+                            let mut records = records.borrow_mut();
+                            let new = || Records::new(self.tracker.source(&db), head);
+                            self.git_accounts_for(records.get_or_insert_with(new), &sighting)
+                        });
+                        answer.or_log("a file was not compared with git's").unwrap_or(false)
+                    })
             };
             let (announcements, name) = (&running.announcements, sighting.path.as_str());
             let is_as_published =
