@@ -13,7 +13,7 @@ use crate::shell::text::{GitUse, Naming, Text};
 /// The clock that stamps files can lag by this much.
 const CLOCK_LAG_MS: WallMs = 50;
 /// Git empties the files this soon after it has made a stash of them.
-pub(super) const STASH_MS: WallMs = 1_000;
+const STASH_MS: WallMs = 1_000;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(super) struct Key {
@@ -155,8 +155,7 @@ pub(super) fn attribute(evidence: &Evidence, untraced: &[Writer]) -> Author {
         return uncertain(all, |_| false);
     }
 
-    let follows_stash = |stashed| (0..STASH_MS).contains(&(evidence.changed - stashed));
-    if evidence.stashed.is_some_and(follows_stash)
+    if follows_stash(evidence.changed, evidence.stashed)
         && !untraced.iter().any(|writer| writer.runs_git() || writer.command.sort == Sort::Agent)
         && !untraced.is_empty()
         && (evidence.git_accounts_for_it)()
@@ -188,6 +187,11 @@ pub(super) fn attribute(evidence: &Evidence, untraced: &[Writer]) -> Author {
         Some(writer) if is_one_family(&proven) => Author::Certain(writer.clone()),
         _ => uncertain(candidates, |writer| pointed_to.contains(writer.key())),
     }
+}
+
+/// Whether a change came so soon after the last stash that it may be a part of that.
+pub(super) fn follows_stash(changed: WallMs, stashed: Option<WallMs>) -> bool {
+    stashed.is_some_and(|stashed| (0..STASH_MS).contains(&(changed - stashed)))
 }
 
 /// Which of the commands inside a traced host a process belongs to that does not say so itself.

@@ -18,7 +18,7 @@ use crate::{
     failure::OrLog,
     shell::{
         Shell,
-        attribution::{Author, Evidence, STASH_MS, Writer, attribute},
+        attribution::{Author, Evidence, Writer, attribute, follows_stash},
         running::RunningCommands,
         unjudged::Unjudged,
     },
@@ -159,7 +159,7 @@ impl Shell {
             let accounts = OnceCell::new();
             // A file that git is writing may be found empty.
             let is_half_stashed = sighting.blob.as_ref().is_some_and(|it| it.bytes().is_empty())
-                && stashed.is_some_and(|at| (0..STASH_MS).contains(&(sighting.probe.changed - at)));
+                && follows_stash(sighting.probe.changed, stashed);
             let git_accounts_for_it = || {
                 is_half_stashed
                     || *accounts.get_or_init(|| {

@@ -665,12 +665,11 @@ fn is_broken_by_merging(case: &FileCase, before: &TrackedFile, merged: &TrackedF
 /// Whether the new version has more lines in common with `base` than with the rightful one, and
 /// none that only the rightful one has. A formatter may have respaced them.
 fn is_closer(base: &[u8], [rightful, new]: [&[u8]; 2]) -> bool {
-    let lines = |text: &[u8]| -> HashSet<_> {
-        text.split(|byte| *byte == b'\n').map(<[u8]>::to_vec).collect()
-    };
-    let words = |lines: &HashSet<Vec<u8>>| -> HashSet<Vec<u8>> {
-        let bare =
-            |line: &Vec<u8>| line.iter().copied().filter(u8::is_ascii_alphanumeric).collect();
+    fn lines(text: &[u8]) -> HashSet<&[u8]> {
+        text.split(|byte| *byte == b'\n').collect()
+    }
+    let words = |lines: &HashSet<&[u8]>| -> HashSet<Vec<u8>> {
+        let bare = |line: &&[u8]| line.iter().copied().filter(u8::is_ascii_alphanumeric).collect();
         lines.iter().map(bare).collect()
     };
     let [base, rightful, new] = [base, rightful, new].map(lines);

@@ -68,11 +68,10 @@ impl Shell {
         let Some(command) = running.command(&key) else { return Ok(()) };
         command.keeper = None;
         // What it wrote right after the keeper's death may have been read before this was known.
-        let candidates = Vec::from_iter((!command.is_settled).then(|| command.writer()));
-        for author in running.unjudged.authors() {
-            if matches!(author, Author::Outside) && !candidates.is_empty() {
-                *author = Author::Uncertain { candidates: candidates.clone(), is_likely: false };
-            }
+        if !command.is_settled {
+            let doubt = Author::Uncertain { candidates: vec![command.writer()], is_likely: false };
+            let outside = running.unjudged.authors().filter(|it| matches!(it, Author::Outside));
+            outside.for_each(|author| *author = doubt.clone());
         }
         self.observe_all(running)?;
         running.forget_ended();
