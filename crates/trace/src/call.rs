@@ -26,6 +26,8 @@ use crate::{
 pub(crate) const KEEPER_PATH: &str = "/proc/self/onepen-keeper";
 /// The flag of a ring that libuv uses for files. Its other ring only waits for events.
 const RING_POLLS: u32 = 2;
+/// The most links that the kernel follows in one path.
+const LINKS_MAX: usize = 40;
 /// The programs that are Node.js. Copilot CLI is one under its own name.
 const NODES: [&str; 3] = ["node", "nodejs", "copilot"];
 
@@ -144,7 +146,7 @@ impl Arguments {
                 rustix::fs::access(&path, Access::WRITE_OK)?;
                 file
             }
-            Err(Errno::NOENT) if has(libc::O_CREAT) => new_file(&path)?,
+            Err(Errno::NOENT) if has(libc::O_CREAT) => last_name(&path)?,
             Err(error) => return Err(error),
         };
         Ok(Call::Writes(vec![Write { path, kind: Kind::Open }]))
@@ -234,21 +236,23 @@ fn location(found: &OwnedFd) -> Result<PathBuf, Errno> {
 /// Where a path leads, if to a regular file.
 fn regular_file(path: &Path) -> Result<PathBuf, Errno> {
     let found = find(path)?;
-    match FileType::from_raw_mode(rustix::fs::fstat(&found)?.st_mode) {
-        FileType::RegularFile => location(&found),
-        _ => Err(Errno::NXIO),
+    if FileType::from_raw_mode(rustix::fs::fstat(&found)?.st_mode) != FileType::RegularFile {
+        return Err(Errno::NXIO);
     }
+    let now_at = location(&found)?;
+    // What was found may have been replaced by now, and the call will go by the name.
+    Ok(last_name(path).unwrap_or(now_at))
 }
 
-/// Where an open makes its file, which may be at the end of a link that leads nowhere yet.
-fn new_file(path: &Path) -> Result<PathBuf, Errno> {
-    match name(path)? {
-        (link, Some(FileType::Symlink)) => {
-            let target = rustix::fs::readlink(&link, Vec::new())?;
-            Ok(name(&link.with_file_name(OsStr::from_bytes(target.as_bytes())))?.0)
-        }
-        (path, _) => Ok(path),
+/// The place at the end of a path's links, where there may be no file yet.
+fn last_name(path: &Path) -> Result<PathBuf, Errno> {
+    let mut next = name(path)?;
+    for _ in 0..LINKS_MAX {
+        let (link, Some(FileType::Symlink)) = next else { return Ok(next.0) };
+        let target = rustix::fs::readlink(&link, Vec::new())?;
+        next = name(&link.with_file_name(OsStr::from_bytes(target.as_bytes())))?;
     }
+    Err(Errno::LOOP)
 }
 
 /// The place of a path's last name, which is not followed, and what is there.
@@ -261,4 +265,31 @@ fn name(path: &Path) -> Result<(PathBuf, Option<FileType>), Errno> {
         Err(error) => return Err(error),
     };
     Ok((location(&folder)?.join(name), found))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{os::unix::fs::symlink, thread};
+
+    use super::*;
+
+    #[test]
+    fn a_file_that_is_being_replaced_goes_by_its_name() {
+        let scratch = tempfile::tempdir().unwrap();
+        let folder = scratch.path().canonicalize().unwrap();
+        let [file, next, link] = ["file", "next", "link"].map(|name| folder.join(name));
+        fs::write(&file, "").unwrap();
+        symlink("file", &link).unwrap();
+        thread::scope(|scope| {
+            let replacing = scope.spawn(|| {
+                for _ in 0..2_000 {
+                    fs::write(&next, "").and_then(|()| fs::rename(&next, &file)).unwrap();
+                }
+            });
+            while !replacing.is_finished() {
+                assert_eq!(regular_file(&file).as_ref(), Ok(&file));
+                assert_eq!(regular_file(&link).as_ref(), Ok(&file));
+            }
+        });
+    }
 }
