@@ -1,8 +1,8 @@
 //! Compares two versions: by lines into hunks, then by words into blocks, then for moved lines.
 
 use std::{
-    collections::{HashMap, VecDeque},
-    hash::Hash,
+    collections::{BTreeSet, HashMap},
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash},
     ops::Range,
 };
 
@@ -93,8 +93,30 @@ pub(crate) struct Block {
 /// One version's changed lines, word by word.
 pub(crate) struct Side<'a> {
     pub lines: &'a Lines<'a>,
-    /// For each line: its words that the other version lacks at that place.
-    pub unmatched: Vec<Vec<Token>>,
+    /// The words that the other version lacks at their place, in order.
+    unmatched: Vec<Token>,
+    /// Where each line's begin among them, as far as the last line that has any.
+    starts: Vec<u32>,
+}
+
+impl Side<'_> {
+    /// The words of these lines that the other version lacks at that place.
+    pub(crate) fn unmatched(&self, lines: Range<usize>) -> &[Token] {
+        let start = |line| self.starts.get(line).map_or(self.unmatched.len(), |at| *at as usize);
+        &self.unmatched[start(lines.start)..start(lines.end)]
+    }
+
+    pub(crate) fn unmatched_in(&self, line: usize) -> &[Token] {
+        self.unmatched(line..line + 1)
+    }
+
+    /// Takes words with their lines, none of which is above an earlier one.
+    fn add_unmatched(&mut self, words: &[(Token, u32)]) {
+        for &(word, line) in words {
+            self.starts.resize(line as usize + 1, self.unmatched.len() as u32);
+            self.unmatched.push(word);
+        }
+    }
 }
 
 pub(crate) struct Comparison<'a> {
@@ -107,7 +129,7 @@ pub(crate) struct Comparison<'a> {
 
 impl<'a> Comparison<'a> {
     pub(crate) fn new(old: &'a Lines, new: &'a Lines) -> Self {
-        let side = |lines: &'a Lines| Side { lines, unmatched: vec![Vec::new(); lines.count()] };
+        let side = |lines: &'a Lines| Side { lines, unmatched: Vec::new(), starts: Vec::new() };
         let mut this = Self {
             old: side(old),
             new: side(new),
@@ -156,12 +178,8 @@ impl<'a> Comparison<'a> {
                 }
             }
             at = (change.old.end, change.new.end);
-            old[change.old]
-                .iter()
-                .for_each(|&(word, line)| self.old.unmatched[line as usize].push(word));
-            new[change.new]
-                .iter()
-                .for_each(|&(word, line)| self.new.unmatched[line as usize].push(word));
+            self.old.add_unmatched(&old[change.old]);
+            self.new.add_unmatched(&new[change.new]);
         }
 
         let mut spans: Vec<Span> = Vec::new();
@@ -170,14 +188,12 @@ impl<'a> Comparison<'a> {
         for mut next in anchored.into_iter().chain([end]) {
             let gap = Span { old: at.0..next.old.start, new: at.1..next.new.start };
             at = (next.old.end, next.new.end);
-            let mut words = self.old.unmatched[gap.old.clone()]
-                .iter()
-                .chain(&self.new.unmatched[gap.new.clone()]);
+            let words = [self.old.unmatched(gap.old.clone()), self.new.unmatched(gap.new.clone())];
             if gap.old.len() == gap.new.len() {
                 spans.extend(
                     gap.old.zip(gap.new).map(|(a, b)| Span { old: a..a + 1, new: b..b + 1 }),
                 );
-            } else if words.any(|words| !words.is_empty()) {
+            } else if words.iter().any(|words| !words.is_empty()) {
                 spans.push(gap);
             } else if let Some(last) = spans.last_mut() {
                 // A bracket that a formatter gave a line of its own belongs with what it closes.
@@ -210,25 +226,28 @@ impl<'a> Comparison<'a> {
         let sorted_words = |side: &Side, line: usize| {
             let mut words = side.lines.words(line..line + 1);
             words.sort_unstable();
-            words
+            BuildHasherDefault::<DefaultHasher>::new().hash_one(words)
         };
-        let mut arrivals: HashMap<_, VecDeque<usize>> = HashMap::new();
+        let mut arrivals = BTreeSet::new();
         for (_, hunk) in self.hunks.iter().enumerate().filter(|(index, _)| open(*index)) {
-            for line in hunk.new.clone().filter(|line| !self.new.unmatched[*line].is_empty()) {
-                arrivals.entry(sorted_words(&self.new, line)).or_default().push_back(line);
+            for line in hunk.new.clone().filter(|line| !self.new.unmatched_in(*line).is_empty()) {
+                arrivals.insert((sorted_words(&self.new, line), line));
             }
         }
         let mut moves = HashMap::new();
         let mut taken = vec![false; self.new.lines.count()];
-        for line in (0..self.old.lines.count()).filter(|line| !self.old.unmatched[*line].is_empty())
+        for line in
+            (0..self.old.lines.count()).filter(|line| !self.old.unmatched_in(*line).is_empty())
         {
-            let found =
-                arrivals.get_mut(&sorted_words(&self.old, line)).and_then(VecDeque::pop_front);
-            if let Some(to) = found {
+            let words = sorted_words(&self.old, line);
+            if let Some((_, to)) =
+                arrivals.extract_if((words, 0)..(words, usize::MAX), |_| true).next()
+            {
                 moves.insert(line, to..to + 1);
                 taken[to] = true;
             }
         }
+        drop(arrivals);
 
         // Lines that were split or joined on the way show as words that one hunk lost and a
         // nearby one gained.
@@ -236,12 +255,12 @@ impl<'a> Comparison<'a> {
             .map(|hunk| {
                 hunk.new
                     .clone()
-                    .filter(|&line| !taken[line] && !self.new.unmatched[line].is_empty())
+                    .filter(|&line| !taken[line] && !self.new.unmatched_in(line).is_empty())
                     .collect()
             })
             .collect();
         let words = |side: &Side, lines: &[usize]| -> Vec<Token> {
-            lines.iter().flat_map(|line| &side.unmatched[*line]).copied().collect()
+            lines.iter().flat_map(|line| side.unmatched_in(*line)).copied().collect()
         };
         let gains: Vec<_> = gained
             .iter()
@@ -250,7 +269,7 @@ impl<'a> Comparison<'a> {
             .collect();
         for (index, hunk) in self.hunks.iter().enumerate() {
             let mostly_lost = |line: &usize| {
-                2 * self.old.unmatched[*line].len() > self.old.lines.words(*line..line + 1).len()
+                2 * self.old.unmatched_in(*line).len() > self.old.lines.words(*line..line + 1).len()
             };
             let lines: Vec<_> = hunk
                 .old

@@ -213,12 +213,12 @@ impl LossCheck<'_> {
             if owners[hunk.old.clone()].iter().all(Option::is_none) {
                 continue;
             }
-            let gained = Bag::of(new.unmatched[hunk.new.clone()].iter().flatten().copied());
+            let gained = Bag::of(new.unmatched(hunk.new.clone()).iter().copied());
             // How many words these lines have, and how many of them are gone.
             let tally = |lines: Range<usize>, renamed: &dyn Fn(usize, Token) -> bool| {
                 let stayed = lines.clone().filter(|line| !moves.contains_key(line));
                 let lost = |line: usize| {
-                    old.unmatched[line].iter().copied().filter(move |word| !renamed(line, *word))
+                    old.unmatched_in(line).iter().copied().filter(move |word| !renamed(line, *word))
                 };
                 let lost: Vec<_> = stayed.flat_map(lost).collect();
                 (old.lines.words(lines).len(), lost.len() - Bag::of(lost).shared(&gained))
@@ -300,11 +300,10 @@ impl Renames {
             let (from, to) =
                 (old.lines.tokens(span.old.clone()), new.lines.tokens(span.new.clone()));
             if from.len() != to.len() {
-                let gained = new.unmatched[span.new.clone()].concat();
-                if let ([lost], [_, ..]) =
-                    (&old.unmatched[span.old.clone()].concat()[..], &gained[..])
+                if let ([lost], gained @ [_, ..]) =
+                    (old.unmatched(span.old.clone()), new.unmatched(span.new.clone()))
                 {
-                    *seen.entry((*lost, gained)).or_default() += 1;
+                    *seen.entry((*lost, gained.to_vec())).or_default() += 1;
                 }
                 continue;
             }
