@@ -92,10 +92,13 @@ impl Conversions {
         if let Some(settings) = self.settings {
             return Ok(settings);
         }
-        let get = |name| self.git.ask(&["config", "--type=bool-or-str", "--default=false", name]);
-        let settings = match &*get("core.autocrlf")? {
+        let question = ["config", "--type=bool-or-str", "--get-regexp", r"^core\.(autocrlf|eol)$"];
+        let found = self.git.look_up(&question)?.unwrap_or_default();
+        let get =
+            |name| found.lines().rev().find_map(|it| it.strip_prefix(name)).unwrap_or("false");
+        let settings = match get("core.autocrlf ") {
             "false" => {
-                let eol = get("core.eol")?;
+                let eol = get("core.eol ");
                 let checks_out_crlf = eol == "crlf" || (eol != "lf" && cfg!(windows));
                 Settings { guesses: false, checks_out_crlf }
             }
