@@ -64,6 +64,8 @@ pub(crate) struct Shell {
     busy: AtomicBool,
     /// How many commands have started.
     admitted: AtomicU64,
+    /// How many calls have asked for `running`.
+    callers: AtomicU64,
 }
 
 impl Shell {
@@ -76,8 +78,9 @@ impl Shell {
         let mut unsettled: Vec<Record> =
             shared.journal.read(onepen_journal::commands::unsettled)?;
         unsettled.sort_by_key(|record| record.stamped);
-        let (running, freed, busy, admitted) = Default::default();
-        let shell = Self { shared, sessions, writer, tracker, running, freed, busy, admitted };
+        let (running, freed, busy, admitted, callers) = Default::default();
+        let shell =
+            Self { shared, sessions, writer, tracker, running, freed, busy, admitted, callers };
         let mut running = shell.running.lock();
         for record in unsettled {
             running.admit(shell.command_of(record).resumed(shell.shared.clock.wall()));

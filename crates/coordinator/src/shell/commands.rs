@@ -12,7 +12,6 @@ use onepen_protocol::{
     limits,
     records::PERSON,
 };
-use parking_lot::MutexGuard;
 
 use crate::{
     caller::{Caller, check_id},
@@ -21,7 +20,7 @@ use crate::{
     shell::{
         Shell,
         attribution::{Key, Writer},
-        bulk::{PART_FILES, left_to_its_maker},
+        bulk::{PART_FILES, has_maker},
         command::{Command, Record},
         report::{self, Outcome},
         running::{PAUSE_MS, RunningCommands, STILL_MS, Unread},
@@ -50,7 +49,7 @@ impl Shell {
         let (clock, family) =
             (&self.shared.clock, Families::new(&self.sessions).head(&key.session));
         let slice = clock.now() + limits::WAIT_SLICE;
-        let mut running = self.running.lock();
+        let mut running = self.lock_for_caller();
         let has_ended = self.settled(&key)?.is_some();
         loop {
             if let Some(command) = running.command(&key) {
@@ -145,7 +144,7 @@ impl Shell {
     fn is_work_in_flux(&self, running: &RunningCommands, family: &str) -> Result<bool, Refusal> {
         let now = self.tracker.work_tree()?.now();
         Ok(self.shared.threaded
-            && running.unjudged.iter().any(|file| {
+            && running.unjudged.changed().any(|file| {
                 let is_anothers =
                     file.author.presumed().is_some_and(|it| it.command.family != family);
                 (is_anothers && file.sighting.has_record && !running.has_paused(file, now))
@@ -164,15 +163,14 @@ impl Shell {
         let now = self.tracker.work_tree()?.now();
         let git = running.unsettled().rfind(|command| command.profile.text.runs_git);
         self.observe_conflicts(running, git.map(Command::writer))?;
-        let is_left = left_to_its_maker(running);
+        let has_maker = has_maker(running);
         let is_ready = |file: &Unjudged| match own {
-            None if is_left(file) => false,
             Some(own) if !file.author.is_uncertain() && file.author.involves(own) => false,
             _ if running.is_in_git_run(&file.author) => false,
             _ => file.author.presumed().is_none() || running.has_paused(file, now),
         };
-        let paths = running.unjudged.paths(is_ready);
-        drop(is_left);
+        let paths =
+            running.unjudged.paths_past(move |keys| own.is_none() && has_maker(keys), is_ready);
         self.judge(running, paths, |file| match file.author.presumed() {
             Some(writer) => writer.command.family != family,
             None => !file.author.is_uncertain() || !is_fresh_and_empty(file, now),
@@ -205,14 +203,15 @@ impl Shell {
     ) -> Result<Settled, Refusal> {
         let (key, now) = (Key { session: caller.id().to_owned(), id }, self.shared.clock.now());
         let stamped = self.tracker.work_tree()?.now();
-        let mut running = self.running.lock();
+        let mut running = self.lock_for_caller();
         if let Some(command) = running.command(&key) {
             command.attach(caller.connection);
         }
         let ended =
             running.command(&key).map_or(now, |it| it.ended.get_or_insert((now, stamped)).0);
-        while let Some(left) = self.settle_part(&mut running, &key, ended)? {
-            MutexGuard::bump(&mut running);
+        while let Some(left) =
+            self.giving_way(&mut running, |it| self.settle_part(it, &key, ended))?
+        {
             if self.shared.clock.now() >= now + limits::WAIT_SLICE {
                 return Ok(Settled { pending: true, left, ..Settled::default() });
             }
@@ -223,7 +222,7 @@ impl Shell {
     }
 
     pub(crate) fn list_commands(&self, _: &Caller, _: ListCommands) -> Result<Running, Refusal> {
-        let (running, now) = (self.running.lock(), self.shared.clock.now());
+        let (running, now) = (self.lock_for_caller(), self.shared.clock.now());
         let commands = running.unsettled().filter(|it| it.record.begin.sort != Sort::Host);
         Ok(Running { commands: commands.map(|command| command.info(now)).collect() })
     }
@@ -231,7 +230,7 @@ impl Shell {
     /// Ends the commands that had only this connection. If that fails, the next tick tries again.
     pub(crate) fn abandon_commands(&self, caller: &Caller) {
         if caller.ran_command.load(Ordering::Relaxed) {
-            let (mut running, now) = (self.running.lock(), self.shared.clock.now());
+            let (mut running, now) = (self.lock_for_caller(), self.shared.clock.now());
             self.end_git_run(&mut running, caller).or_log("a run of git was not followed");
             self.lose_keeper(&mut running, caller).or_log("a keeper's last writes were not read");
             running.commands.iter_mut().for_each(|it| it.detach(caller.connection, now));
@@ -278,7 +277,7 @@ impl Shell {
         }
         self.observe(running, rest)?;
         if was_brief {
-            running.unjudged.authors().for_each(|author| author.note_brief(key));
+            running.unjudged.revise(Some(key), |author| author.note_brief(key));
         }
         Ok(self.record_part(running, Some(key))?.then(|| running.unjudged.len()))
     }
@@ -296,18 +295,20 @@ impl Shell {
             self.observe_all(running)?;
             running.command(key).into_iter().for_each(|command| command.git_runs.clear());
             if was_brief {
-                running.unjudged.authors().for_each(|author| author.note_brief(key));
+                running.unjudged.revise(Some(key), |author| author.note_brief(key));
             }
             let git = writer.command.text.git;
             self.observe_conflicts(running, Some(Writer { git, ..writer.clone() }))?;
             let now = self.tracker.work_tree()?.now();
-            let paths = running.unjudged.paths(|file| match file.author.presumed() {
-                Some(writer) if writer.key() == key => true,
-                _ if file.author.writers().len() > 1 => {
-                    file.author.involves(key) && running.has_paused(file, now)
-                }
-                _ => file.author.writers().is_empty() || file.author.involves(key),
-            });
+            let is_anothers = |keys: &[Key]| !keys.is_empty() && !keys.contains(key);
+            let paths =
+                running.unjudged.paths_past(is_anothers, |file| match file.author.presumed() {
+                    Some(writer) if writer.key() == key => true,
+                    _ if file.author.writers().len() > 1 => {
+                        file.author.involves(key) && running.has_paused(file, now)
+                    }
+                    _ => file.author.writers().is_empty() || file.author.involves(key),
+                });
             if !self.judge(running, paths, |_| true)?.has_failed {
                 break;
             }

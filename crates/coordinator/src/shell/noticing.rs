@@ -27,7 +27,7 @@ impl Shell {
         self.refresh(&[], paths.clone())?;
 
         // What is left was as it is when it was first read. That is no change, but it is work.
-        let (running, db) = (self.running.lock(), self.shared.journal.reader()?);
+        let (running, db) = (self.lock_for_caller(), self.shared.journal.reader()?);
         for path in paths.clone() {
             if running.unjudged.get(&path).is_some() || work::summary(&db, &path)?.is_some() {
                 paths.remove(&path);

@@ -103,7 +103,7 @@ impl RunningCommands {
         let is_in_tree = |begin: &BeginCommand| begin.sort != Sort::Host && !begin.background;
         self.unsettled().any(|command| is_in_tree(&command.record.begin))
             || !self.announcements.is_empty()
-            || self.unjudged.iter().next().is_some()
+            || self.unjudged.len() > 0
     }
 
     /// The keeper around a command, be it that of an outer one.

@@ -23,7 +23,7 @@ use crate::{
     shell::{
         Shell,
         attribution::{Key, Writer},
-        bulk::{PART_FILES, left_to_its_maker},
+        bulk::{PART_FILES, has_maker},
         command::Command,
         report::Topic,
         running::STILL_MS,
@@ -148,7 +148,7 @@ impl Settling for Shell {
         let Some(tree) = self.shared.surroundings.work_tree() else {
             return self.tracker.catch_up().map(drop);
         };
-        let running = &mut *self.running.lock();
+        let running = &mut *self.lock_for_caller();
         let is_asked = |key: &Key| sessions.contains(&key.session);
         // What a running command has changed is judged against the commit that it started from.
         let has_moved = self.tracker.moved_head()?.is_some();
@@ -158,19 +158,18 @@ impl Settling for Shell {
         }
         drop(self.tracker.catch_up()?);
         self.observe(running, self.tracker.stale(paths)?)?;
-        let (is_left, now) = (left_to_its_maker(running), tree.now());
-        let paths = running.unjudged.paths(|file| {
+        let (has_maker, now) = (has_maker(running), tree.now());
+        let is_left = move |keys: &[Key]| has_maker(keys) && !keys.iter().any(is_asked);
+        let paths = running.unjudged.paths_past(is_left, |file| {
             let is_asked = file.author.writers().iter().any(|writer| is_asked(writer.key()));
-            (!is_left(file) && running.has_paused(file, now))
-                || (is_asked && !running.is_in_git_run(&file.author))
+            running.has_paused(file, now) || (is_asked && !running.is_in_git_run(&file.author))
         });
-        drop(is_left);
         self.judge(running, paths, |file| file.author.writers().is_empty())?;
         self.follow_head(running)
     }
 
     fn unfinished_changes(&self, sessions: &[String]) -> Vec<(String, String)> {
-        let running = self.running.lock();
+        let running = self.lock_for_caller();
         let own = running
             .foreground(self.shared.clock.now())
             .filter(|command| sessions.contains(&command.key().session));

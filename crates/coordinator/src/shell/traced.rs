@@ -31,7 +31,8 @@ impl Shell {
         TraceCommand { id, coverage, starts }: TraceCommand,
     ) -> Result<Done, Refusal> {
         caller.ran_command.store(true, Ordering::Relaxed);
-        let (key, mut running) = (Key { session: caller.id().to_owned(), id }, self.running.lock());
+        let (key, mut running) =
+            (Key { session: caller.id().to_owned(), id }, self.lock_for_caller());
         // Its children have outlived an earlier coordinator, or an earlier connection.
         if running.command(&key).is_none() {
             let mut command = self.command_of(self.settled(&key)?.ok_or_else(unknown)?);
@@ -41,7 +42,7 @@ impl Shell {
         let now = self.shared.clock.now();
         let was = running.command(&key).and_then(|command| Some(command.keeper?.coverage(now)));
         if starts {
-            running.unjudged.authors().for_each(|author| author.rule_out(&key));
+            running.unjudged.revise(Some(&key), |author| author.rule_out(&key));
         } else if was != Some(coverage) {
             self.observe_all(&mut running)?;
         }
@@ -70,8 +71,7 @@ impl Shell {
         // What it wrote right after the keeper's death may have been read before this was known.
         if !command.is_settled {
             let doubt = Author::Uncertain { candidates: vec![command.writer()], is_likely: false };
-            let outside = running.unjudged.authors().filter(|it| matches!(it, Author::Outside));
-            outside.for_each(|author| *author = doubt.clone());
+            running.unjudged.revise(None, |author| *author = doubt.clone());
         }
         self.observe_all(running)?;
         running.forget_ended();
@@ -83,7 +83,7 @@ impl Shell {
         _: &Caller,
         AnnounceWrites { id, writer, writes }: AnnounceWrites,
     ) -> Result<Admitted, Refusal> {
-        let running = &mut *self.running.lock();
+        let running = &mut *self.lock_for_caller();
         running.with_id(&id).filter(|command| command.keeper.is_some()).ok_or_else(unknown)?;
         // A command that writes faster than its files are read waits for that, so nobody else must.
         running.announced += 1;
@@ -175,7 +175,7 @@ impl Shell {
         BeginGit { command: id, verb }: BeginGit,
     ) -> Result<GitBegun, Refusal> {
         caller.ran_command.store(true, Ordering::Relaxed);
-        let (clock, mut running) = (&self.shared.clock, self.running.lock());
+        let (clock, mut running) = (&self.shared.clock, self.lock_for_caller());
         let deadline = clock.now() + GIT_WAIT;
         let profile = loop {
             let (profile, now) =
@@ -198,7 +198,7 @@ impl Shell {
     }
 
     pub(crate) fn end_git(&self, caller: &Caller, _: EndGit) -> Result<Done, Refusal> {
-        self.end_git_run(&mut self.running.lock(), caller).map(|()| Done {})
+        self.end_git_run(&mut self.lock_for_caller(), caller).map(|()| Done {})
     }
 
     pub(super) fn end_git_run(

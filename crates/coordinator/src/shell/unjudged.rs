@@ -9,7 +9,7 @@ use onepen_journal::{Actor, checkpoint::FileState, contents::Blob};
 use onepen_protocol::{WallMs, WorkspacePath};
 
 use crate::{
-    shell::attribution::{Author, Writer},
+    shell::attribution::{Author, Key, Writer},
     tracker::sighting::Sighting,
 };
 
@@ -63,7 +63,7 @@ impl Unjudged {
     }
 
     /// Whether the change makes a file of which nothing is on record.
-    pub(super) fn is_new(&self) -> bool {
+    fn is_new(&self) -> bool {
         self.sighting.before.state.is_none() && !self.sighting.has_record
     }
 
@@ -101,55 +101,101 @@ impl Unjudged {
     }
 }
 
+type Files = BTreeMap<WorkspacePath, Unjudged>;
+
 #[derive(Default)]
 pub(super) struct UnjudgedFiles {
-    files: BTreeMap<WorkspacePath, Unjudged>,
-    /// Those of them that are gone from the disk.
+    /// Those that are not [new](Unjudged::is_new).
+    changed: Files,
+    /// By their author's identity, so that a call can pass over all that another's build has made.
+    new: BTreeMap<(bool, Vec<Key>), Files>,
+    /// Those that are gone from the disk.
     gone: BTreeSet<WorkspacePath>,
     bytes: usize,
 }
 
 impl UnjudgedFiles {
     pub(super) fn get(&self, path: &WorkspacePath) -> Option<&Unjudged> {
-        self.files.get(path)
+        self.changed.get(path).or_else(|| self.new.values().find_map(|files| files.get(path)))
     }
 
     pub(super) fn len(&self) -> usize {
-        self.files.len()
+        self.changed.len() + self.new.values().map(Files::len).sum::<usize>()
     }
 
-    pub(super) fn iter(&self) -> impl DoubleEndedIterator<Item = &Unjudged> {
-        self.files.values()
+    pub(super) fn changed(&self) -> impl Iterator<Item = &Unjudged> {
+        self.changed.values()
+    }
+
+    /// Each author's new files, after the commands that may have made them.
+    pub(super) fn new_by_author(&self) -> impl Iterator<Item = (&[Key], &Files)> {
+        self.new.iter().map(|((_, keys), files)| (&keys[..], files))
     }
 
     pub(super) fn deletions(&self) -> impl Iterator<Item = &Unjudged> {
-        self.gone.iter().filter_map(|path| self.files.get(path))
+        self.gone.iter().filter_map(|path| self.get(path))
     }
 
     pub(super) fn paths(&self, chosen: impl Fn(&Unjudged) -> bool) -> Vec<WorkspacePath> {
-        self.iter().filter(|file| chosen(file)).map(|file| file.sighting.path.clone()).collect()
+        self.paths_past(|_| false, chosen)
     }
 
-    pub(super) fn authors(&mut self) -> impl Iterator<Item = &mut Author> {
-        self.files.values_mut().map(|file| &mut file.author)
+    /// As [`paths`](Self::paths), without the new files of the authors that are `passed_over`.
+    pub(super) fn paths_past(
+        &self,
+        passed_over: impl Fn(&[Key]) -> bool,
+        chosen: impl Fn(&Unjudged) -> bool,
+    ) -> Vec<WorkspacePath> {
+        let new = self.new_by_author().filter(|(keys, _)| !passed_over(keys));
+        let files = self.changed().chain(new.flat_map(|(_, files)| files.values()));
+        files.filter(|file| chosen(file)).map(|file| file.sighting.path.clone()).collect()
+    }
+
+    /// Revises the authors that involve this command, or with `None`, no command. The new identity
+    /// must follow from the old one.
+    pub(super) fn revise(&mut self, key: Option<&Key>, revise: impl Fn(&mut Author)) {
+        let is_meant = |author: &Author| match key {
+            Some(key) => author.involves(key),
+            None => author.writers().is_empty(),
+        };
+        let authors = self.changed.values_mut().map(|file| &mut file.author);
+        authors.filter(|author| is_meant(author)).for_each(&revise);
+        let meant = self.new.extract_if(.., |_, files| author_of(files).is_some_and(is_meant));
+        for (_, mut files) in Vec::from_iter(meant) {
+            files.values_mut().for_each(|file| revise(&mut file.author));
+            let identity = author_of(&files).map(Author::identity).unwrap_or_default();
+            self.new.entry(identity).or_default().append(&mut files);
+        }
     }
 
     pub(super) fn insert(&mut self, file: Unjudged) {
         self.take(&file.sighting.path);
         self.bytes += file.bytes();
         self.gone.extend(file.sighting.after.is_none().then(|| file.sighting.path.clone()));
-        self.files.insert(file.sighting.path.clone(), file);
+        let files = match file.is_new() {
+            true => self.new.entry(file.author.identity()).or_default(),
+            false => &mut self.changed,
+        };
+        files.insert(file.sighting.path.clone(), file);
     }
 
     pub(super) fn take(&mut self, path: &WorkspacePath) -> Option<Unjudged> {
+        let mut all = std::iter::once(&mut self.changed).chain(self.new.values_mut());
+        let file = all.find_map(|files| files.remove(path))?;
+        self.new.retain(|_, files| !files.is_empty());
         self.gone.remove(path);
-        self.files.remove(path).inspect(|file| self.bytes -= file.bytes())
+        self.bytes -= file.bytes();
+        Some(file)
     }
 
     /// How many more bytes may wait in memory.
     pub(super) fn room(&self) -> usize {
         MEMORY_BYTES.saturating_sub(self.bytes)
     }
+}
+
+fn author_of(files: &Files) -> Option<&Author> {
+    files.values().next().map(|file| &file.author)
 }
 
 /// The last put-back of each file, for as long as it bears on the next write.
