@@ -37,6 +37,8 @@ pub(crate) struct Conversions {
     git: Git,
     attributes: Batch,
     settings: Option<Settings>,
+    /// Callers ask several questions about one file.
+    last: Option<(String, Conversion)>,
 }
 
 #[derive(Clone, Copy)]
@@ -48,10 +50,18 @@ struct Settings {
 
 impl Conversions {
     pub(crate) fn new(git: &Git) -> Self {
-        Self { git: git.clone(), attributes: Batch::new(git, QUESTION), settings: None }
+        Self { git: git.clone(), attributes: Batch::new(git, QUESTION), settings: None, last: None }
     }
 
     pub(crate) fn of(&mut self, path: &str) -> Result<Conversion> {
+        if let Some((_, conversion)) = self.last.as_ref().filter(|(last, _)| last == path) {
+            return Ok(*conversion);
+        }
+        let conversion = self.ask_git(path)?;
+        Ok(self.last.insert((path.to_owned(), conversion)).1)
+    }
+
+    fn ask_git(&mut self, path: &str) -> Result<Conversion> {
         let ask = |batch: &mut Batch| {
             batch.ask(format!("{path}\0").as_bytes(), |answers| {
                 let mut values: [String; 6] = Default::default();
