@@ -8,7 +8,7 @@ use std::collections::HashSet;
 
 use crate::{
     change::{Actor, Change, LINK_MODE, Snapshot},
-    file::{Applied, Id, Part, Role, Row, State, TrackedFile, reversed, spread, with_rows},
+    file::{Applied, Hunk, Id, Part, Role, Row, State, TrackedFile, reversed, spread, with_rows},
     formatting::is_formatting,
     lines::{Bag, Lines, likeness},
     loss::{self, Fate, Loss},
@@ -56,7 +56,28 @@ impl<'a> Found<'a> {
     }
 }
 
+/// What a version has done, and what is left to record of it.
+#[derive(Default)]
+struct Step {
+    losses: Vec<Loss>,
+    /// What its new lines are. `None` if the file stays as it was.
+    role: Option<Role>,
+    /// The version with the guarded work put back, if any was dropped.
+    restored: Option<Snapshot>,
+    /// The hunks that it has taken back, and may not.
+    kept: Vec<(Id, Hunk)>,
+}
+
 impl TrackedFile {
+    /// What a version that was made from the present one would do to each actor's work. The record
+    /// ends up as it was, and its lines are not copied.
+    pub fn losses_from(&mut self, found: Found) -> Vec<Loss> {
+        let before = (self.hunks.clone(), self.changes.clone());
+        let losses = self.judge_step(found).losses;
+        (self.hunks, self.changes) = before;
+        losses
+    }
+
     pub(crate) fn take_in(&mut self, found: Found) -> Vec<Loss> {
         if let Some(applied) = self.before_half_a_save(&found) {
             // The hunks that emptied it span the file, and would hide all others that may return.
@@ -121,7 +142,22 @@ impl TrackedFile {
 
     /// Takes in a version that was made from the present one.
     fn take_in_step(&mut self, found: Found) -> Vec<Loss> {
-        let (Found { change, to, .. }, from) = (found, self.current());
+        let Step { losses, role, restored, kept } = self.judge_step(found);
+        let (change, rest) = (found.change, restored.as_ref().or(found.to));
+        match role {
+            Some(Role::Git) => {
+                self.append(rest, &Change::new(change.seq, change.at, Actor::Outside), Role::Git)
+            }
+            Some(role) => self.append(rest, change, role),
+            None => {}
+        }
+        kept.into_iter().for_each(|(id, hunk)| self.hunks[id] = hunk);
+        losses
+    }
+
+    /// Drops and brings back the hunks that such a version does, and touches no line.
+    fn judge_step(&mut self, found: Found) -> Step {
+        let (to, from) = (found.to, self.current());
         let guards =
             |change: &Change| !found.reopened.contains(&change.seq) && (found.guards)(change);
         let is_guarded = |id: Id| self.hunks[id].role == Role::Work && guards(self.change(id));
@@ -135,24 +171,27 @@ impl TrackedFile {
                 .is_some_and(|(from, to)| is_formatting(from, to, self.facts.converts))
         {
             let losses = self.judge(to, &|_| false, false).losses;
-            self.append(to, change, Role::Formatting);
-            return losses
-                .into_iter()
-                .map(|loss| Loss { fate: Fate::Rearranged, ..loss })
-                .collect();
+            let losses = losses.into_iter().map(|loss| Loss { fate: Fate::Rearranged, ..loss });
+            return Step {
+                losses: losses.collect(),
+                role: Some(Role::Formatting),
+                ..Step::default()
+            };
         }
         let needs = self.needs();
         if !is_explained && self.replaces_whole(from.as_ref(), to) {
             if self.open().any(is_guarded)
                 && !(found.keeps_new_text && from.is_some() && to.is_some())
             {
-                return self.losses(self.open().filter(|id| is_guarded(*id)));
+                let losses = self.losses(self.open().filter(|id| is_guarded(*id)));
+                return Step { losses, ..Step::default() };
             }
             applied = self.in_head();
         } else if !is_explained {
             self.keep_moved_lines(&mut applied, to, &needs);
         }
 
+        drop(from);
         let dropped: Vec<_> = self.open().filter(|id| !applied[*id]).collect();
         let lost = self.without_stray_layout(&dropped);
         let mut kept = vec![false; applied.len()];
@@ -169,18 +208,13 @@ impl TrackedFile {
 
         let verdict = self.judge(to, &guards, found.keeps_new_text);
         losses.extend(verdict.losses);
-        let rest = verdict.restored.as_ref().or(to);
-        match found.is_conflict {
-            true => {
-                self.append(rest, &Change::new(change.seq, change.at, Actor::Outside), Role::Git)
-            }
-            false => self.append(rest, change, Role::Work),
-        }
-        for (id, hunk) in before.into_iter().enumerate().filter(|(id, _)| kept[*id]) {
-            self.hunks[id] = hunk;
-        }
         losses.retain(|loss| !found.reopened.contains(&loss.change.seq));
-        loss::worst_of_each(losses)
+        Step {
+            losses: loss::worst_of_each(losses),
+            role: Some(if found.is_conflict { Role::Git } else { Role::Work }),
+            restored: verdict.restored,
+            kept: before.into_iter().enumerate().filter(|(id, _)| kept[*id]).collect(),
+        }
     }
 
     /// The hunks that give `rows`, as far as any do.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use onepen_journal::{ChangeKind, Db, Result, changes::ChangeHeader, lineage, sessions};
-use onepen_ownership::{Actor, Change, Event, Fate, Found, Lines, Snapshot, TrackedFile};
+use onepen_ownership::{Actor, Change, Fate, Found, Lines, Snapshot, TrackedFile};
 use onepen_protocol::{
     WorkspacePath,
     alert::{Alert, AlertKind},
@@ -28,7 +28,7 @@ impl<'a> Drops<'a> {
     pub(super) fn note(
         &mut self,
         db: &Db,
-        file: &TrackedFile,
+        file: &mut TrackedFile,
         path: &WorkspacePath,
         to: Option<&Snapshot>,
     ) -> Result<()> {
@@ -48,7 +48,7 @@ impl<'a> Drops<'a> {
         let (change, undoes) = (Change::new(*seq, *at, actor.clone()), lineage::targets(db, *seq)?);
         let found = Found { undoes: &undoes, ..Found::unguarded(&change, to) };
         let own = family_name(db, actor)?;
-        for loss in file.clone().apply(Event::Found(found)) {
+        for loss in file.losses_from(found) {
             let owner = family_name(db, &loss.change.actor)?;
             if loss.fate == Fate::Dropped && is_at_stake(&loss.change) && owner != own {
                 self.owners.insert(format!("{owner}'s"));

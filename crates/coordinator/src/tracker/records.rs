@@ -497,7 +497,7 @@ impl<'a> Records<'a> {
             None => work::load(self.source.db, row.old_path())?,
         };
         let found = (row.old_path(), old.as_ref());
-        let file = self.open_from(on_record, found, head.as_deref(), &change)?;
+        let mut file = self.open_from(on_record, found, head.as_deref(), &change)?;
         if let Some((old, new)) = old.as_ref().zip(new.as_ref())
             && self.was_secret(row)?
             && is_copy(&old.bytes, &new.bytes)
@@ -505,7 +505,7 @@ impl<'a> Records<'a> {
             self.update.secrets.extend(row.new);
         }
         drop(old);
-        drops.note(self.source.db, &file, &row.path, new.as_ref())?;
+        drops.note(self.source.db, &mut file, &row.path, new.as_ref())?;
         self.apply_change(file, (header, change), row, new.as_ref())
     }
 
