@@ -173,6 +173,11 @@ impl TrackedFile {
         self.hunks.iter().any(|hunk| hunk.state == State::Dropped(seq))
     }
 
+    /// Whether `HEAD` has had the file in a form that cannot be compared with it.
+    pub fn has_stored_form(&self) -> bool {
+        !self.facts.stored_forms.is_empty()
+    }
+
     /// Whether git converts the file's line endings.
     pub fn converts(&self) -> bool {
         self.facts.converts

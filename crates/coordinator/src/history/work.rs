@@ -240,15 +240,16 @@ pub(super) fn select(
         let uncertain = choice.note_left_out(path, &file);
         let selected = veto::select(records.source, path, &file, &|change| choice.takes(change))?;
         let Some((selection, fault)) = selected else { continue };
-        let crlf = !file.converts();
+        let (crlf, has_stored_form) = (!file.converts(), file.has_stored_form());
         if request.committing {
             // One that needs others' work is refused, and must not pass for the next commit.
             file.apply(Event::Committing(selection.needs.is_empty().then_some(&selection)));
             records.put(path, file);
         }
         let Some(picked) = Picked::of(path, selection)? else { continue };
-        if let InCommit::Opaque { is_too_large: true, .. } =
-            records.in_commit(all.head.as_deref(), &picked.path)?
+        if (has_stored_form || picked.replaced().is_none())
+            && let InCommit::Opaque { is_too_large: true, .. } =
+                records.in_commit(all.head.as_deref(), &picked.path)?
         {
             return Err(Code::TooLarge.refuse(
                 format!("What `HEAD` has for {} is too large to compare with.", picked.path),

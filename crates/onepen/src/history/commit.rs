@@ -136,7 +136,7 @@ fn commit(
         };
         let session = &request.sessions[0];
         if make::merge_back(checkout, link, session, [&draft.tree, &made.tree], Some(&head_move))? {
-            maker.conclude(checkout, &draft, &made)?;
+            maker.conclude(checkout, &draft, made)?;
             return Ok(());
         }
         eprintln!("Another commit came first, so this one is made again on top of it.");

@@ -111,7 +111,7 @@ pub(super) fn commit(
     );
     let reason = format!("commit: {}", made.subject);
     checkout.git.pipe(&["update-ref", "-m", &reason, "--stdin"], updates.as_bytes())?;
-    maker.conclude(checkout, &draft, &made)?;
+    maker.conclude(checkout, &draft, made)?;
     if let Some(below) = &record.stacked_on {
         println!("It is stacked on {0}, so open its pull request against {0}.", printable(below));
     }

@@ -3,7 +3,12 @@
 //! `git commit` itself moves the branch before its last hook has ended, and a kill there would
 //! leave the shared index behind. So its steps are taken one by one.
 
-use std::{collections::HashSet, fs, path::Path};
+use std::{
+    collections::HashSet,
+    fs,
+    path::Path,
+    thread::{self, JoinHandle},
+};
 
 use anstream::{eprintln, println};
 use onepen_client::{Link, list, new_id};
@@ -37,6 +42,8 @@ pub(super) struct Made {
     /// As the hooks have left it.
     pub tree: String,
     pub subject: String,
+    /// The files and lines that it changes, which are counted while the branch moves.
+    counts: JoinHandle<onepen_git::Result<String>>,
 }
 
 pub(super) struct Maker(Option<Hooks>);
@@ -91,7 +98,11 @@ impl Maker {
         let commit = git.ask_with(&arguments, &message)?;
         let subject =
             String::from_utf8_lossy(&message).lines().next().unwrap_or_default().to_owned();
-        Ok(Made { commit, tree, subject })
+        // On Windows, an index that is being read cannot be replaced.
+        let (git, new) = (git.with("GIT_INDEX_FILE", ""), tree.clone());
+        let counts =
+            thread::spawn(move || git.ask(&["diff-tree", "--shortstat", "-M", &parent, &new]));
+        Ok(Made { commit, tree, subject, counts })
     }
 
     /// Shows the commit and runs the last hook, once the branch has moved.
@@ -99,12 +110,11 @@ impl Maker {
         &self,
         checkout: &mut Checkout,
         draft: &Draft,
-        made: &Made,
+        made: Made,
     ) -> anyhow::Result<()> {
         let branch = draft.branch.as_deref().map_or("detached HEAD", short);
         println!("[{} {}] {}", printable(branch), &made.commit[..7], printable(&made.subject));
-        let parent = checkout.trees.root_of(draft.parents.first().map(String::as_str))?;
-        println!("{}", checkout.git.ask(&["diff-tree", "--shortstat", "-M", &parent, &made.tree])?);
+        println!("{}", made.counts.join().expect("asking git does not panic")?);
         let Some(hooks) = &self.0 else { return Ok(()) };
         // As for git, its failure changes nothing.
         hooks.run("post-commit", &[])?;
