@@ -202,6 +202,17 @@ fn work_that_is_too_large_to_keep_stops_a_commit_and_an_undo() {
 }
 
 #[test]
+fn work_in_a_file_whose_committed_form_is_too_large_is_left_to_git() {
+    let tree = committed();
+    tree.write(".onepen.toml", "max_file_bytes = 2000\n");
+    tree.write("big.txt", "a line\n".repeat(1_000));
+    commit_all(&tree);
+    tree.write("big.txt", "the person's cut\nold\n");
+    edit(&mut tree.mcp("ann"), "big.txt", "old", "new");
+    assert!(refused(commit(&tree, "ann"), "TOO_LARGE").contains("big.txt"));
+}
+
+#[test]
 fn work_in_a_work_tree_inside_is_shown_undone_and_never_left_out_in_silence() {
     let tree = committed();
     tree.write("lib/code.txt", "old\n");
