@@ -26,6 +26,15 @@ use crate::{
 pub(crate) const KEEPER_PATH: &str = "/proc/self/onepen-keeper";
 /// The flag of a ring that libuv uses for files. Its other ring only waits for events.
 const RING_POLLS: u32 = 2;
+/// The paths that lead elsewhere for each process, and their places in its folder in `/proc`.
+const OWN_PATHS: [(&str, &str); 6] = [
+    ("/proc/self", ""),
+    ("/proc/thread-self", ""),
+    ("/dev/fd", "fd"),
+    ("/dev/stdin", "fd/0"),
+    ("/dev/stdout", "fd/1"),
+    ("/dev/stderr", "fd/2"),
+];
 /// The most links that the kernel follows in one path.
 const LINKS_MAX: usize = 40;
 /// The programs that are Node.js. Copilot CLI is one under its own name.
@@ -193,8 +202,10 @@ impl Arguments {
     /// A path by which this process comes to what the caller's text names.
     fn reach(&self, At(folder, _): At, text: &[u8]) -> PathBuf {
         let path = Path::new(OsStr::from_bytes(text));
-        if let Ok(own) = path.strip_prefix("/proc/self") {
-            return self.process.file("").join(own);
+        for (name, own) in OWN_PATHS {
+            if let Ok(rest) = path.strip_prefix(name) {
+                return PathBuf::from_iter(self.process.file(own).iter().chain(rest));
+            }
         }
         match (path.strip_prefix("/"), folder) {
             (Ok(rest), _) => self.process.file("root").join(rest),

@@ -32,6 +32,17 @@ fn a_slow_unnamed_write_is_its_own_commands_beside_any_other() {
 }
 
 #[test]
+fn a_write_by_way_of_a_descriptors_name_is_the_commands() {
+    let team = Team::new();
+    for name in ["/dev/fd/0", "/dev/stdin", "/proc/self/fd/0", "/proc/thread-self/fd/0"] {
+        overruled(team.bob(&format!("exec < {NEW}; : > {name}")), NEW);
+        team.assert_work_is_there();
+    }
+    quiet(team.bob("(exec 1< README; echo more >> /dev/stdout)"));
+    assert_eq!(team.author("README"), "bob");
+}
+
+#[test]
 fn a_claimed_path_is_refused_to_all_but_git() {
     let mut team = Team::new();
     team.ann.call("claim_files", json!({"paths": ["README", LIB]})).ok();
