@@ -36,7 +36,7 @@ use crate::{
 /// Run a command, and put back any other session's work that it drops
 ///
 /// The command runs in the real tree, with this terminal, and its exit status is passed on. What it
-/// changes is recorded as one change. If something had to be put back, the status is not 0.
+/// changes is recorded as the session's. If something had to be put back, the status is not 0.
 #[derive(clap::Args)]
 pub struct Args {
     /// The session that runs the command; with --mine, may be repeated [default: a person]
