@@ -44,7 +44,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             let frozen = onepen_coordinator::freezes_on_record(&workspace)?;
             (
                 Status { frozen, ..Status::default() },
-                workspace.holder().map(|holder| (holder, refusal)),
+                workspace
+                    .holder()
+                    .filter(|_| refusal != Link::none_runs())
+                    .map(|holder| (holder, refusal)),
             )
         }
     };

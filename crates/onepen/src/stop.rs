@@ -35,7 +35,9 @@ pub fn stop(workspace: &Workspace) -> Result<Option<u32>, Refusal> {
     let link = Link::new(workspace.clone(), Role::Person, Start::Never);
     let pid = match link.welcome() {
         Ok(welcome) => welcome.pid,
-        Err(_) if workspace.holder().is_none() => return Ok(None),
+        Err(refusal) if refusal == Link::none_runs() || workspace.holder().is_none() => {
+            return Ok(None);
+        }
         Err(refusal) => return Err(refusal),
     };
     // It may leave before its answer is out, so only the lock tells.

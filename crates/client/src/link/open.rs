@@ -21,6 +21,12 @@ const REPLACEMENTS: usize = 3;
 const FAILED_LAUNCHES: usize = 2;
 
 impl Link {
+    /// What a link that may start no coordinator says if it finds none. One may run by now.
+    pub fn none_runs() -> Refusal {
+        Code::CoordinatorUnavailable
+            .refuse("No coordinator runs for this workspace.", "Start one with `onepen serve`.")
+    }
+
     /// An idle connection, or else a new one.
     pub(super) fn connection(
         &self,
@@ -90,12 +96,7 @@ impl Link {
         if launched.is_some() || self.workspace.holder().is_some() {
             return Ok(());
         }
-        let Start::With(binary) = start else {
-            return Err(Code::CoordinatorUnavailable.refuse(
-                "No coordinator runs for this workspace.",
-                "Start one with `onepen serve`.",
-            ));
-        };
+        let Start::With(binary) = start else { return Err(Self::none_runs()) };
         *launched = Some(self.workspace.launch(binary)?);
         Ok(())
     }

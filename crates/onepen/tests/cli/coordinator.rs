@@ -22,6 +22,19 @@ fn ten_clients_that_start_at_once_share_one_coordinator() {
 }
 
 #[test]
+fn status_does_not_take_a_coordinator_that_is_starting_for_a_silent_one() {
+    for _ in 0..4 {
+        let tree = scratch();
+        let is_up = || !tree.status()["coordinator"].is_null();
+        let _coordinator = thread::scope(|scope| {
+            (0..4).for_each(|_| drop(scope.spawn(|| onepen_testkit::until("it runs", is_up))));
+            is_up();
+            tree.serve()
+        });
+    }
+}
+
+#[test]
 fn a_killed_coordinator_costs_a_session_its_claims_but_no_read_and_no_notice() {
     let tree = scratch();
     let coordinator = tree.serve();
