@@ -24,6 +24,8 @@ fn a_slow_unnamed_write_is_its_own_commands_beside_any_other() {
         running.go_on();
         until("it has written", || team.tree.exists(&format!("by-{session}")));
     }
+    // A save on top of a write that was not read yet would leave both uncertain.
+    team.tree.status();
     team.tree.write("README", team.tree.read("README") + "user\n");
     all.into_iter().for_each(|running| drop(quiet(running.finish())));
     let authors = team.tree.log(&["README"]).into_iter().map(|change| change["session"].clone());

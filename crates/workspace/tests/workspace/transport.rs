@@ -92,10 +92,13 @@ fn a_socket_that_refuses_is_waited_for_while_a_coordinator_holds_the_lock() {
     // The dead one's socket refuses just as a full backlog does on macOS.
     let lock = workspace.occupy().unwrap();
     thread::scope(|threads| {
-        let client = threads.spawn(|| workspace.connect().unwrap().is_some());
-        // Nothing shows that the client has been refused. A late one connects all the same.
+        let client = threads.spawn(|| workspace.connect());
+        // Nothing shows that the client has been refused. A late one has not given up either.
         thread::sleep(Duration::from_millis(100));
+        assert!(!client.is_finished());
         let _listener = lock.listen().unwrap();
-        assert!(client.join().unwrap());
+        // While the socket is replaced there is none, and a link then looks again.
+        client.join().unwrap().unwrap();
+        assert!(workspace.connect().unwrap().is_some());
     });
 }
