@@ -50,7 +50,9 @@ impl TrackedFile {
             applied[missing] = true;
         }
         let mut before = in_head.clone();
-        self.open().for_each(|id| before[id] = applied[id] && is_work(id) && !is_picked(id));
+        self.open().for_each(|id| {
+            before[id] = applied[id] && is_work(id) && !is_picked(id) && !self.is_blank(id)
+        });
         spread(&mut before, &needs, |id| self.is_open(id));
 
         // Formatting comes along with the lines that it lays out, or when its author commits.
@@ -75,6 +77,12 @@ impl TrackedFile {
             removed: count(&applied, &before),
             hunks: self.open().filter(|id| applied[*id]).collect(),
         })
+    }
+
+    /// Whether the person has made an empty file with this hunk. That goes with whoever fills it.
+    fn is_blank(&self, id: Id) -> bool {
+        let added = self.lines.iter().filter(|line| line.added() == Some(id));
+        self.hunks[id].presence && !self.change(id).actor.is_session() && added.count() == HEADER
     }
 
     /// An open hunk without which these give no proper file: one whose last line is followed by

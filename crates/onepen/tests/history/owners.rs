@@ -202,6 +202,21 @@ fn work_that_is_too_large_to_keep_stops_a_commit_and_an_undo() {
 }
 
 #[test]
+fn an_empty_file_of_the_persons_is_committed_by_the_session_that_fills_it() {
+    let tree = committed();
+    tree.write("empty.txt", "");
+    tree.write("begun.txt", "The user's.\n");
+    let mut ann = tree.mcp("ann");
+    ann.read("empty.txt").ok();
+    ann.write("empty.txt", "Hers.\n").ok();
+    commit(&tree, "ann").ok();
+    assert_eq!(tree.git(&["show", "HEAD:empty.txt"]), "Hers.\n");
+    assert_eq!(tree.git(&["status", "--short"]), "?? begun.txt\n");
+    edit(&mut ann, "begun.txt", "user's.\n", "user's.\nHers.\n");
+    assert!(refused(commit(&tree, "ann"), "VERSION_CONFLICT").contains("begun.txt (outside)"));
+}
+
+#[test]
 fn work_in_a_file_whose_committed_form_is_too_large_is_left_to_git() {
     let tree = committed();
     tree.write(".onepen.toml", "max_file_bytes = 2000\n");
