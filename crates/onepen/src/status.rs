@@ -1,15 +1,16 @@
 //! `onepen status`: who is at work, what they could commit, and what needs a person.
 //! It starts nothing.
 
-use std::process::ExitCode;
+use std::{collections::BTreeSet, process::ExitCode};
 
 use anstream::println;
 use onepen_client::{Link, Start, state_name};
 use onepen_protocol::{
     alert::ListAlerts,
+    command::ListCommands,
     history::{ListWork, SessionWork},
     printable,
-    records::{GetStatus, Status},
+    records::{GetStatus, PERSON, Status},
     session::{Role, SessionInfo},
 };
 use onepen_workspace::{JOURNAL, Workspace};
@@ -76,7 +77,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         }
         println!("{status}");
     } else if silent.is_none() {
-        show(&workspace, &status, &branches, &work, &needs);
+        let running = status.coordinator.as_ref().and_then(|_| link.call(&ListCommands {}).ok());
+        let running = running.into_iter().flat_map(|it| it.commands).map(|it| it.session);
+        show(&workspace, (&status, running.collect()), &branches, &work, &needs);
     }
     silent.map_or(Ok(ExitCode::SUCCESS), |(_, refusal)| Err(refusal.into()))
 }
@@ -87,9 +90,10 @@ fn store_bytes(workspace: &Workspace) -> u64 {
     [JOURNAL.to_owned(), format!("{JOURNAL}-wal")].into_iter().filter_map(size).sum()
 }
 
+/// `running` has the names of the sessions that run a command, for which they need not be online.
 fn show(
     workspace: &Workspace,
-    status: &Status,
+    (status, mut running): (&Status, BTreeSet<String>),
     branches: &[OnBranch],
     work: &[SessionWork],
     needs: &[Need],
@@ -106,15 +110,20 @@ fn show(
     let label = if workspace.git_dir().is_some() { "to commit" } else { "work" };
     for session in &status.sessions {
         let own = work.iter().find(|work| work.session_id == session.id);
+        running.remove(&session.name);
         show_session(session, own.is_none());
         own.into_iter().for_each(|work| show_work(label, work, branches));
     }
     for work in work.iter().filter(|work| status.sessions.iter().all(|it| it.id != work.session_id))
     {
         let (name, age) = (printable(&work.session), onepen_client::ago(work.at));
-        println!("\n{NAME}{name}{NAME:#} (offline, last change {age})");
+        let state = if running.remove(&work.session) { "runs a command" } else { "offline" };
+        println!("\n{NAME}{name}{NAME:#} ({state}, last change {age})");
         work.task.iter().for_each(|task| field("task", printable(task)));
         show_work(label, work, branches);
+    }
+    for name in running.iter().filter(|name| *name != PERSON) {
+        println!("\n{NAME}{}{NAME:#} (runs a command)", printable(name));
     }
     show_needs(needs);
     if !status.residue.is_empty() {

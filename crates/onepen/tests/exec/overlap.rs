@@ -133,6 +133,18 @@ fn alone_gives_up_on_a_busy_tree_and_names_who_runs_but_not_what() {
 }
 
 #[test]
+fn status_calls_no_session_offline_while_its_command_runs() {
+    let team = Team::new();
+    quiet(team.bob("echo his > bob.txt"));
+    let all = ["bob", "cat"].map(|name| Running::start(shell(&team.tree, name, PAUSE)));
+    let status = team.tree.run(&["status"]).ok();
+    assert!(status.contains("bob (runs a command, last change"), "{status}");
+    assert!(status.contains("cat (runs a command)"), "{status}");
+    all.into_iter().for_each(|running| drop(quiet(running.finish())));
+    assert!(team.tree.run(&["status"]).ok().contains("bob (offline"));
+}
+
+#[test]
 fn a_dev_server_keeps_nobody_waiting() {
     let team = Team::new();
     let server = ["exec", "--session", "bob", "--background", "--", "sh", "-c", PAUSE];
