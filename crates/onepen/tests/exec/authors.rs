@@ -50,7 +50,9 @@ fn a_typing_person_raises_no_alarm() {
 fn a_late_wipe_is_its_own_commands_fault_whoever_else_runs() {
     for &trace in TRACING {
         let team = Team::tracing(trace);
-        quiet(team.bob("echo his >> README"));
+        let mut bob = team.tree.mcp("bob");
+        bob.read("README").ok();
+        bob.edit("README", "A library.\n", "A library.\nhis\n").ok();
         let wipe = long(&team, "bob", "git checkout -q .");
         let edit = format!("echo '// hers' >> {LIB}; {PAUSE}");
         let edit = Running::start(shell(&team.tree, "ann", &edit));
@@ -65,11 +67,13 @@ fn a_late_wipe_is_its_own_commands_fault_whoever_else_runs() {
 #[test]
 fn a_file_that_a_short_command_names_is_its_own_beside_a_long_one() {
     for &trace in TRACING {
-        let team = Team::tracing(trace);
-        let tests = long(&team, "bob", "true");
+        let team = Team::taking_turns(trace);
+        // A whole agent has no head start, so Ann's command need not wait for it.
+        let agent = team.tree.command(&["run", "--name", "bob", "--", "sh", "-c", PAUSE]);
+        let agent = Running::start(agent);
         quiet(ann(&team, "echo helps > helper.py"));
         assert_eq!(team.author("helper.py"), "ann");
-        quiet(tests.finish());
+        quiet(agent.finish());
     }
 }
 

@@ -38,13 +38,27 @@ fn a_command_whose_client_is_killed_is_settled() {
 
 #[test]
 fn a_command_outlives_its_coordinator_and_is_settled_by_the_next() {
-    let tree = committed(&[(LIB, COMMITTED)]);
+    let tree = committed(&[(LIB, COMMITTED)]).with_long_head_start();
     let served = tree.serve();
     let team = Team::in_tree(tree);
     let script = format!("git checkout -q .; {PAUSE}; git clean -fdq");
     let running = Running::start(shell(&team.tree, "bob", &script));
     drop(served);
     overruled(running.finish(), NEW);
+    team.assert_work_is_there();
+}
+
+#[test]
+fn a_late_wipe_that_no_coordinator_saw_is_put_back_and_blamed_on_nobody() {
+    let tree = committed(&[(LIB, COMMITTED)]);
+    let served = tree.serve();
+    let mut team = Team::in_tree(tree);
+    team.ann.close();
+    let script = format!("{PAUSE}; sleep 0.6; git clean -fdq");
+    let running = Running::start(shell(&team.tree, "bob", &script));
+    drop(served);
+    let ran = running.finish();
+    assert!(ran.code == Some(0) && ran.stderr.contains("It is not known"), "{ran}");
     team.assert_work_is_there();
 }
 
