@@ -161,6 +161,9 @@ fn windows_cargo(cargo_args: &[String]) -> Result<Command> {
     let mut cargo = cross_cargo(&[WINE_TARGET])?;
     cargo.env("CARGO_BUILD_TARGET", WINE_TARGET);
     cargo.env("CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER", RUNNER.join(" "));
+    // Wine maps a program whose sections begin on pages. Any other it copies whole at each start.
+    let align = "-Clink-arg=-Wl,--file-alignment=4096";
+    cargo.env("CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUSTFLAGS", align);
     // Optimizing SQLite and zstd would take longer than it saves in these tests.
     cargo.env("CFLAGS_x86_64_pc_windows_gnu", "-O0");
     cargo.args(cargo_args);
